@@ -1,0 +1,39 @@
+"""Shows a float64 action spec as float32, such that valid outside is valid inside."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from dm_env import specs
+
+from acme_obs_wrappers import _specs
+from acme_obs_wrappers._leaf import Function
+
+
+def round_inward(
+    inner: specs.BoundedArray, rounded: specs.BoundedArray, cast_back: Function
+) -> tuple[specs.BoundedArray, Function]:
+    """Tightens the bounds of `rounded`, which are those of `inner` to the nearest.
+
+    Returns:
+        The float32 spec, and the function that takes its actions back to float64.
+    """
+    low, high, inf = rounded.minimum, rounded.maximum, np.float32(np.inf)
+    too_low = low.astype(float) < inner.minimum
+    too_high = high.astype(float) > inner.maximum
+    with np.errstate(all='ignore'):
+        low = np.where(too_low, np.nextafter(low, inf), low)
+        high = np.where(too_high, np.nextafter(high, -inf), high)
+    # Where no float32 lies within the bounds, the nearest one stands for the minimum.
+    pinned = low > high
+    if pinned.any():
+        low, high = (np.where(pinned, rounded.minimum, x) for x in (low, high))
+    spec = _specs.rewrite(rounded, rounded.shape, rounded.dtype, (low, high))
+    stand_in = np.where(pinned, low.astype(float), np.nan)
+
+    def unpin(action: Any) -> Any:
+        action = cast_back(action)
+        return np.where(action == stand_in, inner.minimum, action)
+
+    return spec, unpin if pinned.any() else cast_back

@@ -1,0 +1,21 @@
+"""Checks of constructor arguments. Each returns its argument as plain data."""
+
+from __future__ import annotations
+
+import numpy as np
+
+
+def integer(name: str, value: object, minimum: int | None = None) -> int:
+    """Accepts Python and NumPy integers, but not bools or whole floats."""
+    if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
+        raise TypeError(f'{name} must be an integer, got {value!r}')
+    if minimum is not None and value < minimum:
+        raise ValueError(f'{name} must be at least {minimum}, got {value}')
+    return int(value)
+
+
+def flag(name: str, value: object) -> bool:
+    """Accepts bools alone, so that a misplaced argument cannot pass for True."""
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f'{name} must be True or False, got {value!r}')
+    return bool(value)

@@ -1,0 +1,231 @@
+"""Stacks each observation with the ones before it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import dm_env
+import numpy as np
+from dm_env import specs
+from numpy import ndarray
+
+from acme_obs_wrappers import _checks, _history, _nest, _planned, _selection, _specs
+from acme_obs_wrappers._casting import Array
+from acme_obs_wrappers._history import FillBehavior
+from acme_obs_wrappers._leaf import Leaf, Place, fresh
+
+__all__ = ['FillBehavior', 'FrameStacker', 'FrameStackingWrapper']
+
+
+class FrameStackingWrapper(_planned.PlannedWrapper):
+    """Replaces each leaf with its latest frames, oldest first.
+
+    With three frames, across the end of an episode:
+
+        inner   3        4 (LAST)   5 (FIRST)
+        ZEROS   [0 0 3]  [0 3 4]    [0 0 5]
+        FIRST   [3 3 3]  [3 3 4]    [5 5 5]
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        num_frames: int = 4,
+        flatten: bool = False,
+        fill_behavior: FillBehavior = FillBehavior.ZEROS,
+        *,
+        axis: int = -1,
+        concatenate: bool = False,
+        keys: _selection.Keys = None,
+        exclude: _selection.Keys = None,
+    ) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            num_frames: How many frames to stack.
+            flatten: Whether to merge the new last axis with the one before,
+                interleaved as Acme does: [1, 2] and [3, 4] give [1, 3, 2, 4].
+            fill_behavior: What to pad with at the start of an episode.
+            axis: Where the new axis goes.
+            concatenate: Whether to join whole frames along the existing `axis`
+                instead: [1, 2] and [3, 4] give [1, 2, 3, 4].
+            keys: Paths or globs of the leaves to stack; all by default.
+            exclude: Paths or globs of leaves to leave as they are.
+
+        Raises:
+            TypeError: An argument has the wrong type.
+            ValueError: The arguments clash, do not fit a leaf, or need over 1 GiB.
+        """
+        arguments = _check_common(num_frames, flatten, fill_behavior)
+        arguments['axis'] = _checks.integer('axis', axis)
+        arguments['concatenate'] = _checks.flag('concatenate', concatenate)
+        if flatten and (concatenate or axis != -1):
+            raise ValueError('flatten=True goes with neither axis nor concatenate')
+        super().__init__(environment, **arguments, keys=keys, exclude=exclude)
+
+    def _make_plan(self, layouts: Mapping[str, _nest.Layout]) -> _planned.Plan:
+        layout = layouts['observation']
+        stacks = _make_stacks(self._select(layout), self._arguments)
+        changes = {stack.leaf: (stack.spec(), stack.push) for stack in stacks}
+        return _planned.Plan(stacks, observation=_planned.Part.by_leaf(layout, changes))
+
+
+class FrameStacker:
+    """Stacks single arrays, for code that has no environment to wrap.
+
+    The first frame after a reset sets the shape and dtype of those that follow.
+    """
+
+    def __init__(
+        self,
+        num_frames: int,
+        flatten: bool = False,
+        fill_behavior: FillBehavior = FillBehavior.ZEROS,
+    ) -> None:
+        """Takes the same arguments as `FrameStackingWrapper`."""
+        self._arguments = _check_common(num_frames, flatten, fill_behavior)
+        self._stack: _Stack | None = None
+
+    @property
+    def num_frames(self) -> int:
+        """How many frames are stacked."""
+        return int(self._arguments['num_frames'])
+
+    def reset(self) -> None:
+        """Forgets all frames. Call it between episodes."""
+        self._stack = None
+
+    def step(self, frame: Any) -> Array:
+        """Adds a frame, and returns the latest frames as a fresh array."""
+        stack = self._stack
+        if stack is None:
+            is_text = isinstance(frame, (str, bytes))  # Later ones may be longer.
+            frame = np.asarray(frame, object if is_text else None)
+            stack = self._stack_for(specs.Array(frame.shape, frame.dtype))
+        result = stack.push(frame)
+        stack.commit()
+        self._stack = stack
+        return result
+
+    def update_spec(self, spec: specs.Array) -> specs.Array:
+        """Returns the spec of a stack of frames that fit `spec`."""
+        return self._stack_for(spec).spec()
+
+    def _stack_for(self, spec: specs.Array) -> _Stack:
+        return _make_stacks([Leaf(spec, Place('frame'))], self._arguments)[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = dict(vars(self))
+        stack = attributes.pop('_stack')
+        return {
+            'format': _planned.PICKLE_FORMAT,
+            'arguments': attributes.pop('_arguments'),
+            'history': stack and stack.save(),
+            'attributes': attributes,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _planned.check_pickle_format(state)
+        self.__dict__.update(state['attributes'])
+        self._arguments = state['arguments']
+        self._stack = None
+        if (frames := state['history']) is not None:
+            self._stack = self._stack_for(specs.Array(frames.shape[1:], frames.dtype))
+            self._stack.restore(frames)
+
+
+def _check_common(num_frames: int, flatten: bool, fill: FillBehavior) -> dict[str, Any]:
+    num_frames = _checks.integer('num_frames', num_frames, minimum=1)
+    _history.check_size(f'num_frames={num_frames}', num_frames)
+    return {
+        'num_frames': num_frames,
+        'flatten': _checks.flag('flatten', flatten),
+        'fill_behavior': _history.check_fill(fill),
+    }
+
+
+def _make_stacks(leaves: list[Leaf], arguments: Mapping[str, Any]) -> list[_Stack]:
+    count = arguments['num_frames']
+    _history.check_size(f'num_frames={count}', count, _history.frame_bytes(leaves))
+    return [_Stack(leaf, arguments) for leaf in leaves]
+
+
+def _arrange(leaf: Leaf, arguments: Mapping[str, Any]) -> tuple[int, tuple[int, ...]]:
+    """Returns the axis on which to stack a leaf, and the shape to give the stack."""
+    shape, count = leaf.shape, arguments['num_frames']
+    axis, concatenate = arguments.get('axis', -1), arguments.get('concatenate')
+    num_axes = len(shape) if concatenate and shape else len(shape) + 1
+    if not -num_axes <= axis < num_axes:
+        raise ValueError(
+            f'{leaf.label}: axis must be from {-num_axes} to {num_axes - 1} for '
+            f'shape {shape}, got {axis}'
+        )
+    axis %= num_axes
+    if shape and concatenate:
+        return axis, (*shape[:axis], count * shape[axis], *shape[axis + 1 :])
+    if shape and arguments['flatten']:
+        return axis, (*shape[:-1], shape[-1] * count)
+    return axis, (*shape[:axis], count, *shape[axis:])
+
+
+class _Stack:
+    """One leaf's history, kept in the very layout in which it is returned.
+
+    `push` writes the newest slot and copies the whole. `commit` then ages every frame
+    with one move of the flat memory, far cheaper than stacking them all again.
+    """
+
+    def __init__(self, leaf: Leaf, arguments: Mapping[str, Any]) -> None:
+        self.leaf = leaf
+        self._fill = arguments['fill_behavior']
+        self._axis, shape = _arrange(leaf, arguments)
+        before, after = leaf.shape[: self._axis], leaf.shape[self._axis :]
+        stacked = np.zeros((*before, arguments['num_frames'], *after), leaf.dtype)
+        # The rest are views of `stacked`, made once.
+        self._output = stacked.reshape(shape)
+        self._frames = np.moveaxis(stacked, self._axis, 0)
+        self._newest = self._frames[-1, ...]
+        flat, stride = stacked.reshape(-1), math.prod(after)
+        self._older, self._newer = flat[: flat.size - stride], flat[stride:]
+        self._holds_objects = leaf.dtype.hasobject
+        self._is_empty = True
+
+    def spec(self) -> specs.Array:
+        def repeat(bound: Array) -> Array:
+            frames = np.broadcast_to(bound, self._frames.shape)
+            return np.moveaxis(frames, 0, self._axis).reshape(self._output.shape)
+
+        leaf = self.leaf
+        bounds = _history.padded_bounds(leaf, self._fill)
+        bounds = _specs.rearranged(bounds, leaf.shape, repeat)
+        return _specs.rewrite(leaf.spec, self._output.shape, leaf.dtype, bounds)
+
+    def push(self, frame: Any) -> Array:
+        leaf = self.leaf
+        fits = type(frame) is ndarray and frame.shape == leaf.shape
+        if not (fits and frame.dtype == leaf.dtype):
+            frame = leaf.read(frame)
+        if self._holds_objects:
+            frame = fresh(frame)
+        if self._is_empty:
+            self._frames[...] = _history.padding(frame, self._fill)
+        self._newest[...] = frame
+        return fresh(self._output) if self._holds_objects else self._output.copy()
+
+    def commit(self) -> None:
+        self._older[...] = self._newer
+        self._is_empty = False
+
+    def clear(self) -> None:
+        self._is_empty = True
+
+    def save(self) -> Array | None:
+        return None if self._is_empty else self._frames[:-1].copy()
+
+    def restore(self, saved: Array | None) -> None:
+        if saved is not None:
+            self._frames[:-1] = saved
+            self._is_empty = False

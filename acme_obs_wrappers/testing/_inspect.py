@@ -1,0 +1,73 @@
+"""Looks into timesteps as they are, with no spec to go by."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from acme_obs_wrappers import _nest
+from acme_obs_wrappers._casting import Array
+from acme_obs_wrappers._leaf import Place
+from acme_obs_wrappers.testing import _values
+
+ROLES = ('observation', 'reward', 'discount')
+Snapshot = dict[str, Any]
+
+
+def _is_container(value: Any) -> bool:
+    return isinstance(value, (Mapping, list, tuple))
+
+
+def _walk(value: Any, place: Place) -> Iterator[tuple[str, Any]]:
+    yield str(place), value
+    if _is_container(value):
+        for key, child_place in _nest.places(value, place).items():
+            yield from _walk(_nest.by_key(value)[key], child_place)
+
+
+def parts(timestep: dm_env.TimeStep) -> dict[str, Any]:
+    """Every container and leaf of a timestep, by label."""
+    walks = (_walk(getattr(timestep, role), Place(role)) for role in ROLES)
+    return {label: value for walk in walks for label, value in walk}
+
+
+def arrays(timestep: dm_env.TimeStep) -> dict[str, Array]:
+    """Every NumPy array of a timestep, by label."""
+    return {k: x for k, x in parts(timestep).items() if isinstance(x, np.ndarray)}
+
+
+def snapshot(timestep: dm_env.TimeStep) -> Snapshot:
+    """What a timestep holds right now. Equal snapshots are the same bit for bit."""
+    result: Snapshot = {'step_type': int(timestep.step_type)}
+    for label, value in parts(timestep).items():
+        if _is_container(value):
+            result[label] = list(_nest.by_key(value))
+        else:
+            array = np.asarray(value)
+            result[label] = array.shape, array.dtype, _contents(array)
+    return result
+
+
+def _contents(array: Array) -> Any:
+    if not array.dtype.hasobject:
+        return array.tobytes()
+    # Items may be arrays or objects with no useful `==`, but their pickles have one.
+    return [
+        item if isinstance(item, (str, bytes)) else pickle.dumps(item)
+        for item in array.flat
+    ]
+
+
+def differences(first: Snapshot, second: Snapshot) -> list[str]:
+    """The labels at which two snapshots differ."""
+    return [k for k in {**first, **second} if first.get(k) != second.get(k)]
+
+
+def action_for(environment: dm_env.Environment, tick: int = 0) -> Any:
+    """A valid action, which varies with `tick`."""
+    layout = _nest.parse(environment.action_spec(), Place('action'))
+    return layout.unflatten(x if x.ndim else x[()] for x in _values.make(layout, tick))

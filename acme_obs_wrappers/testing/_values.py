@@ -1,0 +1,70 @@
+"""Makes up values that fit a spec and differ from one tick to the next."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from acme_obs_wrappers import _casting, _nest, _specs
+from acme_obs_wrappers._casting import Array
+from acme_obs_wrappers._leaf import Leaf
+
+# Multiples of this, modulo 1, never repeat and lie far from their neighbours.
+_GOLDEN = 0.6180339887498949
+_FLOAT_RANGE = 10.0
+_INTEGER_RANGE = 127  # A prime that every integer dtype holds.
+
+
+def make(layout: _nest.Layout, tick: int) -> list[Array]:
+    """Returns one fresh array for each leaf. The same tick gives the same arrays."""
+    return [_make_leaf(leaf, tick + 13 * i) for i, leaf in enumerate(layout.leaves)]
+
+
+def _make_leaf(leaf: Leaf, tick: int) -> Array:
+    counts = tick + 7 * np.arange(leaf.size, dtype=np.int64)
+    kind = leaf.dtype.kind
+    flat: Any
+    if kind in 'fc':
+        flat = _floats(leaf, counts)
+    elif kind in 'biu':
+        flat = _integers(leaf, counts)
+    elif kind in 'OSU':
+        flat = _strings(leaf, counts)
+    else:
+        raise TypeError(f'{leaf.label}: cannot make up values of dtype {leaf.dtype}')
+    return np.array(flat, leaf.dtype).reshape(leaf.shape).copy()
+
+
+def _flat_bounds(leaf: Leaf, default: tuple[Any, Any], dtype: type) -> list[Array]:
+    bounds = _specs.bounds(leaf.spec) or default
+    return [np.broadcast_to(x, leaf.shape).ravel().astype(dtype) for x in bounds]
+
+
+def _floats(leaf: Leaf, counts: Array) -> Array:
+    default = (0, 1) if leaf.place.role == 'discount' else (-np.inf, np.inf)
+    low, high = _flat_bounds(leaf, default, float)
+    # Keep to a modest stretch of wide bounds, as near to zero as they allow.
+    middle = np.clip(0.0, low, high)
+    reach = np.maximum(_FLOAT_RANGE, np.abs(middle) / 2)
+    low, high = np.maximum(low, middle - reach), np.minimum(high, middle + reach)
+    result: Array = np.clip(low + (high - low) * (counts * _GOLDEN % 1), low, high)
+    return result
+
+
+def _integers(leaf: Leaf, counts: Array) -> Array:
+    # As Python integers, since the width of int64's range does not fit an int64.
+    low, high = _flat_bounds(leaf, _casting.limits(leaf.dtype), object)
+    # Start at 1 where there is room, so that no frame looks like padding.
+    start = np.maximum(low, np.minimum(1, high - _INTEGER_RANGE + 1))
+    span = np.minimum(high - start + 1, _INTEGER_RANGE)
+    result: Array = start + counts % span
+    return result
+
+
+def _strings(leaf: Leaf, counts: Array) -> list[Any]:
+    # Reversed, so that they still differ when a fixed width cuts them short.
+    texts = [str(count)[::-1] for count in counts]
+    if leaf.dtype.kind == 'U' or getattr(leaf.spec, 'string_type', bytes) is str:
+        return texts
+    return [text.encode() for text in texts]
