@@ -99,7 +99,7 @@ class Branch:
             return self.kind(items.values())
         # A namedtuple's type cannot lose or gain a field, so a dict stands in.
         same_fields = items.keys() == self.children.keys()
-        return self.kind._make(items.values()) if same_fields else items
+        return self.kind._make(map(items.get, self._keys)) if same_fields else items
 
     def has_spec(self, spec: Any) -> bool:
         """Whether `spec` is the same as the one this was parsed from."""

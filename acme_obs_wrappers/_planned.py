@@ -27,7 +27,7 @@ class Part:
     """What a wrapper makes of the observation, reward, discount or action."""
 
     def __init__(self, spec: Any, convert: Function) -> None:
-        self.layout = _nest.parse(spec, Place('spec'))
+        self.layout = _nest.parse(spec, Place('result'))
         self.convert = convert
 
     @classmethod
@@ -108,9 +108,8 @@ class PlannedWrapper(base.EnvironmentWrapper):
         # Later an excluded leaf may vanish, as a camera does under `stop_rendering`.
         _selection.match(leaves, self._arguments.get('exclude') or (), strict=True)
 
-    def _select(self, layout: _nest.Layout) -> list[Leaf]:
+    def _select(self, leaves: Sequence[Leaf]) -> list[Leaf]:
         """The leaves that `keys` and `exclude` choose, in the spec's order."""
-        leaves = layout.leaves
         keys, exclude = self._arguments.get('keys'), self._arguments.get('exclude')
         chosen = _selection.match(leaves, keys, strict=True) if keys else set(leaves)
         chosen -= _selection.match(leaves, exclude or (), strict=False)

@@ -68,7 +68,7 @@ class FrameStackingWrapper(_planned.PlannedWrapper):
 
     def _make_plan(self, layouts: Mapping[str, _nest.Layout]) -> _planned.Plan:
         layout = layouts['observation']
-        stacks = _make_stacks(self._select(layout), self._arguments)
+        stacks = _make_stacks(self._select(layout.leaves), self._arguments)
         changes = {stack.leaf: (stack.spec(), stack.push) for stack in stacks}
         return _planned.Plan(stacks, observation=_planned.Part.by_leaf(layout, changes))
 

@@ -41,7 +41,7 @@ class _CastingWrapper(_planned.PlannedWrapper):
 
     def _plan_part(self, layout: _nest.Layout) -> _planned.Part:
         role = layout.place.role
-        leaves = self._select(layout) if role == 'observation' else layout.leaves
+        leaves = self._select(layout.leaves) if role == 'observation' else layout.leaves
         plan_leaf = _plan_action if role == 'action' else self._plan_output
         changes = {x: plan_leaf(x) for x in leaves if _casting.is_real(x.dtype)}
         part = _planned.Part.by_leaf(layout, changes)

@@ -1,0 +1,102 @@
+"""Tests of repeating actions."""
+
+import dm_env
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+from helpers import FLOAT, Scripted, assert_same, assert_spec
+
+
+def repeat(count=3, **arguments):
+    return aow.ActionRepeatWrapper(
+        Scripted(FLOAT, range(6), range(10, 20), **arguments), count
+    )
+
+
+class ActionRepeatWrapperTest(parameterized.TestCase):
+    def test_sums_stops_at_last_and_passes_first_on(self):
+        env = repeat(reward=8.0, discount=0.5)
+        first, mid, last = dm_env.StepType
+        self.assertEqual(
+            [env.reset(), *(env.step(action) for action in ['a', 'b', None, 'c'])],
+            [
+                (first, None, None, 0),
+                (mid, 14, 0.125, 3),
+                (last, 12, 0.25, 5),
+                (first, None, None, 10),
+                (mid, 14, 0.125, 13),
+            ],
+        )
+        self.assertEqual(env.environment.actions, [*'aaabb', None, *'ccc'])
+
+    @parameterized.parameters(
+        (0.5, FLOAT, [1.5, 3]), ([0.5, 1.0], [FLOAT] * 2, [1.5, 4])
+    )
+    def test_sums_for_each_player(self, discount, discount_spec, wanted):
+        env = repeat(
+            2,
+            reward=[1, 2],
+            reward_spec=[specs.Array((), 'f4')] * 2,
+            discount=discount,
+            discount_spec=discount_spec,
+        )
+        env.reset()
+        assert_same(env.step(None).reward, list(np.float32(wanted)))
+
+    def test_nested_discounts_meet_rewards_by_key(self):
+        env = repeat(
+            2,
+            reward={'a': 1, 'b': 1},
+            reward_spec={'a': FLOAT, 'b': FLOAT},
+            discount={'a': 0.5, 'b': 0},
+            discount_spec={'b': FLOAT, 'a': FLOAT},
+        )
+        env.reset()
+        assert_same(env.step(None)[1:3], ({'a': 1.5, 'b': 1.0}, {'b': 0.0, 'a': 0.25}))
+
+    def test_integer_rewards_become_floats(self):
+        env = repeat(2, reward=1, reward_spec=specs.DiscreteArray(3), discount=0.5)
+        assert_spec(env.reward_spec(), specs.BoundedArray, (), 'f8', 0, 4)
+        env.reset()
+        assert_same(env.step(None).reward, 1.5)
+
+    @parameterized.parameters((1, 2, 1, 6), (-2, -1, -6, -1), (-1, 1, -3, 3))
+    def test_reward_bounds_grow(self, low, high, new_low, new_high):
+        spec = repeat(reward_spec=specs.BoundedArray((), 'f4', low, high)).reward_spec()
+        assert_spec(spec, specs.BoundedArray, (), 'f4', new_low, new_high)
+
+    @parameterized.product(
+        dtype=['f4', 'f8'], shape=[(), (2,)], bound=[0.1, 0.7, 1 / 3]
+    )
+    def test_rounding_stays_within_the_bounds(self, dtype, shape, bound):
+        spec = specs.BoundedArray(shape, dtype, bound, bound)
+        for count in range(1, 20):
+            inner = Scripted(
+                FLOAT, range(30), reward=spec.generate_value(), reward_spec=spec
+            )
+            env = aow.ActionRepeatWrapper(inner, count)
+            env.reset()
+            np.testing.assert_array_equal(
+                env.step(None).reward, env.reward_spec().maximum
+            )
+
+    def test_the_discount_may_fall_below_the_inner_minimum(self):
+        spec = repeat(
+            discount_spec=specs.BoundedArray((), float, 0.9, 1)
+        ).discount_spec()
+        assert_spec(spec, specs.BoundedArray, (), float, 0, 1)
+
+    @parameterized.parameters(
+        ({'count': 0}, ValueError, 'at least 1'),
+        ({'count': 2.0}, TypeError, 'must be an integer'),
+        ({'discount_spec': [FLOAT] * 2}, ValueError, 'expected one discount'),
+        ({'discount_spec': specs.Array((2,), float)}, ValueError, 'to fit shape'),
+    )
+    def test_bad_arguments(self, arguments, error, message):
+        self.assertRaisesRegex(error, message, repeat, **arguments)
+
+
+if __name__ == '__main__':
+    absltest.main()

@@ -1,0 +1,22 @@
+"""Chooses a renderer, and lets CI refuse skipped tests."""
+
+import ctypes.util
+import os
+
+import pytest
+
+# dm_control reads this once, as it is imported.
+os.environ.setdefault(
+    'MUJOCO_GL', 'osmesa' if ctypes.util.find_library('OSMesa') else 'disable'
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption('--no-skips', action='store_true', help='Fail if a test skips.')
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin('terminalreporter')
+    if session.config.getoption('no_skips') and reporter.stats.get('skipped'):
+        reporter.write_line('\nTests were skipped, which --no-skips forbids.', red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,80 @@
+"""A scripted environment, and a strict comparison of nests."""
+
+import collections.abc
+
+import dm_env
+import numpy as np
+from dm_env import specs
+
+FLOAT = specs.Array((), np.float64)
+Pair = collections.namedtuple('Pair', ['left', 'right'])
+
+
+class Scripted(dm_env.Environment):
+    """Returns the given observations as they are, one list for each episode."""
+
+    def __init__(self, spec, *episodes, reward=0.0, discount=1.0, **other_specs):
+        self.spec = spec
+        self.other_specs = other_specs
+        self.actions = []
+        self.timesteps = []
+        for first, *rest in episodes:
+            self.timesteps.append(dm_env.restart(first))
+            self.timesteps += [dm_env.transition(reward, x, discount) for x in rest]
+            if rest:
+                self.timesteps[-1] = dm_env.truncation(reward, rest[-1], discount)
+
+    def reset(self):
+        return self.timesteps.pop(0)
+
+    def step(self, action):
+        self.actions.append(action)
+        return self.timesteps.pop(0)
+
+    def observation_spec(self):
+        return self.spec
+
+    def action_spec(self):
+        return self.other_specs.get('action_spec', FLOAT)
+
+    def reward_spec(self):
+        return self.other_specs.get('reward_spec', FLOAT)
+
+    def discount_spec(self):
+        return self.other_specs.get('discount_spec', FLOAT)
+
+
+def observe(env, count):
+    """The observations of a reset and the steps after it, `count` in all."""
+    first = env.reset().observation
+    return [first, *(env.step(None).observation for _ in range(count - 1))]
+
+
+def lists(env, count):
+    """As `observe`, for a bare array, as plain lists."""
+    return [x.tolist() for x in observe(env, count)]
+
+
+def assert_same(got, wanted, where='value'):
+    """Compares containers, key order, shapes, dtypes and values."""
+    if isinstance(wanted, (collections.abc.Mapping, list, tuple)):
+        assert type(got) is type(wanted), f'{where}: {type(got)}, not {type(wanted)}'
+        assert len(got) == len(wanted), f'{where}: {got!r}, not {wanted!r}'
+        is_mapping = isinstance(wanted, collections.abc.Mapping)
+        assert not is_mapping or list(got) == list(wanted), f'{where}: {list(got)}'
+        for key in wanted if is_mapping else range(len(wanted)):
+            assert_same(got[key], wanted[key], f'{where}[{key!r}]')
+        return
+    got, wanted = np.asarray(got), np.asarray(wanted)
+    assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), (
+        f'{where}: {got.shape} {got.dtype}, not {wanted.shape} {wanted.dtype}'
+    )
+    np.testing.assert_array_equal(got, wanted, err_msg=where)
+
+
+def assert_spec(spec, kind, shape, dtype, minimum=None, maximum=None):
+    """Compares a spec's exact class, shape, dtype and bounds."""
+    assert (type(spec), spec.shape, spec.dtype) == (kind, shape, dtype), spec
+    if minimum is not None:
+        np.testing.assert_array_equal(spec.minimum, minimum)
+        np.testing.assert_array_equal(spec.maximum, maximum)

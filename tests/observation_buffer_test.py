@@ -1,0 +1,128 @@
+"""Tests of the sensor model. The integration tests compare it with composer's."""
+
+import functools
+import pickle
+
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+from helpers import FLOAT, Scripted, assert_same, assert_spec, lists, observe
+
+FIRST = aow.FillBehavior.FIRST
+BOUNDED = specs.BoundedArray((), float, 0.05, 0.1)
+
+
+def buffered(spec=FLOAT, frames=(1, 2, 3, 4, 5), **arguments):
+    return aow.ObservationBufferWrapper(Scripted(spec, frames, frames), **arguments)
+
+
+def draws(*numbers):
+    """A picklable function that returns the numbers, and then zeros."""
+    return functools.partial(next, iter(numbers), 0)
+
+
+class ObservationBufferWrapperTest(parameterized.TestCase):
+    @parameterized.parameters(
+        ({}, [1, 2, 3, 4, 5]),
+        ({'strip_singleton_buffer_dim': False}, [[1], [2], [3], [4], [5]]),
+        ({'delay': 2}, [0, 0, 1, 2, 3]),
+        ({'delay': 2, 'fill_behavior': FIRST}, [1, 1, 1, 2, 3]),
+        ({'update_interval': 3}, [1, 1, 1, 4, 4]),
+        (
+            {'buffer_size': 2, 'update_interval': 2, 'delay': 1},
+            [[0, 0], [0, 1], [0, 1], [1, 3], [1, 3]],
+        ),
+        ({'buffer_size': 2, 'aggregator': 'mean'}, [0.5, 1.5, 2.5, 3.5, 4.5]),
+        ({'buffer_size': 3, 'aggregator': np.ptp}, [1, 2, 2, 2, 2]),
+    )
+    def test_timelines_start_afresh_in_each_episode(self, arguments, wanted):
+        self.assertEqual(lists(buffered(**arguments), 10), wanted * 2)
+
+    def test_late_samples_arrive_out_of_order_in_a_copy_too(self):
+        env = buffered(buffer_size=3, delay=draws(3, 0, 1))
+        self.assertEqual(lists(env, 2), [[0, 0, 0], [0, 0, 2]])
+        for x in pickle.loads(pickle.dumps(env)), env:
+            got = [x.step(None).observation.tolist() for _ in range(3)]
+            self.assertEqual(got, [[0, 0, 2], [1, 3, 4], [3, 4, 5]])
+
+    @parameterized.parameters('min', 'max', 'mean', 'median')
+    def test_bounds_survive_and_hold(self, name):
+        env = buffered(
+            BOUNDED, [0.1] * 3, buffer_size=3, aggregator=name, fill_behavior=FIRST
+        )
+        assert_spec(env.observation_spec(), specs.BoundedArray, (), float, 0.05, 0.1)
+        self.assertEqual(lists(env, 1), [0.1])
+
+    def test_other_aggregators_lose_bounds_unless_they_preserve_them(self):
+        def newest(buffer):
+            return buffer[-1]
+
+        for aggregator in 'sum', newest:
+            spec = buffered(
+                BOUNDED, buffer_size=2, aggregator=aggregator
+            ).observation_spec()
+            assert_spec(spec, specs.Array, (), float)
+        newest.preserves_bounds = True
+        spec = buffered(BOUNDED, buffer_size=2, aggregator=newest).observation_spec()
+        assert_spec(spec, specs.BoundedArray, (), float, 0, 0.1)
+
+    def test_aggregating_a_stripped_buffer_warns(self):
+        spec = specs.BoundedArray((2,), int, [0, -5], [3, 9])
+        with self.assertWarnsRegex(UserWarning, 'own first axis'):
+            env = buffered(spec, [[1, 2]], aggregator='max')
+        assert_spec(env.observation_spec(), specs.BoundedArray, (), int, -5, 9)
+        self.assertEqual(lists(env, 1), [2])
+
+    def test_an_error_leaves_all_history(self):
+        def picky(buffer):
+            if buffer[-1] == -1:
+                raise ArithmeticError
+            return buffer
+
+        env = buffered(
+            [FLOAT] * 2, [[1, 1], [2, -1], [3, 3]], buffer_size=3, aggregator=picky
+        )
+        env.reset()
+        self.assertRaises(ArithmeticError, env.step, None)
+        assert_same(env.step(None).observation, [np.array([0.0, 1, 3])] * 2)
+
+    @parameterized.parameters(
+        (
+            {'delay': lambda: -1},
+            ValueError,
+            r'observation: delay\(\) must be at least 0',
+        ),
+        ({'delay': lambda: 0.5}, TypeError, r'delay\(\) must be an integer'),
+        ({'update_interval': lambda: 0}, ValueError, r'update_interval\(\) must be at'),
+        ({'delay': lambda: 10**9}, ValueError, '1 GiB'),
+    )
+    def test_bad_draws(self, arguments, error, message):
+        self.assertRaisesRegex(error, message, observe, buffered(**arguments), 2)
+
+    @parameterized.parameters(
+        ({'buffer_size': 0}, ValueError, 'buffer_size must be at least 1'),
+        ({'buffer_size': 10**9}, ValueError, 'buffer_size=1000000000 .* 1 GiB'),
+        ({'delay': 10**9}, ValueError, 'delay of 1000000000 .* 1 GiB'),
+        ({'delay': -1}, ValueError, 'delay must be at least 0'),
+        ({'update_interval': 1.5}, TypeError, 'update_interval must be an integer'),
+        ({'aggregator': 'average'}, ValueError, "one of .*'mean'"),
+        ({'fill_behavior': 'first'}, TypeError, 'must be FillBehavior'),
+        (
+            {'spec': {'t': specs.StringArray(())}, 'aggregator': 'max'},
+            ValueError,
+            "'t': expected real",
+        ),
+        (
+            {'aggregator': 'mean'},
+            ValueError,
+            'the aggregator fails on a buffer of shape',
+        ),
+    )
+    def test_bad_arguments(self, arguments, error, message):
+        self.assertRaisesRegex(error, message, buffered, **arguments)
+
+
+if __name__ == '__main__':
+    absltest.main()

@@ -1,0 +1,59 @@
+"""Tests of the base class for users' wrappers."""
+
+import pickle
+
+import numpy as np
+from absl.testing import absltest
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+import catalog
+from acme_obs_wrappers import testing
+from helpers import Scripted, assert_same
+
+VECTOR = specs.Array((2,), 'f4')
+
+
+class Apply(aow.ObservationWrapper):
+    def transform(self, spec):
+        return spec, self._arguments['function']
+
+
+class ContractTest(testing.WrapperContractMixin, absltest.TestCase):
+    def make_wrapper(self, environment):
+        return Apply(environment, function=np.negative, keys=['height', 'count'])
+
+
+class ObservationWrapperTest(absltest.TestCase):
+    def apply(self, function):
+        self.frame = np.float32([1, 2])
+        return (
+            Apply(Scripted({'x': VECTOR}, [{'x': self.frame}]), function=function)
+            .reset()
+            .observation['x']
+        )
+
+    def test_the_result_is_made_to_fit_the_spec(self):
+        assert_same(self.apply(lambda x: [3, 4]), np.float32([3, 4]))
+
+    def test_a_view_is_copied(self):
+        self.assertFalse(np.shares_memory(self.apply(np.flip), self.frame))
+
+    def test_a_result_of_the_wrong_shape_is_refused(self):
+        with self.assertRaisesRegex(
+            ValueError, "transformed observation 'x': expected"
+        ):
+            self.apply(np.sum)
+
+    def test_the_inner_array_cannot_be_changed(self):
+        self.assertRaisesRegex(ValueError, 'read-only', self.apply, lambda x: x.fill(0))
+        self.assertTrue(self.frame.flags.writeable)
+
+    def test_attributes_of_a_subclass_are_pickled(self):
+        env = Apply(catalog.fake(), function=np.negative)
+        env.note = 'kept'
+        self.assertEqual(pickle.loads(pickle.dumps(env)).note, 'kept')
+
+
+if __name__ == '__main__':
+    absltest.main()
