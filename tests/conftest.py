@@ -9,6 +9,8 @@ import pytest
 os.environ.setdefault(
     'MUJOCO_GL', 'osmesa' if ctypes.util.find_library('OSMesa') else 'disable'
 )
+# Its render thread deadlocks if the cycle collector is what frees an environment.
+os.environ.setdefault('DISABLE_RENDER_THREAD_OFFLOADING', '1')
 
 
 def pytest_addoption(parser):
@@ -17,6 +19,11 @@ def pytest_addoption(parser):
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin('terminalreporter')
-    if session.config.getoption('no_skips') and reporter.stats.get('skipped'):
+    is_worker = hasattr(session.config, 'workerinput')
+    if (
+        session.config.getoption('no_skips')
+        and not is_worker
+        and reporter.stats.get('skipped')
+    ):
         reporter.write_line('\nTests were skipped, which --no-skips forbids.', red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -4,6 +4,7 @@ import gc
 import pickle
 import pickletools
 import sys
+import weakref
 
 import dm_env
 import numpy as np
@@ -73,6 +74,16 @@ class EveryWrapperTest(parameterized.TestCase):
     def test_is_an_acme_wrapper(self, wrap):
         bases = [(x.__module__, x.__name__) for x in type(wrap(catalog.fake())).__mro__]
         self.assertIn(('acme.wrappers.base', 'EnvironmentWrapper'), bases)
+
+    def test_frees_the_environment_without_the_cycle_collector(self, wrap):
+        # dm_control's render thread deadlocks if it is left to the collector.
+        gc.disable()
+        self.addCleanup(gc.enable)
+        inner = catalog.fake()
+        catalog.play(wrap(inner), 3)
+        watcher = weakref.ref(inner)
+        del inner
+        self.assertIsNone(watcher())
 
     def test_pickle_names_nothing_private(self, wrap):
         env = wrap(catalog.fake())

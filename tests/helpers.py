@@ -1,10 +1,14 @@
 """A scripted environment, and a strict comparison of nests."""
 
 import collections.abc
+import unittest
 
 import dm_env
 import numpy as np
+from absl.testing import absltest
 from dm_env import specs
+
+from acme_obs_wrappers import testing
 
 FLOAT = specs.Array((), np.float64)
 Pair = collections.namedtuple('Pair', ['left', 'right'])
@@ -78,3 +82,21 @@ def assert_spec(spec, kind, shape, dtype, minimum=None, maximum=None):
     if minimum is not None:
         np.testing.assert_array_equal(spec.minimum, minimum)
         np.testing.assert_array_equal(spec.maximum, maximum)
+
+
+def failures(case):
+    """Runs a TestCase class, and returns the names of the tests that do not pass."""
+    result = unittest.TestResult()
+    unittest.defaultTestLoader.loadTestsFromTestCase(case).run(result)
+    assert result.testsRun
+    return {test.id().rpartition('.')[2] for test, _ in result.failures + result.errors}
+
+
+def contract_failures(wrap):
+    """The cases of the contract that a wrapper does not pass."""
+
+    class Case(testing.WrapperContractMixin, absltest.TestCase):
+        def make_wrapper(self, environment):
+            return wrap(environment)
+
+    return failures(Case)

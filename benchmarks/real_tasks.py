@@ -1,0 +1,41 @@
+"""Whole steps per second on real tasks, simulator and renderer included."""
+
+from __future__ import annotations
+
+import numpy as np
+from acme import wrappers as acme
+
+import acme_obs_wrappers as aow
+import overhead
+import timing
+import workloads
+
+# For each: how to make it, the steps in a turn, and whether composer renders it.
+_TASKS = {
+    'Walker': (workloads.walker, 200, False),
+    'Walker pixels': (workloads.walker_pixels, 8, False),
+    'Rodent with camera': (workloads.rodent, 4, True),
+    'Manipulation with camera': (workloads.manipulation, 4, True),
+}
+
+
+def measure() -> dict[str, dict[str, float]]:
+    """Steps per second, bare and through each chain. Resets are not timed."""
+    rows = {}
+    for name, (make, steps, can_stop) in _TASKS.items():
+        envs = {
+            'Bare': make(),
+            'Our chain': overhead.cast_and_stack(aow, make()),
+            "Acme's chain": overhead.cast_and_stack(acme, make()),
+        }
+        if can_stop:
+            envs['`stop_rendering`'] = aow.RemoveVisionWrapper(
+                make(), stop_rendering=True
+            )
+        action = timing.action_for(envs['Bare'])
+        turns = {key: timing.stepping(env, action, steps) for key, env in envs.items()}
+        times = timing.interleave(turns, fewer=5)
+        rows[name] = {key: 1e6 / float(np.median(x)) for key, x in times.items()}
+        if can_stop:
+            rows[name]['Gain'] = rows[name]['`stop_rendering`'] / rows[name]['Bare']
+    return rows

@@ -1,0 +1,49 @@
+"""Times environments in turn, so that a busy machine slows them all alike."""
+
+from __future__ import annotations
+
+import gc
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from absl import flags
+
+_ROUNDS = flags.DEFINE_integer(
+    'rounds', 101, 'Turns for each contender.', lower_bound=1
+)
+
+Turn = Callable[[], float]
+
+
+def action_for(env: Any) -> np.ndarray:
+    """An action as a float32 agent would give it."""
+    return np.zeros(env.action_spec().shape, np.float32)
+
+
+def stepping(env: Any, action: Any, steps: int, resets: int = 0) -> Turn:
+    """A turn of `steps` steps, or of `resets` episodes that long: seconds per step."""
+    env.reset()
+
+    def turn() -> float:
+        step, start = env.step, time.perf_counter()
+        for _ in range(resets or 1):
+            if resets:
+                env.reset()
+            for _ in range(steps):
+                step(action)
+        return (time.perf_counter() - start) / (steps * (resets or 1))
+
+    return turn
+
+
+def interleave(turns: Mapping[Any, Turn], fewer: int = 1) -> dict[Any, np.ndarray]:
+    """Runs the turns in a new order each round: microseconds per step, by round."""
+    names, random = list(turns), np.random.default_rng(0)
+    times: dict[Any, list[float]] = {name: [] for name in names}
+    gc.collect()
+    for _ in range(1 + max(1, _ROUNDS.value // fewer)):
+        for index in random.permutation(len(names)):
+            times[names[index]].append(turns[names[index]]())
+    return {name: np.array(x[1:]) * 1e6 for name, x in times.items()}  # Less a warm-up.

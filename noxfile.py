@@ -1,0 +1,142 @@
+"""The commands of `./run`. Each sets up its own environment."""
+
+from __future__ import annotations
+
+import functools
+import os
+import pathlib
+import shutil
+import subprocess
+import sys
+import tempfile
+
+import nox
+
+nox.options.default_venv_backend = 'uv'
+nox.options.envdir = '.venvs'
+nox.options.error_on_missing_interpreters = True
+nox.options.reuse_venv = 'yes'
+
+ROOT = pathlib.Path(__file__).parent.resolve()
+LOOPBACK = str(ROOT / 'scripts' / 'loopback')
+TRAINING_STACK = 'requirements/training-py39.txt'
+# mujoco's latest release for Python 3.9 is source alone, and does not build.
+CONTROL = ['--only-binary=mujoco', '--overrides=requirements/overrides.txt']
+UNIT_TESTS = ['-q', '--no-skips', '--ignore=tests/integration']
+
+# With the training stack, these cover every version that we support.
+MATRIX = {
+    '3.9': ['numpy==1.22.*', 'dm-env==1.6', 'dm-acme==0.2.2'],
+    '3.10': ['numpy>=2', 'dm-env==2.0', 'dm-acme==0.4.0'],
+    '3.11': ['numpy==1.26.*', 'dm-env==2.0', 'dm-acme==0.2.2', 'gym==0.26.2'],
+    '3.12': ['numpy>=2', 'dm-env==1.6', 'dm-acme==0.2.4'],
+    '3.13': ['numpy>=2', 'dm-env==2.0', 'dm-acme==0.2.4'],
+}
+
+# pyenv's shims run only the versions that are switched on, so go round them.
+_pyenv = pathlib.Path(os.environ.get('PYENV_ROOT', pathlib.Path.home() / '.pyenv'))
+os.environ['PATH'] = os.pathsep.join(
+    [*map(str, sorted(_pyenv.glob('versions/3.*/bin'))), os.environ['PATH']]
+)
+
+
+@functools.cache
+def build_wheel() -> str:
+    """Builds the wheel by way of the source distribution, once in a run."""
+    folder = ROOT / '.venvs' / 'dist'
+    shutil.rmtree(folder, ignore_errors=True)
+    uv = pathlib.Path(sys.executable).with_name('uv')
+    subprocess.run([uv, 'build', '--quiet', '--out-dir', folder, ROOT], check=True)
+    return str(next(folder.glob('*.whl')))
+
+
+def install_wheel(session: nox.Session, *more: str) -> None:
+    """Installs the wheel as it is now, with what its tests need."""
+    session.install(
+        '--reinstall-package=acme-obs-wrappers', f'{build_wheel()}[test]', *more
+    )
+
+
+@nox.session
+def demo(session: nox.Session) -> None:
+    """Plays a real task through a chain, and shows what changes."""
+    session.install(*CONTROL, '-e', '.[control]')
+    session.run('python', 'examples/show_chain.py', *session.posargs)
+
+
+@nox.session
+def test(session: nox.Session) -> None:
+    """Runs the unit and integration tests."""
+    # Tests of a simulator with no wheel for this platform skip, and say so.
+    lab2d = 'dmlab2d; platform_machine == "x86_64" and sys_platform == "linux"'
+    session.install(
+        *CONTROL, '-e', '.[control,test]', 'matplotlib', 'pytest-xdist', lab2d
+    )
+    session.run('pytest', '-q', '-n', 'auto', '--maxprocesses=4', *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Runs ruff on all code, and mypy on the package."""
+    session.install('-e', '.', 'mypy==2.5.*', 'ruff==0.17.*')
+    session.run('ruff', 'check')
+    session.run('ruff', 'format', '--check')
+    session.run('mypy')
+
+
+@nox.session
+def filmstrip(session: nox.Session) -> None:
+    """Saves a picture of a real frame stack. Needs OpenGL."""
+    session.install(*CONTROL, '-e', '.[control]', 'matplotlib')
+    session.run('python', 'examples/filmstrip.py', *session.posargs)
+
+
+@nox.session(python='3.9')
+def train(session: nox.Session) -> None:
+    """Trains Acme's D4PG through a chain. Needs Linux on x86_64."""
+    session.install('--no-deps', '-r', TRAINING_STACK, '-e', '.')
+    session.run(
+        LOOPBACK, 'python', 'examples/train_d4pg.py', *session.posargs, external=True
+    )
+
+
+@nox.session(python='3.11')
+def bench(session: nox.Session) -> None:
+    """Times the wrappers against their peers. Needs OpenGL."""
+    session.install('-e', '.[control]', '-r', 'requirements/benchmark.txt')
+    session.run('python', 'benchmarks/report.py', *session.posargs)
+
+
+@nox.session(python=list(MATRIX))
+def matrix(session: nox.Session) -> None:
+    """Runs the unit tests on the wheel, across the supported versions."""
+    install_wheel(session, 'pytest-xdist', *MATRIX[session.python])
+    # dm-acme 0.4.0 brings Launchpad, and tries to start TensorFlow as it is imported.
+    prefix = [LOOPBACK] if 'dm-acme==0.4.0' in MATRIX[session.python] else []
+    session.run(
+        *prefix, 'pytest', '-n', '2', *UNIT_TESTS, *session.posargs, external=True
+    )
+
+
+@nox.session(python='3.9')
+def acme(session: nox.Session) -> None:
+    """Tests the wheel inside real Acme agents, on the training stack."""
+    session.install('--no-deps', '-r', TRAINING_STACK)
+    install_wheel(session, '--constraint', TRAINING_STACK)
+    # Warnings are off: TensorFlow 2.8 and its company give hundreds.
+    pytest = [LOOPBACK, 'pytest', '--disable-warnings', *session.posargs]
+    session.run(*pytest, *UNIT_TESTS, external=True)
+    session.run(
+        *pytest, '-q', '--no-skips', 'tests/integration/training', external=True
+    )
+
+
+@nox.session(venv_backend='venv', reuse_venv=False)
+@nox.parametrize('source', ['wheel', 'git'])
+def install(session: nox.Session, source: str) -> None:
+    """Installs with pip, as a user would, and runs a chain outside the checkout."""
+    session.install(build_wheel() if source == 'wheel' else f'git+{ROOT.as_uri()}')
+    with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
+        session.run(
+            'python', shutil.copy(ROOT / 'scripts' / 'check_install.py', folder)
+        )

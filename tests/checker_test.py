@@ -1,0 +1,135 @@
+"""Shows that each check of `check_environment` can fail."""
+
+import itertools
+
+import dm_env
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+from acme_obs_wrappers import testing
+from helpers import FLOAT
+
+FIRST, MID, LAST = dm_env.StepType
+SPEC = {'a': specs.BoundedArray((2,), float, 0, 1), 'b': FLOAT}
+
+
+class Broken(aow.EnvironmentWrapper):
+    def __init__(self, edit):
+        super().__init__(testing.FakeEnvironment(SPEC))
+        self._edit = edit
+
+    def reset(self):
+        return self._edit(super().reset())
+
+    def step(self, action):
+        return self._edit(super().step(action))
+
+
+def changing(**changes):
+    return lambda x: x._replace(observation={**x.observation, **changes})
+
+
+def retyping(old, new):
+    return lambda x: x._replace(step_type=new) if x.step_type == old else x
+
+
+def through_a_ring(length):
+    ring = itertools.cycle(np.zeros((length, 2)))
+
+    def edit(timestep):
+        slot = next(ring)
+        slot[:] = timestep.observation['a']
+        return changing(a=slot)(timestep)
+
+    return edit
+
+
+def faults(env, **arguments):
+    try:
+        testing.check_environment(env, **arguments)
+    except AssertionError as error:
+        return str(error).split('\n- ')[1:]
+    return []
+
+
+class CheckEnvironmentTest(parameterized.TestCase):
+    def test_passes_a_sound_environment(self):
+        env = Broken(lambda x: x)
+        self.assertEqual(faults(env, num_episodes=3), [])
+        self.assertEqual(env.tick, 33)
+
+    def test_leaves_an_endless_episode(self):
+        env = testing.FakeEnvironment(SPEC, episode_length=10**9)
+        self.assertEqual(faults(env, max_steps=4), [])
+        self.assertEqual(env.tick, 10)
+
+    @parameterized.named_parameters(
+        ('shape', changing(b=[1.0]), r"'b'.*expected shape \(\), got \(1,\). Correct"),
+        ('dtype', changing(b=1), "'b'.*expected dtype float64, got int64"),
+        ('bounds', changing(a=[0.0, 2.0]), "'a'.*within bounds"),
+        ('nan', changing(a=[0.0, np.nan]), "'a'.*NaN"),
+        ('extra', changing(c=1.0), r"extra \['c'\].*same containers"),
+        (
+            'order',
+            lambda x: x._replace(observation=dict(reversed(x.observation.items()))),
+            'key order',
+        ),
+        (
+            'reward',
+            lambda x: x if x.first() else x._replace(reward=None),
+            'reward .*dtype',
+        ),
+        (
+            'discount',
+            lambda x: x if x.first() else x._replace(discount=2.0),
+            'discount .*bounds',
+        ),
+        (
+            'first_reward',
+            lambda x: x._replace(reward=0.0),
+            'reward .*on FIRST.*restart',
+        ),
+        ('early_last', retyping(MID, LAST), r'step\(\) after LAST.*raised'),
+        ('no_timestep', lambda x: tuple(x), 'no single step type'),
+        ('batched', lambda x: x._replace(step_type=np.zeros(2)), 'no single step type'),
+        ('shared', changing(a=np.zeros(2)), "'a'.*shares memory.*CopyGuardWrapper"),
+        ('changed', through_a_ring(5), "'a'.*changed after.*CopyGuardWrapper"),
+    )
+    def test_finds_just_the_fault(self, edit, pattern):
+        found = faults(Broken(edit))
+        self.assertLen(found, 1)
+        self.assertRegex(found[0], pattern)
+
+    def test_finds_a_wrong_step_type_from_each_call(self):
+        found = faults(
+            Broken(
+                lambda x: (
+                    x._replace(step_type=MID, reward=0.0, discount=1.0)
+                    if x.first()
+                    else x
+                )
+            )
+        )
+        self.assertEqual(
+            [x.split(' (')[0] for x in found], ['reset()', 'step() after LAST']
+        )
+        self.assertRegex(
+            faults(Broken(retyping(LAST, FIRST)), max_steps=20)[0],
+            r'step\(\) .*gave FIRST',
+        )
+
+    def test_reports_all_faults_at_once(self):
+        found = '\n'.join(faults(Broken(changing(a=np.zeros(3), b=1, c=0))))
+        for part in "extra ['c']", 'expected shape (2,)', 'got int64', 'shares memory':
+            self.assertEqual(found.count(part), 1, found)
+
+    def test_the_remedy_for_reused_buffers_works(self):
+        env = testing.FakeEnvironment(SPEC, reuse_buffers=True)
+        self.assertNotEmpty(faults(env))
+        self.assertEqual(faults(aow.CopyGuardWrapper(env)), [])
+
+
+if __name__ == '__main__':
+    absltest.main()

@@ -1,0 +1,74 @@
+"""Pickles from every format so far must load, and carry on as they did then.
+
+Each fixture holds an object taken mid-episode, and what it went on to return. Never
+change one. To add those of a new wrapper or format, run this with the oldest supported
+NumPy, which cannot read the pickles of NumPy 2:
+
+    python tests/pickles_test.py --write_missing
+"""
+
+import pathlib
+import pickle
+import sys
+
+import numpy as np
+from absl.testing import absltest, parameterized
+
+import acme_obs_wrappers as aow
+import catalog
+import helpers
+
+FIXTURES = pathlib.Path(__file__).with_name('pickles')
+MAKERS = {
+    **{
+        name: lambda wrap=wrap: wrap(catalog.fake())
+        for name, wrap in catalog.WRAPPERS.items()
+    },
+    'environment_wrapper': lambda: aow.EnvironmentWrapper(catalog.fake()),
+    'frame_stacker': lambda: aow.FrameStacker(4, True, aow.FillBehavior.FIRST),
+}
+
+
+def carry_on(thing, steps):
+    if isinstance(thing, aow.FrameStacker):
+        return [thing.step(np.array([steps, i])) for i in range(steps)]
+    return catalog.play(thing, steps)
+
+
+def missing_fixtures():
+    folder = FIXTURES / f'format_{aow.FrameStacker(1).__getstate__()["format"]}'
+    return [path for name in MAKERS if not (path := folder / f'{name}.pickle').exists()]
+
+
+def write_missing():
+    for path in missing_fixtures():
+        thing = MAKERS[path.stem]()
+        carry_on(thing, 5)
+        stored = pickle.dumps(thing, protocol=4)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps((stored, carry_on(thing, 12)), protocol=4))
+
+
+class PicklesTest(parameterized.TestCase):
+    @parameterized.parameters(*MAKERS)
+    def test_loads_and_carries_on(self, name):
+        self.assertNotIn(name, [path.stem for path in missing_fixtures()])
+        for path in FIXTURES.glob(f'*/{name}.pickle'):
+            stored, wanted = pickle.loads(path.read_bytes())
+            helpers.assert_same(carry_on(pickle.loads(stored), len(wanted)), wanted)
+
+    def test_no_fixture_is_left_out(self):
+        self.assertEqual({x.stem for x in FIXTURES.glob('*/*.pickle')}, set(MAKERS))
+
+    @parameterized.parameters('stack', 'frame_stacker')
+    def test_a_later_format_is_refused(self, name):
+        thing = MAKERS[name]()
+        state = {**thing.__getstate__(), 'format': 1000}
+        self.assertRaisesRegex(ValueError, 'Upgrade', thing.__setstate__, state)
+
+
+if __name__ == '__main__':
+    if sys.argv[1:] == ['--write_missing']:
+        write_missing()
+    else:
+        absltest.main()
