@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers import _casting
+from acme_obs_wrappers import _casting, _specs
 from acme_obs_wrappers._casting import Array
 
 Function = Callable[[Any], Any]
@@ -39,6 +39,7 @@ class Leaf:
         self.label = str(place)
         self.shape: tuple[int, ...] = spec.shape
         self.dtype: np.dtype[Any] = spec.dtype
+        self._essence = _essence(spec)
         # Left to guess, NumPy would strip the trailing zeros from bytes.
         self._hint = object if self.dtype.kind == 'O' else None
 
@@ -84,12 +85,8 @@ class Leaf:
         return _casting.cast(array, self.dtype, self.label)
 
     def has_spec(self, spec: Any) -> bool:
-        # The `==` of specs overlooks their class, name and string type.
-        return spec is self.spec or bool(
-            type(spec) is type(self.spec)
-            and spec == self.spec
-            and spec.name == self.spec.name
-            and getattr(spec, 'string_type', 0) == getattr(self.spec, 'string_type', 0)
+        return spec is self.spec or (
+            type(spec) is type(self.spec) and _essence(spec) == self._essence
         )
 
     def flatten(self, value: Any) -> list[Any]:
@@ -102,6 +99,18 @@ class Leaf:
         self, functions: Mapping[Leaf, Function], dropped: Collection[Leaf] = ()
     ) -> Function:
         return functions.get(self, unchanged)
+
+
+def _essence(spec: specs.Array) -> list[Any]:
+    """What to compare. The `==` of specs is slow, and skips name and string type."""
+    bounds = [(x.shape, x.tobytes()) for x in _specs.bounds(spec) or ()]
+    return [
+        spec.shape,
+        spec.dtype,
+        spec.name,
+        getattr(spec, 'string_type', None),
+        bounds,
+    ]
 
 
 def unchanged(value: Any) -> Any:

@@ -127,7 +127,12 @@ class Branch:
     def unflatten(self, values: Iterable[Any]) -> Any:
         """Returns a fresh nest with one of `values` for each of `leaves`."""
         if self._is_flat and self._plain:
-            return self._plain(zip(self._keys, values))
+            result = self._plain()
+            for key, value in zip(
+                self._keys, values
+            ):  # Quicker than `OrderedDict(zip)`.
+                result[key] = value
+            return result
         rest = iter(values)
         return self.join(
             {k: child.unflatten(rest) for k, child in self.children.items()}
@@ -152,7 +157,7 @@ class Branch:
                 work.append((key, function))
         keys, plain = self._keys, self._plain
 
-        def convert(value: Any) -> Any:
+        def edit(value: Any) -> Any:
             is_plain = type(value) is plain and list(value) == keys
             items = value.copy() if is_plain else self.split(value)
             for key in gone:
@@ -161,7 +166,20 @@ class Branch:
                 items[key] = function(items[key])
             return items if is_plain else self.join(items)
 
-        return convert
+        def rebuild(value: Any) -> Any:
+            # Where every item is replaced, copying the dict first would be wasted.
+            if plain is None or type(value) is not plain or len(value) != len(keys):
+                return edit(value)
+            result = plain()
+            try:
+                for key, function in work:
+                    result[key] = function(value[key])
+            except KeyError:
+                self.split(value)  # It names the key, if that is what went wrong.
+                raise
+            return result
+
+        return rebuild if len(work) == len(keys) else edit
 
 
 Layout = Union[Leaf, Branch]

@@ -7,6 +7,7 @@ Anything unusual, NaN included, falls through to the careful cast.
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Mapping
 from math import fabs, hypot
 from typing import Any
@@ -74,19 +75,17 @@ def nest_caster(
     if len(small) < _MANY:
         return one_by_one
     index = {leaf: i for i, leaf in enumerate(layout.leaves)}
-    members = [index[leaf] for leaf in small]
+    get_small = operator.itemgetter(*(index[leaf] for leaf in small))
     shapes = [leaf.shape for leaf in small]
     ends = itertools.accumulate(leaf.size for leaf in small)
-    stretches = [
-        (index[x], slice(end - x.size, end), None if len(x.shape) == 1 else x.shape)
-        for x, end in zip(small, ends)
-    ]
+    stretches = [(index[x], slice(end - x.size, end)) for x, end in zip(small, ends)]
+    not_vectors = [(index[x], x.shape) for x in small if len(x.shape) != 1]
     joined = set(small)
     others = [(index[x], f) for x, f in functions.items() if x not in joined]
 
     def cast(nest: Any) -> Any:
         values = layout.flatten(nest)
-        doubles = [values[i] for i in members]
+        doubles = get_small(values)
         if [getattr(value, 'shape', None) for value in doubles] != shapes:
             return one_by_one(nest)
         block = np.concatenate(doubles, axis=None)
@@ -94,10 +93,10 @@ def nest_caster(
         if block.dtype != _DOUBLE or not np.vdot(block, block) < _SAFE:
             return one_by_one(nest)
         block = block.astype(_SINGLE)
-        for i, stretch, shape in stretches:
-            values[i] = (
-                block[stretch] if shape is None else block[stretch].reshape(shape)
-            )
+        for i, stretch in stretches:
+            values[i] = block[stretch]
+        for i, shape in not_vectors:
+            values[i] = values[i].reshape(shape)
         for i, function in others:
             values[i] = function(values[i])
         return layout.unflatten(values)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import dm_env
@@ -10,7 +10,6 @@ import numpy as np
 from dm_env import specs
 
 from acme_obs_wrappers import _checks, _nest, _planned, _specs
-from acme_obs_wrappers._casting import Array
 from acme_obs_wrappers._leaf import Leaf, unchanged
 
 __all__ = ['ActionRepeatWrapper']
@@ -51,13 +50,14 @@ class ActionRepeatWrapper(_planned.PlannedWrapper):
         discounts: list[Any] = [1.0] * len(plan.discounts.leaves)
         for _ in range(self._arguments['num_repeats']):
             timestep = self._environment.step(action)
-            if np.ndim(timestep.step_type) or timestep.first():
+            is_mid = timestep.step_type is dm_env.StepType.MID
+            if not is_mid and (np.ndim(timestep.step_type) or timestep.first()):
                 return self._convert(timestep)
             for i, reward in enumerate(_read(plan.rewards, timestep.reward)):
                 rewards[i] = rewards[i] + reward * discounts[plan.discount_of[i]]
             for i, discount in enumerate(_read(plan.discounts, timestep.discount)):
                 discounts[i] = discounts[i] * discount
-            if timestep.last():
+            if not is_mid and timestep.last():
                 break
         return self._convert(timestep)._replace(
             reward=_write(plan.parts['reward'].layout, rewards),
@@ -83,15 +83,22 @@ class _RepeatPlan(_planned.Plan):
         )
 
 
-def _read(layout: _nest.Layout, nest: Any) -> list[Array]:
-    return [x.read(value) for x, value in zip(layout.leaves, layout.flatten(nest))]
+def _conform(layout: _nest.Layout, values: Iterable[Any]) -> list[Any]:
+    """Makes values fit their specs, with scalars as scalars: they add far faster."""
+    result = []
+    for leaf, value in zip(layout.leaves, values):
+        if leaf.shape or not (isinstance(value, float) and leaf.dtype == np.float64):
+            value = np.asarray(leaf.read(value), order='C')[()]
+        result.append(value)
+    return result
+
+
+def _read(layout: _nest.Layout, nest: Any) -> list[Any]:
+    return _conform(layout, layout.flatten(nest))
 
 
 def _write(layout: _nest.Layout, totals: list[Any]) -> Any:
-    arrays = (
-        np.asarray(x.read(total), order='C') for x, total in zip(layout.leaves, totals)
-    )
-    return layout.unflatten(array if array.ndim else array[()] for array in arrays)
+    return layout.unflatten(_conform(layout, totals))
 
 
 def _discount_for(reward: Leaf, discounts: _nest.Layout) -> Leaf:

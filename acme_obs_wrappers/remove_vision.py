@@ -129,10 +129,10 @@ def disable_cameras(task: Any) -> list[str]:
 
 
 def _list_observables(task: Any) -> list[tuple[str, Any]]:
-    observables = getattr(task, 'observables', [])
+    observables = getattr(task, 'observables', None)
     # Soccer has one dict for each player.
-    groups = [observables] if isinstance(observables, Mapping) else observables
-    return [item for group in groups for item in group.items()]
+    groups = observables if isinstance(observables, (list, tuple)) else [observables]
+    return [item for x in groups if isinstance(x, Mapping) for item in x.items()]
 
 
 def _is_camera(observable: Any) -> bool:
