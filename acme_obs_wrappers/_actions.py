@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers import _specs
+from acme_obs_wrappers import _casting, _specs
 from acme_obs_wrappers._leaf import Function
 
 
@@ -19,12 +19,8 @@ def round_inward(
     Returns:
         The float32 spec, and the function that takes its actions back to float64.
     """
-    low, high, inf = rounded.minimum, rounded.maximum, np.float32(np.inf)
-    too_low = low.astype(float) < inner.minimum
-    too_high = high.astype(float) > inner.maximum
-    with np.errstate(all='ignore'):
-        low = np.where(too_low, np.nextafter(low, inf), low)
-        high = np.where(too_high, np.nextafter(high, -inf), high)
+    low = _casting.round_toward(inner.minimum, rounded.dtype, np.inf)
+    high = _casting.round_toward(inner.maximum, rounded.dtype, -np.inf)
     # Where no float32 lies within the bounds, the nearest one stands for the minimum.
     pinned = low > high
     if pinned.any():

@@ -63,6 +63,16 @@ def cast(
     return result
 
 
+def round_toward(array: Array, dtype: np.dtype[Any], direction: float) -> Array:
+    """Casts float64 to another float, rounding toward +inf or -inf."""
+    nearest = cast(array, dtype, 'bound', saturate=True)
+    exact = nearest.astype(float)
+    falls_short = exact < array if direction > 0 else exact > array
+    with np.errstate(all='ignore'):
+        further = np.nextafter(nearest, dtype.type(direction))
+    return np.where(falls_short, further, nearest)
+
+
 def _cast_exactly(array: Array, dtype: np.dtype[Any], label: str) -> Array:
     """Casts strings, objects and the like, where every value survives."""
     if dtype.kind in ('O', array.dtype.kind):

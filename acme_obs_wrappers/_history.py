@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -61,8 +61,14 @@ def padded_bounds(leaf: Leaf, fill: FillBehavior) -> _specs.Bounds:
     return _specs.with_zero(bounds) if fill is FillBehavior.ZEROS else bounds
 
 
-def frame_bytes(leaves: Iterable[Leaf]) -> int:
-    """The size of one frame of all the leaves."""
+def frame_bytes(leaves: Sequence[Leaf]) -> int:
+    """The size of one frame of all the leaves, each of which must have a fixed one."""
+    for leaf in leaves:
+        if not leaf.dtype.itemsize:
+            raise ValueError(
+                f'{leaf.label}: expected a dtype of fixed width, got {leaf.dtype}. '
+                'Describe it with a StringArray, or exclude it'
+            )
     return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
 
 

@@ -94,7 +94,10 @@ class Branch:
     def join(self, items: dict[Any, Any]) -> Any:
         """Puts items in a container of the spec's type."""
         if self.is_mapping:
-            return self.kind(*self._leading_arguments, items)
+            try:
+                return self.kind(*self._leading_arguments, items)
+            except TypeError:  # Some mappings take their items only as keywords.
+                return self.kind(**items)
         if not self.is_named:
             return self.kind(items.values())
         # A namedtuple's type cannot lose or gain a field, so a dict stands in.

@@ -1,4 +1,4 @@
-"""A base that gives a wrapper of single leaves the whole contract."""
+"""A base that keeps the contract for a wrapper of single leaves."""
 
 from __future__ import annotations
 
@@ -26,7 +26,9 @@ class ObservationWrapper(_planned.PlannedWrapper):
     def transform(
         self, spec: specs.Array
     ) -> tuple[specs.Array, Callable[[Array], npt.ArrayLike]]:
-        """Says what to do with one leaf. It is called again if the specs change.
+        """Says what to do with one leaf.
+
+        It is called within `__init__`, and again if the inner specs change.
 
         Args:
             spec: The leaf's inner spec.
@@ -34,7 +36,7 @@ class ObservationWrapper(_planned.PlannedWrapper):
         Returns:
             The new spec, and a function from old values to new ones. It is given a
             read-only array. What it returns is checked against the new spec's shape,
-            cast to its dtype, and copied.
+            cast to its dtype, and copied. Keeping within its bounds is up to you.
 
         Raises:
             ValueError: The leaf cannot be transformed. Its name is added for you.

@@ -125,6 +125,15 @@ class PlannedWrapper(base.EnvironmentWrapper):
         self._plan = self._make_plan(layouts)
         self._plan.layouts = layouts
 
+    def _adopt_changed_specs(self) -> None:
+        try:
+            self._adopt(self._inner_layouts())
+        except ValueError as error:
+            raise ValueError(
+                f'The specs inside {type(self).__name__} changed at this reset, as '
+                f'they do under stop_rendering, and no longer suit it: {error}'
+            ) from error
+
     def _follow(self, step_type: Any) -> None:
         """Keeps track of episodes. Ordinary steps within one skip this."""
         if not isinstance(step_type, int) and np.ndim(step_type):
@@ -137,7 +146,7 @@ class PlannedWrapper(base.EnvironmentWrapper):
             self._in_episode = False
             layouts = self._plan.layouts
             if not all(layouts[r].has_spec(self._inner_spec(r)) for r in layouts):
-                self._adopt(self._inner_layouts())
+                self._adopt_changed_specs()
             for memory in self._plan.memories:
                 memory.clear()
         self._in_episode = bool(step_type != dm_env.StepType.LAST)
@@ -163,7 +172,17 @@ class PlannedWrapper(base.EnvironmentWrapper):
 
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode."""
-        return self._convert(self._environment.reset())
+        timestep = None
+        try:
+            timestep = self._environment.reset()
+            return self._convert(timestep)
+        except Exception as error:
+            # If it was a wrapper that refused the timestep, the old episode is over all
+            # the same. The wrappers further out can learn that only from the error.
+            if timestep is not None or hasattr(error, 'ended_episode'):
+                error.ended_episode = True  # type: ignore[attr-defined]
+                self._in_episode = False
+            raise
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step, or starts an episode if the inner environment does."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import fnmatch
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Optional, Union
 
@@ -24,18 +23,11 @@ def patterns(name: str, keys: Keys) -> tuple[str, ...] | None:
     return tuple(map(str, result))
 
 
-def _lineage(leaf: Leaf) -> Iterable[str]:
-    """The paths of the subtrees that hold a leaf, and its own."""
-    return itertools.accumulate(leaf.place.names, lambda a, b: f'{a}/{b}')
-
-
 def _match_one(leaves: Sequence[Leaf], pattern: str) -> list[Leaf]:
-    # The last test lets `walker` take composer's flat keys, `walker/...`.
-    return [leaf for leaf in leaves if pattern in _lineage(leaf)] or [
-        leaf
-        for leaf in leaves
-        if fnmatch.fnmatchcase(leaf.path, pattern)
-        or fnmatch.fnmatchcase(leaf.path, f'{pattern}/*')
+    # With a slash after each, a path is a prefix of itself and of all below it.
+    literal = [leaf for leaf in leaves if f'{leaf.path}/'.startswith(f'{pattern}/')]
+    return literal or [
+        leaf for leaf in leaves if fnmatch.fnmatchcase(f'{leaf.path}/', f'{pattern}/*')
     ]
 
 
@@ -57,8 +49,11 @@ def paths(leaves: Sequence[Leaf]) -> list[str]:
 
 def _no_match(leaves: Sequence[Leaf], pattern: str) -> str:
     # A forgotten prefix is as common as a slip of the finger.
-    spellings = {path.rpartition('/')[2]: path for path in paths(leaves)}
-    spellings.update({path: path for leaf in leaves for path in _lineage(leaf)})
+    spellings = {
+        spelling: path
+        for path in paths(leaves)
+        for spelling in (*path.split('/'), path)
+    }
     nearest = difflib.get_close_matches(pattern, spellings, n=1, cutoff=0.4)
     advice = f' Did you mean {spellings[nearest[0]]!r}?' if nearest else ''
     return f'{pattern!r} matches no observation.{advice} The paths are {paths(leaves)}'

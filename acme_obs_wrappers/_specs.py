@@ -53,8 +53,8 @@ def rewrite(
     if (limits is None) == (old is None):
         try:
             return spec.replace(**changes)
-        except (TypeError, AttributeError):
-            pass  # The class has no such argument, as DiscreteArray has no `shape`.
+        except (AttributeError, TypeError, ValueError):
+            pass  # It does not fit, as a DiscreteArray has no shape and no floats.
     if limits is None:
         return specs.Array(shape, dtype, spec.name)
     return specs.BoundedArray(shape, dtype, *limits, spec.name)

@@ -9,7 +9,8 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers import _checks, _nest, _planned, _specs
+from acme_obs_wrappers import _casting, _checks, _nest, _planned, _specs
+from acme_obs_wrappers._casting import Array
 from acme_obs_wrappers._leaf import Leaf, unchanged
 
 __all__ = ['ActionRepeatWrapper']
@@ -103,12 +104,16 @@ def _write(layout: _nest.Layout, totals: list[Any]) -> Any:
 
 def _discount_for(reward: Leaf, discounts: _nest.Layout) -> Leaf:
     for discount in discounts.leaves:
-        route = discount.place.route
+        ours, its = reward.place, discount.place
+        is_above = (
+            ours.names[: len(its.names)] == its.names
+            and ours.positions[: len(its.positions)] == its.positions
+        )
         lengths = zip(reversed(discount.shape), reversed(reward.shape))
         broadcasts = len(discount.shape) <= len(reward.shape) and all(
             length in (1, other) for length, other in lengths
         )
-        if broadcasts and reward.place.route[: len(route)] == route:
+        if is_above and broadcasts:
             return discount
     raise ValueError(
         f'{reward.label}: expected one discount for all rewards, or one in the same '
@@ -117,22 +122,36 @@ def _discount_for(reward: Leaf, discounts: _nest.Layout) -> Leaf:
     )
 
 
+def _keeps_to_protocol(discount: Leaf) -> bool:
+    """Whether discounts are in [0, 1]. Bounds on the totals hold only then."""
+    low, high = _specs.bounds(discount.spec) or (0, 1)
+    return bool(np.all(low >= 0) and np.all(high <= 1))
+
+
 def _sum_spec(reward: Leaf, discount: Leaf, count: int) -> specs.Array:
     # A discounted sum of integers need not be one.
     dtype = reward.dtype if reward.dtype.kind in 'fc' else np.dtype(np.float64)
-    bounds = _specs.bounds(reward.spec)
+    bounds = _specs.bounds(reward.spec) if _keeps_to_protocol(discount) else None
     if bounds and (later := _specs.with_zero(bounds)):
-        # Summed as `step` sums, so that rounding cannot carry a reward past its bound.
-        weight = 1.0 * np.ones(discount.shape, discount.dtype)
-        low, high = (1.0 * np.broadcast_to(x, reward.shape) for x in bounds)
-        with np.errstate(over='ignore'):
-            for _ in range(count - 1):
-                low, high = low + later[0] * weight, high + later[1] * weight
-            bounds = np.asarray(low, dtype), np.asarray(high, dtype)
+        bounds = (
+            _add_up(bounds[0], later[0], count - 1, dtype, -np.inf),
+            _add_up(bounds[1], later[1], count - 1, dtype, np.inf),
+        )
     return _specs.rewrite(reward.spec, reward.shape, dtype, bounds)
 
 
+def _add_up(
+    total: Array, term: Array, count: int, dtype: np.dtype[Any], outward: float
+) -> Array:
+    """Adds term by term, rounding outward, so that no rounded sum can go further."""
+    for _ in range(count):
+        with np.errstate(over='ignore'):
+            exact = np.asarray(total.astype(float) + term)
+        total = _casting.round_toward(exact, dtype, outward)
+    return total
+
+
 def _product_spec(discount: Leaf, count: int) -> specs.Array:
-    bounds = _specs.bounds(discount.spec)
+    bounds = _specs.bounds(discount.spec) if _keeps_to_protocol(discount) else None
     bounds = _specs.with_zero(bounds) if count > 1 else bounds
     return _specs.rewrite(discount.spec, discount.shape, discount.dtype, bounds)

@@ -78,7 +78,7 @@ class ObservationBufferWrapper(_planned.PlannedWrapper):
         """
         is_name = isinstance(aggregator, str) and aggregator in _AGGREGATORS
         if not (aggregator is None or is_name or callable(aggregator)):
-            raise ValueError(
+            raise (ValueError if isinstance(aggregator, str) else TypeError)(
                 f'aggregator must be one of {_AGGREGATORS}, a function or None, '
                 f'got {aggregator!r}'
             )
@@ -114,7 +114,9 @@ class ObservationBufferWrapper(_planned.PlannedWrapper):
         leaf, size = sensor.leaf, self._arguments['buffer_size']
         strip = size == 1 and self._arguments['strip_singleton_buffer_dim']
         shape = leaf.shape if strip else (size, *leaf.shape)
-        bounds = _history.padded_bounds(leaf, self._arguments['fill_behavior'])
+        bounds = _specs.bounds(leaf.spec)
+        if size > 1 or self._arguments['delay']:  # Otherwise padding never shows.
+            bounds = _history.padded_bounds(leaf, self._arguments['fill_behavior'])
         spec = _specs.rewrite(leaf.spec, shape, leaf.dtype, bounds)
 
         def read(frame: Any) -> Array:
@@ -130,35 +132,42 @@ def _aggregate(
     buffer: Leaf, read: Function, aggregator: Any
 ) -> tuple[specs.Array, Function]:
     """Adds an aggregator to the function that reads a buffer."""
-    if not (callable(aggregator) or _casting.is_real(buffer.dtype)):
+    if callable(aggregator):
+        reduce, keeps_bounds = aggregator, getattr(aggregator, 'preserves_bounds', None)
+    elif _casting.is_real(buffer.dtype):
+        reduce = functools.partial(getattr(np, aggregator), axis=0)
+        keeps_bounds = aggregator != 'sum'
+    else:
         raise ValueError(
             f'{buffer.label}: expected real numbers for aggregator={aggregator!r}, '
             f'got dtype {buffer.dtype}. Exclude it'
         )
-    if callable(aggregator):
-        reduce, keeps_bounds = (
-            aggregator,
-            getattr(aggregator, 'preserves_bounds', False),
-        )
-    else:
-        reduce = functools.partial(getattr(np, aggregator), axis=0)
-        keeps_bounds = aggregator != 'sum'
     bounds = _specs.bounds(buffer.spec) if keeps_bounds else None
     if bounds and aggregator == 'mean':
         reduce = _mean_within_range
-    try:
-        with np.errstate(all='ignore'):
-            sample = np.asarray(reduce(np.zeros(buffer.shape, buffer.dtype)))
-    except (TypeError, ValueError, IndexError) as error:
-        raise ValueError(
-            f'{buffer.label}: the aggregator fails on a buffer of shape '
-            f'{buffer.shape} and dtype {buffer.dtype}: {error}'
-        ) from error
+    sample = _try_out(reduce, buffer)
     if bounds and any(x.shape not in ((), sample.shape) for x in bounds):
         bounds = _bounds_for(sample.shape, *bounds)
     spec = _specs.rewrite(buffer.spec, sample.shape, sample.dtype, bounds)
     result = Leaf(spec, buffer.place._replace(role='aggregated observation'))
     return spec, lambda frame: fresh(result.read(reduce(read(frame))))
+
+
+def _try_out(reduce: Function, buffer: Leaf) -> Array:
+    """Aggregates a blank buffer, to learn the shape and dtype of the result."""
+    blank = np.zeros(buffer.shape, buffer.dtype)
+    if blank.dtype.hasobject:
+        blank[...] = getattr(buffer.spec, 'string_type', bytes)()
+    try:
+        with np.errstate(all='ignore'):
+            sample = np.asarray(reduce(blank))
+    except (TypeError, ValueError, IndexError) as error:
+        raise ValueError(
+            f'{buffer.label}: the aggregator fails on a buffer of shape '
+            f'{buffer.shape} and dtype {buffer.dtype}: {error}'
+        ) from error
+    # The width of a blank string says nothing of the real ones.
+    return sample.astype(object) if sample.dtype.kind in 'SU' else sample
 
 
 def _bounds_for(shape: tuple[int, ...], low: Array, high: Array) -> _specs.Bounds:

@@ -64,7 +64,7 @@ class RemoveVisionWrapper(_planned.PlannedWrapper):
             return _selection.match(leaves, self._arguments['keys'], strict)
         cameras = {key for key, item in self._observables() if _is_camera(item)}
         found = {leaf for leaf in leaves if leaf.path in cameras}
-        return found | {leaf for leaf in leaves if leaf.path in _USUAL_KEYS}
+        return found | _selection.match(leaves, _USUAL_KEYS, strict=False)
 
     def _observables(self) -> list[tuple[str, Any]]:
         return _list_observables(getattr(self._environment, 'task', None))

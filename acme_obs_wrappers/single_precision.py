@@ -61,12 +61,18 @@ class _CastingWrapper(_planned.PlannedWrapper):
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step, handing the action over in the inner environment's dtype."""
-        if action is not None:
-            try:
+        try:
+            if action is not None:
                 action = self._plan.parts['action'].convert(action)
-            except ValueError:
-                if self._in_episode:  # Between episodes the action is ignored.
-                    raise
+        except ValueError:
+            # Between episodes the action is ignored. Only the inner environment can
+            # tell, though, if it was reset before it was wrapped.
+            if (
+                self._in_episode
+                or not (first := self._environment.step(action)).first()
+            ):
+                raise
+            return self._convert(first)
         return self._convert(self._environment.step(action))
 
 
@@ -211,6 +217,11 @@ def _plan_action(leaf: Leaf) -> tuple[specs.Array, Function]:
     cast_back = _quick_cast.leaf_caster(leaf, leaf.dtype)
     if leaf.dtype == np.float64 and isinstance(spec, specs.BoundedArray):
         spec, cast_back = _actions.round_inward(leaf.spec, spec, cast_back)
+    elif isinstance(spec, specs.BoundedArray) and (
+        np.any(spec.minimum < leaf.spec.minimum)
+        or np.any(spec.maximum > leaf.spec.maximum)
+    ):
+        raise ValueError(f'{leaf.label}: no {spec.dtype} value is within {leaf.spec}')
     if leaf.shape:
         return spec, cast_back
     # Unlike a 0-d array, a NumPy scalar can serve as a dict key.

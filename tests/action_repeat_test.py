@@ -1,12 +1,14 @@
 """Tests of repeating actions."""
 
+import collections
+
 import dm_env
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
 
 import acme_obs_wrappers as aow
-from helpers import FLOAT, Scripted, assert_same, assert_spec
+from helpers import FLOAT, Pair, Scripted, assert_same, assert_spec
 
 
 def repeat(count=3, **arguments):
@@ -56,6 +58,28 @@ class ActionRepeatWrapperTest(parameterized.TestCase):
         env.reset()
         assert_same(env.step(None)[1:3], ({'a': 1.5, 'b': 1.0}, {'b': 0.0, 'a': 0.25}))
 
+    def test_namedtuples_of_discounts_meet_rewards_by_field(self):
+        swapped = collections.namedtuple('Swapped', ['right', 'left'])
+        env = repeat(
+            2,
+            reward=Pair(1, 1),
+            reward_spec=Pair(FLOAT, FLOAT),
+            discount=swapped(0, 1),
+            discount_spec=swapped(FLOAT, FLOAT),
+        )
+        env.reset()
+        self.assertEqual(env.step(None).reward, Pair(2, 1))
+
+    def test_discounts_above_one_void_the_bounds(self):
+        spec = specs.BoundedArray((), float, 0, 2)
+        env = repeat(reward_spec=spec, discount_spec=spec)
+        assert_spec(env.reward_spec(), specs.Array, (), float)
+        assert_spec(env.discount_spec(), specs.Array, (), float)
+
+    def test_one_repeat_of_a_discrete_reward(self):
+        spec = repeat(1, reward_spec=specs.DiscreteArray(3)).reward_spec()
+        assert_spec(spec, specs.BoundedArray, (), float, 0, 2)
+
     def test_integer_rewards_become_floats(self):
         env = repeat(2, reward=1, reward_spec=specs.DiscreteArray(3), discount=0.5)
         assert_spec(env.reward_spec(), specs.BoundedArray, (), 'f8', 0, 4)
@@ -78,9 +102,8 @@ class ActionRepeatWrapperTest(parameterized.TestCase):
             )
             env = aow.ActionRepeatWrapper(inner, count)
             env.reset()
-            np.testing.assert_array_equal(
-                env.step(None).reward, env.reward_spec().maximum
-            )
+            reward = env.reward_spec().validate(env.step(None).reward)
+            np.testing.assert_allclose(reward, env.reward_spec().maximum, rtol=1e-5)
 
     def test_the_discount_may_fall_below_the_inner_minimum(self):
         spec = repeat(

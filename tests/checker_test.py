@@ -9,7 +9,7 @@ from dm_env import specs
 
 import acme_obs_wrappers as aow
 from acme_obs_wrappers import testing
-from helpers import FLOAT
+from helpers import FLOAT, Pair, Scripted
 
 FIRST, MID, LAST = dm_env.StepType
 SPEC = {'a': specs.BoundedArray((2,), float, 0, 1), 'b': FLOAT}
@@ -119,6 +119,27 @@ class CheckEnvironmentTest(parameterized.TestCase):
             faults(Broken(retyping(LAST, FIRST)), max_steps=20)[0],
             r'step\(\) .*gave FIRST',
         )
+
+    def test_finds_the_wrong_container(self):
+        for spec, frame in (
+            ([FLOAT], (1.0,)),
+            (Pair(FLOAT, FLOAT), {'left': 1.0, 'right': 1.0}),
+        ):
+            found = faults(Scripted(spec, [frame] * 2), num_episodes=1)
+            self.assertRegex(found[0], f'is a {type(frame).__name__}, not a')
+
+    def test_holds_a_dynamic_shape_to_its_bounds(self):
+        spec = specs.BoundedArray((0,), float, 0, 1)
+        self.assertEqual(
+            faults(Scripted(spec, [[0.5], [1.0, 1.0]]), num_episodes=1), []
+        )
+        self.assertRegex(
+            faults(Scripted(spec, [[0.5], [5.0]]), num_episodes=1)[0], 'bounds'
+        )
+
+    def test_takes_objects_that_do_not_pickle(self):
+        env = Scripted(specs.Array((), object), [lambda: 0, lambda: 1])
+        self.assertEqual(faults(env, num_episodes=1), [])
 
     def test_reports_all_faults_at_once(self):
         found = '\n'.join(faults(Broken(changing(a=np.zeros(3), b=1, c=0))))

@@ -142,6 +142,25 @@ class FrameStackingWrapperTest(parameterized.TestCase):
         self.assertRaises(ValueError, env.step, None)
         self.assertEqual(env.step(None).observation.tolist(), [0, 3])
 
+    def test_a_reset_refused_further_in_does_not_cause_a_leak(self):
+        inner = Scripted(FLOAT, [1, 2, 3], [1e300, 7])
+        del inner.timesteps[2]  # The first episode is left before it ends.
+        chain = [
+            aow.SinglePrecisionWrapper,
+            aow.EnvironmentWrapper,
+            aow.CopyGuardWrapper,
+        ]
+        env = aow.FrameStackingWrapper(aow.wrap_all(inner, chain), 3)
+        observe(env, 2)
+        self.assertRaises(ValueError, env.reset)
+        self.assertEqual(env.step(None).observation.tolist(), [0, 0, 7])
+
+    @parameterized.parameters(str, bytes)
+    def test_strings_of_no_width_are_refused(self, dtype):
+        for wrap in aow.FrameStackingWrapper, aow.ObservationBufferWrapper:
+            inner = Scripted({'t': specs.Array((), dtype)})
+            self.assertRaisesRegex(ValueError, "'t': .*StringArray", wrap, inner)
+
     def test_a_string_is_never_cut_short(self):
         env = aow.FrameStackingWrapper(Scripted(specs.Array((), 'U1'), ['ab']))
         self.assertRaisesRegex(ValueError, 'expected dtype <U1, got <U2', env.reset)

@@ -87,6 +87,17 @@ class LeaksOnStep(Sound):
         return self.convert(timestep)
 
 
+class LeaksActions(Sound):
+    action = 0.0
+
+    def step(self, action):
+        self.action = self.action if action is None else action[0]
+        return super().step(action)
+
+    def add(self, previous, height):
+        return super().add(previous, height + self.action)
+
+
 class ResetsToLook(Sound):
     def __init__(self, environment):
         super().__init__(environment)
@@ -181,6 +192,7 @@ CAUGHT_BY = {
     KeepsItsFirstSpec: 'test_specs_follow_the_inner_ones',
     LeaksOnReset: 'test_reset_forgets_the_last_episode',
     LeaksOnStep: 'test_step_after_last_forgets_the_last_episode',
+    LeaksActions: 'test_reset_forgets_the_last_episode',
     ResetsToLook: 'test_makes_no_calls_of_its_own',
     ResetsAfterLast: 'test_makes_no_calls_of_its_own',
     AliasesInput: 'test_copies_what_it_remembers',

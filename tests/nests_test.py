@@ -27,6 +27,11 @@ class Frozen(collections.abc.Mapping):
         return len(self._items)
 
 
+class Keywords(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+
+
 CONTAINERS = {
     'dict': lambda z, a: {'z': z, 'a': a},
     'integer_keys': lambda z, a: {1: z, 'a': a},
@@ -34,6 +39,7 @@ CONTAINERS = {
     'default': lambda z, a: collections.defaultdict(list, z=z, a=a),
     'proxy': lambda z, a: types.MappingProxyType({'z': z, 'a': a}),
     'frozen': lambda z, a: Frozen({'z': z, 'a': a}),
+    'keywords': lambda z, a: Keywords(z=z, a=a),
     'list': lambda z, a: [z, a],
     'tuple': lambda z, a: (z, a),
     'namedtuple': Pair,
@@ -116,6 +122,9 @@ class SelectionTest(parameterized.TestCase):
         'x*': FLOAT,
         'pixels': FLOAT,
         'walker/height': FLOAT,
+        'walker': {'speed': FLOAT},
+        'leg[0]/q': FLOAT,
+        'leg0/q': FLOAT,
         'arm': {'hand': Pair(FLOAT, FLOAT)},
         'team': [{'pos': FLOAT}, {'pos': FLOAT}],
     }
@@ -131,7 +140,8 @@ class SelectionTest(parameterized.TestCase):
         ({'keys': 'x?'}, ['xy', 'x*']),
         ({'keys': 'arm'}, ['arm/hand/left', 'arm/hand/right']),
         ({'keys': 'a?m/hand', 'exclude': '*/left'}, ['arm/hand/right']),
-        ({'keys': 'walker'}, ['walker/height']),
+        ({'keys': 'walker'}, ['walker/height', 'walker/speed']),
+        ({'keys': 'leg[0]'}, ['leg[0]/q']),
         ({'keys': 'team/pos'}, ['team/pos'] * 2),
         ({'exclude': ['*/*', '?', '??']}, ['pixels']),
     )

@@ -1,5 +1,6 @@
 """Tests of the sensor model. The integration tests compare it with composer's."""
 
+import copy
 import functools
 import pickle
 
@@ -68,6 +69,27 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         spec = buffered(BOUNDED, buffer_size=2, aggregator=newest).observation_spec()
         assert_spec(spec, specs.BoundedArray, (), float, 0, 0.1)
 
+    def test_bounds_are_widened_only_if_padding_shows(self):
+        self.assertEqual(
+            buffered(BOUNDED, update_interval=2).observation_spec(), BOUNDED
+        )
+        self.assertEqual(buffered(BOUNDED, delay=1).observation_spec().minimum, 0)
+
+    def test_a_function_may_aggregate_strings(self):
+        env = buffered(
+            specs.StringArray(()), ['ab', 'c'], buffer_size=2, aggregator='-'.join
+        )
+        assert_spec(env.observation_spec(), specs.StringArray, (), object)
+        self.assertEqual(lists(env, 2), ['-ab', 'ab-c'])
+
+    def test_a_copy_draws_from_its_own_generator(self):
+        delay = functools.partial(
+            np.random.Generator.integers, np.random.default_rng(0), 4
+        )
+        env = buffered(frames=range(50), delay=delay)
+        twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
+        self.assertEqual([lists(x, 50) for x in twins], [lists(env, 50)] * 2)
+
     def test_aggregating_a_stripped_buffer_warns(self):
         spec = specs.BoundedArray((2,), int, [0, -5], [3, 9])
         with self.assertWarnsRegex(UserWarning, 'own first axis'):
@@ -108,6 +130,7 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         ({'delay': -1}, ValueError, 'delay must be at least 0'),
         ({'update_interval': 1.5}, TypeError, 'update_interval must be an integer'),
         ({'aggregator': 'average'}, ValueError, "one of .*'mean'"),
+        ({'aggregator': 3}, TypeError, 'a function or None'),
         ({'fill_behavior': 'first'}, TypeError, 'must be FillBehavior'),
         (
             {'spec': {'t': specs.StringArray(())}, 'aggregator': 'max'},

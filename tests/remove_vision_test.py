@@ -61,6 +61,11 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
         env = aow.RemoveVisionWrapper(testing.FakeEnvironment(spec))
         self.assertEqual([list(x) for x in env.reset().observation], [[], ['x']])
 
+    def test_takes_all_below_a_usual_key(self):
+        spec = {'pixels': {'left': IMAGE, 'right': IMAGE}, 'x': FLOAT}
+        env = aow.RemoveVisionWrapper(testing.FakeEnvironment(spec))
+        self.assertEqual(list(env.reset().observation), ['x'])
+
     def test_never_guesses_from_shape(self):
         with self.assertRaisesRegex(ValueError, r"no camera .* \['image', 'x'\]"):
             aow.RemoveVisionWrapper(fake('image', 'x'))

@@ -48,7 +48,9 @@ class SelectObservationsWrapperTest(parameterized.TestCase):
     def test_a_kept_leaf_that_vanishes_is_an_error(self):
         env = select(['z', 'none'])
         env.environment.spec = {'z': FLOAT}
-        self.assertRaisesRegex(ValueError, "'none' matches no observation", env.reset)
+        self.assertRaisesRegex(
+            ValueError, "changed at this reset.*'none' matches no", env.reset
+        )
 
 
 if __name__ == '__main__':

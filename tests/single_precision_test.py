@@ -195,8 +195,19 @@ class BothWrappersTest(parameterized.TestCase):
         self.assertTrue(env.step(np.zeros(2, 'f4')).last())
         self.assertTrue(env.step(np.zeros(5)).first())
 
+    def test_a_bad_action_is_refused_if_the_inner_episode_began_unseen(self, wrapper):
+        inner = Scripted(FLOAT, [0, 0])
+        inner.reset()
+        self.assertRaisesRegex(
+            ValueError, 'action: expected', wrapper(inner).step, [1, 2]
+        )
+
 
 class IntegerRangeTest(absltest.TestCase):
+    def test_actions_wholly_out_of_range_are_refused(self):
+        inner = Scripted(FLOAT, action_spec=specs.BoundedArray((), 'i8', 2**32, 2**33))
+        self.assertRaisesRegex(ValueError, 'action: no int32 value', NARROW, inner)
+
     def test_wrapping_is_an_error_or_saturates(self):
         spec, value = specs.Array((3,), 'i8'), np.array([2**31 + 5, -(2**40), 7])
         with self.assertRaisesRegex(ValueError, "'x': 2147483653 overflows int32"):

@@ -132,14 +132,18 @@ class _Run:
         except ValueError as error:
             self._report(label, 'structure', str(error).removeprefix(f'{label}: '))
             items = dict(value) if isinstance(value, Mapping) else {}
+        # Acme takes one mapping for another, but not a tuple for a list.
+        if not isinstance(value, Mapping if layout.is_mapping else layout.kind):
+            finding = f'is a {type(value).__name__}, not a {layout.kind.__name__}'
+            self._report(label, 'structure', finding)
         wanted = [key for key in layout.children if key in items]
-        if (
-            isinstance(value, Mapping)
-            and (got := [k for k in value if k in wanted]) != wanted
-        ):
-            self._report(
-                label, 'order', f"has key order {got}, not the spec's {wanted}"
-            )
+        got = (
+            [key for key in value if key in wanted]
+            if isinstance(value, Mapping)
+            else wanted
+        )
+        if got != wanted:
+            self._report(label, 'order', f'has key order {got}, not {wanted}')
         for key in wanted:
             self._check_nest(layout.children[key], items[key])
 
@@ -148,8 +152,9 @@ class _Run:
             array = leaf.as_array(value, dynamic=True)
             if array.dtype != leaf.dtype:
                 raise ValueError(f'expected dtype {leaf.dtype}, got {array.dtype}')
-            if array.shape == leaf.shape:
-                leaf.spec.validate(value)
+            is_dynamic = array.shape != leaf.shape
+            spec = leaf.spec.replace(shape=array.shape) if is_dynamic else leaf.spec
+            spec.validate(value)
         except ValueError as error:
             finding = ' '.join(str(error).removeprefix(f'{leaf.label}: ').split())
             self._report(leaf.label, 'value', f'{finding:.200}')

@@ -55,11 +55,14 @@ def snapshot(timestep: dm_env.TimeStep) -> Snapshot:
 def _contents(array: Array) -> Any:
     if not array.dtype.hasobject:
         return array.tobytes()
-    # Items may be arrays or objects with no useful `==`, but their pickles have one.
-    return [
-        item if isinstance(item, (str, bytes)) else pickle.dumps(item)
-        for item in array.flat
-    ]
+    return [_frozen(item) for item in array.flat]
+
+
+def _frozen(item: Any) -> Any:
+    try:
+        return pickle.dumps(item)  # Items may have no useful `==`, but bytes do.
+    except (AttributeError, TypeError, pickle.PicklingError):
+        return repr(item)
 
 
 def differences(first: Snapshot, second: Snapshot) -> list[str]:

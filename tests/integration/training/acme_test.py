@@ -215,6 +215,13 @@ DIFFERENCES = {
         (0,),
         ValueError,
     ),
+    'stacker_dtype': (
+        lambda m: list(map(m.frame_stacking.FrameStacker(2).step, [0, 0.5]))[
+            -1
+        ].tolist(),
+        [0, 0.5],
+        ValueError,
+    ),
     'reward_dtype': (
         lambda m: second_step(cast(m, FLOAT, [0.0] * 2, reward=-100)).reward.dtype,
         'i4',
