@@ -10,6 +10,7 @@ import contextlib
 import functools
 import os
 import pathlib
+import sys
 import time
 from collections.abc import Callable
 
@@ -122,15 +123,14 @@ def train_with_launchpad(factory: Callable[[bool], dm_env.Environment]) -> None:
         agent.build(), launch_type='local_mp', terminal='current_terminal'
     )
     workers.wait_for_stop()
-    # The learner saves a checkpoint, then blocks on the replay that has stopped. End it
-    # before Launchpad's grace period does, since that kills this process as well.
-    grace = flags.FLAGS.lp_termination_notice_secs - 2
-    _, stuck = psutil.wait_procs(
-        psutil.Process().children(recursive=True), max(grace, 0)
-    )
-    for process in stuck:
+    # The learner is apt to block on a node that has stopped. End it before Launchpad's
+    # grace period does, since that kills this process too, as if the run had failed.
+    time.sleep(max(flags.FLAGS.lp_termination_notice_secs, 0) * 0.65)
+    for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
+            if process.cmdline()[:1] == [sys.executable]:  # Spare what prints its log.
+                process.kill()
+    workers.wait()
 
 
 def save_curve(curve: list[tuple[int, float]], path: str) -> None:
