@@ -161,7 +161,7 @@ class Branch:
         keys, plain = self._keys, self._plain
 
         def edit(value: Any) -> Any:
-            is_plain = type(value) is plain and list(value) == keys
+            is_plain = type(value) is plain and [*value] == keys
             items = value.copy() if is_plain else self.split(value)
             for key in gone:
                 del items[key]

@@ -21,6 +21,7 @@ from acme_obs_wrappers._leaf import Function, Leaf, Place
 PICKLE_FORMAT = 1
 _MID = dm_env.StepType.MID
 _TimeStep = dm_env.TimeStep
+_new_tuple = tuple.__new__
 
 
 class Part:
@@ -165,7 +166,7 @@ class PlannedWrapper(base.EnvironmentWrapper):
         for memory in plan.memories:
             memory.commit()
         if type(timestep) is _TimeStep:  # `_replace` takes several times as long.
-            return tuple.__new__(_TimeStep, (step_type, reward, discount, observation))
+            return _new_tuple(_TimeStep, (step_type, reward, discount, observation))
         return timestep._replace(
             reward=reward, discount=discount, observation=observation
         )

@@ -127,16 +127,18 @@ def bare_cases() -> list[Case]:
     return [*cases, Case('Remove rodent camera', record(workloads.rodent), removers)]
 
 
-class _Floor:
+class Floor:
     """Steps by copying a finished output."""
 
     def __init__(self, output: Any) -> None:
+        """Keeps the arrays of a nest."""
         self._arrays = [np.array(x, order='C') for x in tree.flatten(output)]
 
     def reset(self) -> None:
-        pass
+        """Does nothing."""
 
     def step(self, action: Any) -> list[np.ndarray]:
+        """Copies them."""
         return [array.copy() for array in self._arrays]
 
 
@@ -168,12 +170,12 @@ def measure(case: Case, short_episodes: bool = False) -> dict[str, float]:
         k: wrap(replay_for[k](case.workload)) for k, wrap in case.contenders.items()
     }
     action = timing.action_for(case.workload.task)
-    floor = _Floor(_check_outputs(case, envs, action))
+    floor = Floor(_check_outputs(case, envs, action))
     bare = {replay: replay(case.workload) for replay in replay_for.values()}
     length = {'steps': 10, 'resets': 5} if short_episodes else {'steps': 100}
-    everything = {**envs, **bare, _Floor: floor}
+    everything = {**envs, **bare, Floor: floor}
     times = timing.interleave(
         {k: timing.stepping(x, action, **length) for k, x in everything.items()}
     )
     result = {k: float(np.median(times[k] - times[replay_for[k]])) for k in envs}
-    return {**result, 'Floor': float(np.median(times[_Floor]))}
+    return {**result, 'Floor': float(np.median(times[Floor]))}

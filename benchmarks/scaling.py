@@ -12,6 +12,7 @@ import numpy as np
 import tree
 
 import acme_obs_wrappers as aow
+import overhead
 import timing
 import workloads
 from workloads import Replay, record
@@ -63,15 +64,16 @@ def measure() -> dict[str, dict[str, float]]:
     """For each pair, the large case as a multiple of the small one."""
     rows = {}
     for name, pair in _pairs().items():
-        turns = [
-            timing.stepping(wrap(Replay(x)), timing.action_for(x.task), 30)
-            for wrap, x in pair
-        ]
-        small, large = timing.interleave(dict(enumerate(turns))).values()
+        action = timing.action_for(pair[0][1].task)
+        envs = [wrap(Replay(workload)) for wrap, workload in pair]
+        envs += [overhead.Floor(env.reset().observation) for env in envs]
+        turns = {i: timing.stepping(env, action, 30) for i, env in enumerate(envs)}
+        small, large, small_floor, large_floor = timing.interleave(turns).values()
         (output, peak, _), (more_output, more_peak, held) = map(_memory, pair)
         rows[name] = {
             'Output': more_output / output,
             'Time': float(np.median(large / small)),
+            'Floor time': float(np.median(large_floor / small_floor)),
             'Peak memory': more_peak / peak,
             'Held / output': held / more_output,
         }
