@@ -19,6 +19,7 @@ from acme_obs_wrappers import _nest, _selection, base
 from acme_obs_wrappers._leaf import Function, Leaf, Place
 
 PICKLE_FORMAT = 1
+# Looked up once, as they are used on every step.
 _MID = dm_env.StepType.MID
 _TimeStep = dm_env.TimeStep
 _new_tuple = tuple.__new__
@@ -86,9 +87,8 @@ class PlannedWrapper(base.EnvironmentWrapper):
     _ROLES: tuple[str, ...] = ('observation',)
 
     def __init__(self, environment: dm_env.Environment, **arguments: Any) -> None:
-        if isinstance(environment, type) or not hasattr(
-            environment, 'observation_spec'
-        ):
+        is_class = isinstance(environment, type)
+        if is_class or not hasattr(environment, 'observation_spec'):
             raise TypeError(f'environment must be a dm_env, got {environment!r}')
         for name in arguments.keys() & {'keys', 'exclude'}:
             arguments[name] = _selection.patterns(name, arguments[name])

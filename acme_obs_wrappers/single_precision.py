@@ -65,12 +65,12 @@ class _CastingWrapper(_planned.PlannedWrapper):
             if action is not None:
                 action = self._plan.parts['action'].convert(action)
         except ValueError:
-            # Between episodes the action is ignored. Only the inner environment can
-            # tell, though, if it was reset before it was wrapped.
-            if (
-                self._in_episode
-                or not (first := self._environment.step(action)).first()
-            ):
+            if self._in_episode:
+                raise
+            # Between episodes the action is ignored. But if the environment was reset
+            # before it was wrapped, only its answer shows that one was under way.
+            first = self._environment.step(action)
+            if not first.first():
                 raise
             return self._convert(first)
         return self._convert(self._environment.step(action))
