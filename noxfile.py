@@ -72,7 +72,15 @@ def test(session: nox.Session) -> None:
     session.install(
         *CONTROL, '-e', '.[control,test]', 'matplotlib', 'pytest-xdist', lab2d
     )
-    session.run('pytest', '-q', '-n', 'auto', '--maxprocesses=4', *session.posargs)
+    session.run(
+        'pytest',
+        '-q',
+        '-n',
+        'auto',
+        '--maxprocesses=4',
+        '--dist=worksteal',
+        *session.posargs,
+    )
 
 
 @nox.session

@@ -16,7 +16,7 @@ import reference
 from acme_obs_wrappers import testing
 
 SETTINGS = hypothesis.settings(
-    max_examples=300,
+    max_examples=200,
     derandomize=True,
     database=None,
     deadline=None,

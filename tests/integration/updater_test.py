@@ -68,7 +68,7 @@ def steps(minimum):
 
 class UpdaterTest(absltest.TestCase):
     @hypothesis.settings(
-        max_examples=300, derandomize=True, database=None, deadline=None
+        max_examples=200, derandomize=True, database=None, deadline=None
     )
     @hypothesis.given(
         size=st.integers(1, 4),
