@@ -130,10 +130,8 @@ class Branch:
     def unflatten(self, values: Iterable[Any]) -> Any:
         """Returns a fresh nest with one of `values` for each of `leaves`."""
         if self._is_flat and self._plain:
-            result = self._plain()
-            for key, value in zip(
-                self._keys, values
-            ):  # Quicker than `OrderedDict(zip)`.
+            result = self._plain()  # A loop is quicker than `OrderedDict(zip(...))`.
+            for key, value in zip(self._keys, values):
                 result[key] = value
             return result
         rest = iter(values)

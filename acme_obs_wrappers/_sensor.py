@@ -64,19 +64,21 @@ class Sensor:
 
     def _add_to_schedule(self, time: int) -> None:
         delay = self._draw('delay')
-        _check_size(self._arguments, delay, self._frame_bytes)
+        if callable(self._arguments['delay']):  # `make_sensors` checked a fixed one.
+            _check_size(self._arguments, delay, self._frame_bytes)
         self._schedule.append((time, time + delay))
 
     def _extend_schedule(self) -> None:
+        if self._time == 0:
+            if not self._schedule:
+                self._add_to_schedule(0)
+            return
         # Drawing just as far ahead as composer does, and in the same order, makes
         # equally seeded functions give the same timings there and here.
-        if not self._time and not self._schedule:
-            self._add_to_schedule(0)
-        while self._time:
-            latest = self._schedule[-1][0] if self._schedule else 0
-            if latest > self._time:
-                break
-            self._add_to_schedule(latest + self._draw('update_interval'))
+        latest = self._schedule[-1][0] if self._schedule else 0
+        while latest <= self._time:
+            latest += self._draw('update_interval')
+            self._add_to_schedule(latest)
 
     def push(self, frame: Any) -> Array:
         """Returns the buffer as of this frame, uncopied."""

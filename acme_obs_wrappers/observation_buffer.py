@@ -76,12 +76,7 @@ class ObservationBufferWrapper(_planned.PlannedWrapper):
             TypeError: An argument has the wrong type.
             ValueError: An argument is out of range, or history would be over 1 GiB.
         """
-        is_name = isinstance(aggregator, str) and aggregator in _AGGREGATORS
-        if not (aggregator is None or is_name or callable(aggregator)):
-            raise (ValueError if isinstance(aggregator, str) else TypeError)(
-                f'aggregator must be one of {_AGGREGATORS}, a function or None, '
-                f'got {aggregator!r}'
-            )
+        _check_aggregator(aggregator)
         strip = _checks.flag('strip_singleton_buffer_dim', strip_singleton_buffer_dim)
         super().__init__(
             environment,
@@ -126,6 +121,16 @@ class ObservationBufferWrapper(_planned.PlannedWrapper):
         if aggregator is None:
             return spec, read
         return _aggregate(Leaf(spec, leaf.place), read, aggregator)
+
+
+def _check_aggregator(value: object) -> None:
+    if value is None or callable(value):
+        return
+    complaint = f'aggregator must be one of {_AGGREGATORS}, a function or None'
+    if not isinstance(value, str):
+        raise TypeError(f'{complaint}, got {value!r}')
+    if value not in _AGGREGATORS:
+        raise ValueError(f'{complaint}, got {value!r}')
 
 
 def _aggregate(

@@ -27,9 +27,9 @@ def walker() -> dm_env.Environment:
     return suite.load('walker', 'walk', task_kwargs={'random': 0})
 
 
-def walker_pixels(size: int = 84) -> dm_env.Environment:
+def walker_pixels() -> dm_env.Environment:
     """The walker as one image, which has negative strides."""
-    view = {'height': size, 'width': size, 'camera_id': 0}
+    view = {'height': 84, 'width': 84, 'camera_id': 0}
     return pixels.Wrapper(walker(), render_kwargs=view)
 
 
