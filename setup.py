@@ -10,7 +10,11 @@ setuptools.setup(
     description='Observation wrappers for Acme and dm_control',
     long_description=pathlib.Path(__file__).with_name('README.md').read_text('utf-8'),
     long_description_content_type='text/markdown',
-    packages=['acme_obs_wrappers', 'acme_obs_wrappers.testing'],
+    packages=[
+        'acme_obs_wrappers',
+        'acme_obs_wrappers._core',
+        'acme_obs_wrappers.testing',
+    ],
     package_data={'acme_obs_wrappers': ['py.typed']},
     python_requires='>=3.9',
     install_requires=['dm-acme>=0.2.2', 'dm-env>=1.6', 'numpy>=1.22'],

@@ -1,8 +1,12 @@
 """Observation wrappers for Acme and dm_control that are never silently wrong."""
 
-from acme_obs_wrappers._observation_wrapper import ObservationWrapper
+import sys
+
+from acme_obs_wrappers import transform_wrapper
 from acme_obs_wrappers.action_repeat import ActionRepeatWrapper
 from acme_obs_wrappers.base import EnvironmentWrapper, wrap_all
+from acme_obs_wrappers.canonical_spec import CanonicalSpecWrapper
+from acme_obs_wrappers.concatenate_observations import ConcatObservationWrapper
 from acme_obs_wrappers.copy_guard import CopyGuardWrapper
 from acme_obs_wrappers.flatten_observation import FlattenObservationWrapper
 from acme_obs_wrappers.frame_stacking import (
@@ -11,6 +15,10 @@ from acme_obs_wrappers.frame_stacking import (
     FrameStackingWrapper,
 )
 from acme_obs_wrappers.image_layout import ImageLayoutWrapper
+from acme_obs_wrappers.observation_action_reward import (
+    OAR,
+    ObservationActionRewardWrapper,
+)
 from acme_obs_wrappers.observation_buffer import ObservationBufferWrapper
 from acme_obs_wrappers.remove_vision import RemoveVisionWrapper, disable_cameras
 from acme_obs_wrappers.select_observations import SelectObservationsWrapper
@@ -18,9 +26,14 @@ from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapper,
     SinglePrecisionWrapperFloat,
 )
+from acme_obs_wrappers.step_limit import StepLimitWrapper
+from acme_obs_wrappers.transform_wrapper import ObservationWrapper, TransformWrapper
 
 __all__ = [
+    'OAR',
     'ActionRepeatWrapper',
+    'CanonicalSpecWrapper',
+    'ConcatObservationWrapper',
     'CopyGuardWrapper',
     'EnvironmentWrapper',
     'FillBehavior',
@@ -28,12 +41,19 @@ __all__ = [
     'FrameStacker',
     'FrameStackingWrapper',
     'ImageLayoutWrapper',
+    'ObservationActionRewardWrapper',
     'ObservationBufferWrapper',
     'ObservationWrapper',
     'RemoveVisionWrapper',
     'SelectObservationsWrapper',
     'SinglePrecisionWrapper',
     'SinglePrecisionWrapperFloat',
+    'StepLimitWrapper',
+    'TransformWrapper',
     'disable_cameras',
     'wrap_all',
 ]
+
+# A cloudpickle of format 1 holds a script's own subclass by value, with this name for
+# the module of its base.
+sys.modules[f'{__name__}._observation_wrapper'] = transform_wrapper

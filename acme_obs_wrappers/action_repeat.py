@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from math import isfinite
 from typing import Any
 
 import dm_env
 import numpy as np
-from dm_env import specs
+from dm_env import StepType, TimeStep, specs
 
-from acme_obs_wrappers import _casting, _checks, _nest, _planned, _specs
-from acme_obs_wrappers._casting import Array
-from acme_obs_wrappers._leaf import Leaf, unchanged
+from acme_obs_wrappers._core import casting, checks, control, timesteps, totals
+from acme_obs_wrappers._core.leaf import duplicate, unchanged
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
 __all__ = ['ActionRepeatWrapper']
 
+_MID = StepType.MID
+_new_tuple = tuple.__new__
 
-class ActionRepeatWrapper(_planned.PlannedWrapper):
+
+class ActionRepeatWrapper(TransformWrapper):
     """Takes each action several times, but never across the end of an episode.
 
     It returns the last observation, the product of the discounts, and the discounted
     sum of the rewards: `r1 + d1 * r2 + d1 * d2 * r3`. Nested rewards are summed leaf
     by leaf, under one discount or under a nest of discounts like theirs.
     """
-
-    _ROLES = ('observation', 'reward', 'discount')
 
     def __init__(self, environment: dm_env.Environment, num_repeats: int = 1) -> None:
         """Wraps an environment.
@@ -37,121 +40,108 @@ class ActionRepeatWrapper(_planned.PlannedWrapper):
             TypeError: `num_repeats` is not an integer.
             ValueError: It is below 1, or the discounts do not fit the rewards.
         """
-        num_repeats = _checks.integer('num_repeats', num_repeats, minimum=1)
+        num_repeats = checks.integer('num_repeats', num_repeats, minimum=1)
         super().__init__(environment, num_repeats=num_repeats)
 
-    def _make_plan(self, layouts: Mapping[str, _nest.Layout]) -> _planned.Plan:
-        return _RepeatPlan(layouts, self._arguments['num_repeats'])
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Gives the specs of the totals, which `step` works out."""
+        sums = _Sums(inner['reward'], inner['discount'], self._arguments['num_repeats'])
+        return {'reward': sums, 'discount': Transform(sums.products.spec, unchanged)}
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Repeats an action, or passes on the FIRST timestep of a new episode."""
-        plan = self._plan
-        assert isinstance(plan, _RepeatPlan)
-        rewards: list[Any] = [0.0] * len(plan.rewards.leaves)
-        discounts: list[Any] = [1.0] * len(plan.discounts.leaves)
-        for _ in range(self._arguments['num_repeats']):
-            timestep = self._environment.step(action)
-            is_mid = timestep.step_type is dm_env.StepType.MID
-            if not is_mid and (np.ndim(timestep.step_type) or timestep.first()):
-                return self._convert(timestep)
-            for i, reward in enumerate(_read(plan.rewards, timestep.reward)):
-                rewards[i] = rewards[i] + reward * discounts[plan.discount_of[i]]
-            for i, discount in enumerate(_read(plan.discounts, timestep.discount)):
-                discounts[i] = discounts[i] * discount
-            if not is_mid and timestep.last():
+        return self._plan.step(self, self.__repeat, action)
+
+    def __repeat(self, action: Any) -> Any:
+        sums: Any = self._plan.transforms['reward']
+        environment, is_usual = self._environment, sums.is_usual
+        total, weight = sums.start
+        for _ in sums.repeats:
+            timestep = environment.step(duplicate(action))  # Some tasks edit it.
+            if is_plain := type(timestep) is TimeStep and timestep[0] is _MID:
+                step_type, reward, discount, observation = timestep
+            else:
+                step_type, reward, discount, observation = timesteps.unpack(timestep)
+                step_type = timesteps.single(step_type, self)
+                if step_type is StepType.FIRST:
+                    return timestep
+                if step_type is StepType.LAST:
+                    timesteps.count_boundary()  # Even if its reward is refused.
+                    reward, discount = control.mend(environment, reward, discount)
+            if not is_usual:
+                total, weight = sums.add(total, weight, reward, discount)
+            elif (
+                isinstance(reward, float)
+                and isinstance(discount, float)
+                and isfinite(new_total := total + float(reward) * weight)
+                and isfinite(new_weight := weight * float(discount))
+            ):
+                total, weight = new_total, new_weight
+            else:
+                (total,), (weight,) = sums.add([total], [weight], reward, discount)
+                total, weight, reward = float(total), float(weight), total
+            if step_type is not _MID:
                 break
-        return self._convert(timestep)._replace(
-            reward=_write(plan.parts['reward'].layout, rewards),
-            discount=_write(plan.parts['discount'].layout, discounts),
+        if is_usual:
+            total = type(reward)(total)  # NumPy's scalars stay NumPy's.
+        else:
+            total, weight = sums.finish(total, weight)
+        if is_plain:
+            return _new_tuple(TimeStep, (step_type, total, weight, observation))
+        return timesteps.replace(timestep, reward=total, discount=weight)
+
+
+class _Sums(Transform):
+    """The spec of the rewards' sums, and the arithmetic for any nests and dtypes."""
+
+    def __init__(self, rewards: Nest, discounts: Nest, count: int) -> None:
+        pairs = [(x, totals.discount_for(x, discounts.leaves)) for x in rewards.leaves]
+        sums = rewards.unflatten(totals.sum_spec(*pair, count) for pair in pairs)
+        products = (totals.product_spec(leaf, count) for leaf in discounts.leaves)
+        super().__init__(sums, unchanged)
+        self._rewards, self._sums = rewards, Nest(sums, 'reward')
+        self._discounts = discounts
+        self.products = Nest(discounts.unflatten(products), 'discount')
+        self._discount_of = [discounts.leaves.index(discount) for _, discount in pairs]
+        # A discount weighs its rewards as a float, and one no narrower than theirs.
+        self._dtypes = [np.result_type(x.dtype, np.float16) for x in discounts.leaves]
+        for leaf, i in zip(self._sums.leaves, self._discount_of):
+            self._dtypes[i] = np.result_type(
+                self._dtypes[i], np.finfo(leaf.dtype).dtype
+            )
+        self.repeats = range(count)
+        # One float64 of each adds up far quicker in Python's own floats.
+        self.is_usual = _is_one_double(rewards.spec) and _is_one_double(discounts.spec)
+        as_lists = [0.0] * len(pairs), [1.0] * len(discounts.leaves)
+        self.start = (0.0, 1.0) if self.is_usual else as_lists
+
+    def add(
+        self, sums: list[Any], weights: list[Any], rewards: Any, discounts: Any
+    ) -> tuple[list[Any], list[Any]]:
+        """Returns the sums and the weights after one more step."""
+        sums, weights = list(sums), list(weights)
+        for i, value in enumerate(self._rewards.flatten(rewards)):
+            leaf, weight = self._rewards.leaves[i], weights[self._discount_of[i]]
+            reward = leaf.read(value).astype(self._sums.leaves[i].dtype)[()]
+            with casting.refusing_overflow(leaf.label):
+                sums[i] = sums[i] + reward * weight
+        for i, value in enumerate(self._discounts.flatten(discounts)):
+            leaf = self._discounts.leaves[i]
+            with casting.refusing_overflow(leaf.label):
+                weights[i] = weights[i] * leaf.read(value).astype(self._dtypes[i])[()]
+        return sums, weights
+
+    def finish(self, sums: list[Any], weights: list[Any]) -> tuple[Any, Any]:
+        """Returns the reward and the discount, made to fit their specs."""
+        return (
+            self._sums.unflatten(map(_conform, self._sums.leaves, sums)),
+            self.products.unflatten(map(_conform, self.products.leaves, weights)),
         )
 
 
-class _RepeatPlan(_planned.Plan):
-    """The specs of the totals, and which discount goes with which reward."""
-
-    def __init__(self, layouts: Mapping[str, _nest.Layout], count: int) -> None:
-        self.rewards, self.discounts = layouts['reward'], layouts['discount']
-        pairs = [(x, _discount_for(x, self.discounts)) for x in self.rewards.leaves]
-        self.discount_of = [self.discounts.leaves.index(d) for _, d in pairs]
-        sums = self.rewards.unflatten(_sum_spec(r, d, count) for r, d in pairs)
-        products = self.discounts.unflatten(
-            _product_spec(leaf, count) for leaf in self.discounts.leaves
-        )
-        super().__init__(
-            observation=_planned.Part.by_leaf(layouts['observation'], {}),
-            reward=_planned.Part(sums, unchanged),
-            discount=_planned.Part(products, unchanged),
-        )
+def _is_one_double(spec: Any) -> bool:
+    return isinstance(spec, specs.Array) and (spec.shape, spec.dtype) == ((), float)
 
 
-def _conform(layout: _nest.Layout, values: Iterable[Any]) -> list[Any]:
-    """Makes values fit their specs, with scalars as scalars: they add far faster."""
-    result = []
-    for leaf, value in zip(layout.leaves, values):
-        if leaf.shape or not (isinstance(value, float) and leaf.dtype == np.float64):
-            value = np.asarray(leaf.read(value), order='C')[()]
-        result.append(value)
-    return result
-
-
-def _read(layout: _nest.Layout, nest: Any) -> list[Any]:
-    return _conform(layout, layout.flatten(nest))
-
-
-def _write(layout: _nest.Layout, totals: list[Any]) -> Any:
-    return layout.unflatten(_conform(layout, totals))
-
-
-def _discount_for(reward: Leaf, discounts: _nest.Layout) -> Leaf:
-    for discount in discounts.leaves:
-        ours, its = reward.place, discount.place
-        is_above = (
-            ours.names[: len(its.names)] == its.names
-            and ours.positions[: len(its.positions)] == its.positions
-        )
-        lengths = zip(reversed(discount.shape), reversed(reward.shape))
-        broadcasts = len(discount.shape) <= len(reward.shape) and all(
-            length in (1, other) for length, other in lengths
-        )
-        if is_above and broadcasts:
-            return discount
-    raise ValueError(
-        f'{reward.label}: expected one discount for all rewards, or one in the same '
-        f'place, to fit shape {reward.shape}; got '
-        + ', '.join(f'{x.label} of shape {x.shape}' for x in discounts.leaves)
-    )
-
-
-def _keeps_to_protocol(discount: Leaf) -> bool:
-    """Whether discounts are in [0, 1]. Bounds on the totals hold only then."""
-    low, high = _specs.bounds(discount.spec) or (0, 1)
-    return bool(np.all(low >= 0) and np.all(high <= 1))
-
-
-def _sum_spec(reward: Leaf, discount: Leaf, count: int) -> specs.Array:
-    # A discounted sum of integers need not be one.
-    dtype = reward.dtype if reward.dtype.kind in 'fc' else np.dtype(np.float64)
-    bounds = _specs.bounds(reward.spec) if _keeps_to_protocol(discount) else None
-    if bounds and (later := _specs.with_zero(bounds)):
-        bounds = (
-            _add_up(bounds[0], later[0], count - 1, dtype, -np.inf),
-            _add_up(bounds[1], later[1], count - 1, dtype, np.inf),
-        )
-    return _specs.rewrite(reward.spec, reward.shape, dtype, bounds)
-
-
-def _add_up(
-    total: Array, term: Array, count: int, dtype: np.dtype[Any], outward: float
-) -> Array:
-    """Adds term by term, rounding outward, so that no rounded sum can go further."""
-    for _ in range(count):
-        with np.errstate(over='ignore'):
-            exact = np.asarray(total.astype(float) + term)
-        total = _casting.round_toward(exact, dtype, outward)
-    return total
-
-
-def _product_spec(discount: Leaf, count: int) -> specs.Array:
-    bounds = _specs.bounds(discount.spec) if _keeps_to_protocol(discount) else None
-    bounds = _specs.with_zero(bounds) if count > 1 else bounds
-    return _specs.rewrite(discount.spec, discount.shape, discount.dtype, bounds)
+def _conform(leaf: Leaf, total: Any) -> Any:
+    return casting.plain(np.asarray(leaf.read(total), order='C'))

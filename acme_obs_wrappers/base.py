@@ -7,14 +7,17 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers import _acme
+from acme_obs_wrappers._core import acme
+
+__all__ = ['EnvironmentWrapper', 'wrap_all']
 
 
-class EnvironmentWrapper(_acme.EnvironmentWrapper):  # type: ignore[misc]
+class EnvironmentWrapper(acme.EnvironmentWrapper):
     """Acme's `EnvironmentWrapper`, behaving alike on every Acme release.
 
     It passes every call on, forwards unknown attributes to the inner environment,
-    pickles, and shows the whole chain in its `repr`.
+    pickles, and shows the whole chain in its `repr`. It checks nothing: to keep the
+    contract, subclass `TransformWrapper`.
     """
 
     def __init__(self, environment: dm_env.Environment, **arguments: Any) -> None:

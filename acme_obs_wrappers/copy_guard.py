@@ -8,22 +8,22 @@ from typing import Any
 
 import dm_env
 import numpy as np
-from numpy import ndarray  # Looking it up on every leaf is measurable.
+from dm_env import TimeStep
 
-from acme_obs_wrappers import _casting, _checks, _nest, _planned
-from acme_obs_wrappers._leaf import Function, Leaf, fresh
+from acme_obs_wrappers._core import checks, timesteps
+from acme_obs_wrappers._core.leaf import copier, duplicate, fresh
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
 __all__ = ['CopyGuardWrapper']
 
 
-class CopyGuardWrapper(_planned.PlannedWrapper):
+class CopyGuardWrapper(TransformWrapper):
     """Copies each timestep on the way out, and each action on the way in.
 
     No array or container that it returns shares memory with the simulator or with
     another timestep, and every array is C-contiguous.
     """
-
-    _ROLES = ('observation', 'reward', 'discount')
 
     def __init__(
         self,
@@ -44,48 +44,53 @@ class CopyGuardWrapper(_planned.PlannedWrapper):
         """
         super().__init__(
             environment,
-            copy_actions=_checks.flag('copy_actions', copy_actions),
-            read_only=_checks.flag('read_only', read_only),
+            copy_actions=checks.flag('copy_actions', copy_actions),
+            read_only=checks.flag('read_only', read_only),
         )
 
-    def _make_plan(self, layouts: Mapping[str, _nest.Layout]) -> _planned.Plan:
-        read_only = self._arguments['read_only']
-        parts = {
-            role: _planned.Part.by_leaf(
-                layout, {x: (x.spec, _copier(x, read_only)) for x in layout.leaves}
-            )
-            for role, layout in layouts.items()
-        }
-        return _planned.Plan((), **parts)
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Copies every leaf of a timestep."""
+        make = _copy_read_only if self._arguments['read_only'] else _copy
+        roles = 'observation', 'reward', 'discount'
+        return {role: inner[role].map(make) for role in roles}
+
+    def reset(self) -> dm_env.TimeStep:
+        """Starts an episode."""
+        return _copy_the_rest(super().reset(), self._arguments['read_only'])
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step."""
         if self._arguments['copy_actions']:
-            action = fresh(action) if type(action) is ndarray else copy.deepcopy(action)
-        return self._convert(self._environment.step(action))
+            action = duplicate(action)
+        timestep = self._plan.step(self, self._environment.step, action)
+        if type(timestep) is TimeStep and type(timestep[0]) is not np.ndarray:
+            return timestep
+        return _copy_the_rest(timestep, self._arguments['read_only'])
 
 
-def _copier(leaf: Leaf, read_only: bool) -> Function:
-    shape, dtype = leaf.shape, leaf.dtype
-    is_simple = not (read_only or dtype.hasobject)
-    # Scalars cannot change, so those that fit the spec need no copy.
-    scalars: set[type] = set()
-    if not shape and _casting.is_real(dtype):
-        scalars = {t for t in (dtype.type, bool, int, float) if np.dtype(t) == dtype}
+def _copy(leaf: Leaf) -> Transform:
+    return Transform(leaf.spec, copier(leaf))
 
-    def copy_leaf(value: Any) -> Any:
-        kind = type(value)
-        if (
-            kind is ndarray
-            and is_simple
-            and value.shape == shape
-            and value.dtype == dtype
-        ):
-            return value.copy()
-        if kind in scalars or value is None:
-            return value
-        array = fresh(leaf.read(value, dynamic=True))
-        array.flags.writeable = not read_only
-        return array
 
-    return copy_leaf
+def _copy_read_only(leaf: Leaf) -> Transform:
+    copy_leaf = copier(leaf)
+    return Transform(leaf.spec, lambda value: _locked(copy_leaf(value)))
+
+
+def _locked(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        value.setflags(write=False)
+    return value
+
+
+def _copy_the_rest(timestep: Any, read_only: bool) -> dm_env.TimeStep:
+    """Copies the fields that have no spec, such as the `action` that DrQ-v2 adds."""
+
+    def copy_field(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return copy.deepcopy(value)
+        return _locked(fresh(value)) if read_only else fresh(value)
+
+    fields = {'step_type': timestep.step_type, **timesteps.extras(timestep)}
+    copies = {name: copy_field(value) for name, value in fields.items()}
+    return timesteps.replace(timestep, **copies)

@@ -8,18 +8,21 @@ from typing import Any
 
 import dm_env
 import numpy as np
+import numpy.typing as npt
 from dm_env import specs
-from numpy import ndarray
+from numpy import ndarray  # Looking it up on every leaf is measurable.
 
-from acme_obs_wrappers import _checks, _history, _nest, _planned, _selection, _specs
-from acme_obs_wrappers._casting import Array
-from acme_obs_wrappers._history import FillBehavior
-from acme_obs_wrappers._leaf import Leaf, Place, fresh
+from acme_obs_wrappers._core import bounds, checks, history, pickles
+from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._core.history import FillBehavior
+from acme_obs_wrappers._core.leaf import Place, fresh
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, State, Transform
 
 __all__ = ['FillBehavior', 'FrameStacker', 'FrameStackingWrapper']
 
 
-class FrameStackingWrapper(_planned.PlannedWrapper):
+class FrameStackingWrapper(TransformWrapper):
     """Replaces each leaf with its latest frames, oldest first.
 
     With three frames, across the end of an episode:
@@ -34,12 +37,12 @@ class FrameStackingWrapper(_planned.PlannedWrapper):
         environment: dm_env.Environment,
         num_frames: int = 4,
         flatten: bool = False,
-        fill_behavior: FillBehavior = FillBehavior.ZEROS,
+        fill_behavior: FillBehavior | str = FillBehavior.ZEROS,
         *,
         axis: int = -1,
         concatenate: bool = False,
-        keys: _selection.Keys = None,
-        exclude: _selection.Keys = None,
+        keys: Keys = None,
+        exclude: Keys = None,
     ) -> None:
         """Wraps an environment.
 
@@ -48,7 +51,8 @@ class FrameStackingWrapper(_planned.PlannedWrapper):
             num_frames: How many frames to stack.
             flatten: Whether to merge the new last axis with the one before,
                 interleaved as Acme does: [1, 2] and [3, 4] give [1, 3, 2, 4].
-            fill_behavior: What to pad with at the start of an episode.
+            fill_behavior: What to pad with at the start of an episode: a
+                `FillBehavior`, 'zeros' or 'first'.
             axis: Where the new axis goes.
             concatenate: Whether to join whole frames along the existing `axis`
                 instead: [1, 2] and [3, 4] give [1, 2, 3, 4].
@@ -60,17 +64,19 @@ class FrameStackingWrapper(_planned.PlannedWrapper):
             ValueError: The arguments clash, do not fit a leaf, or need over 1 GiB.
         """
         arguments = _check_common(num_frames, flatten, fill_behavior)
-        arguments['axis'] = _checks.integer('axis', axis)
-        arguments['concatenate'] = _checks.flag('concatenate', concatenate)
+        arguments['axis'] = checks.integer('axis', axis)
+        arguments['concatenate'] = checks.flag('concatenate', concatenate)
         if flatten and (concatenate or axis != -1):
             raise ValueError('flatten=True goes with neither axis nor concatenate')
         super().__init__(environment, **arguments, keys=keys, exclude=exclude)
 
-    def _make_plan(self, layouts: Mapping[str, _nest.Layout]) -> _planned.Plan:
-        layout = layouts['observation']
-        stacks = _make_stacks(self._select(layout.leaves), self._arguments)
-        changes = {stack.leaf: (stack.spec(), stack.push) for stack in stacks}
-        return _planned.Plan(stacks, observation=_planned.Part.by_leaf(layout, changes))
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Gives each chosen leaf a stack."""
+        nest, arguments = inner['observation'], self._arguments
+        leaves = nest.select(arguments['keys'], arguments['exclude'])
+        stacks = _make_stacks(leaves, arguments)
+        made = {x.leaf: Transform(x.spec(), x.push, [x]) for x in stacks}
+        return {'observation': nest.map(made.get)}
 
 
 class FrameStacker:
@@ -83,7 +89,7 @@ class FrameStacker:
         self,
         num_frames: int,
         flatten: bool = False,
-        fill_behavior: FillBehavior = FillBehavior.ZEROS,
+        fill_behavior: FillBehavior | str = FillBehavior.ZEROS,
     ) -> None:
         """Takes the same arguments as `FrameStackingWrapper`."""
         self._arguments = _check_common(num_frames, flatten, fill_behavior)
@@ -98,7 +104,7 @@ class FrameStacker:
         """Forgets all frames. Call it between episodes."""
         self._stack = None
 
-    def step(self, frame: Any) -> Array:
+    def step(self, frame: Any) -> npt.NDArray[Any]:
         """Adds a frame, and returns the latest frames as a fresh array."""
         stack = self._stack
         if stack is None:
@@ -121,14 +127,14 @@ class FrameStacker:
         attributes = dict(vars(self))
         stack = attributes.pop('_stack')
         return {
-            'format': _planned.PICKLE_FORMAT,
+            'format': pickles.FORMAT,
             'arguments': attributes.pop('_arguments'),
             'history': stack and stack.save(),
             'attributes': attributes,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _planned.check_pickle_format(state)
+        pickles.check_format(state)
         self.__dict__.update(state['attributes'])
         self._arguments = state['arguments']
         self._stack = None
@@ -137,19 +143,19 @@ class FrameStacker:
             self._stack.restore(frames)
 
 
-def _check_common(num_frames: int, flatten: bool, fill: FillBehavior) -> dict[str, Any]:
-    num_frames = _checks.integer('num_frames', num_frames, minimum=1)
-    _history.check_size(f'num_frames={num_frames}', num_frames)
+def _check_common(num_frames: int, flatten: bool, fill: object) -> dict[str, Any]:
+    num_frames = checks.integer('num_frames', num_frames, minimum=1)
+    history.check_size(f'num_frames={num_frames}', num_frames)
     return {
         'num_frames': num_frames,
-        'flatten': _checks.flag('flatten', flatten),
-        'fill_behavior': _history.check_fill(fill),
+        'flatten': checks.flag('flatten', flatten),
+        'fill_behavior': history.check_fill(fill),
     }
 
 
 def _make_stacks(leaves: list[Leaf], arguments: Mapping[str, Any]) -> list[_Stack]:
     count = arguments['num_frames']
-    _history.check_size(f'num_frames={count}', count, _history.frame_bytes(leaves))
+    history.check_size(f'num_frames={count}', count, history.frame_bytes(leaves))
     return [_Stack(leaf, arguments) for leaf in leaves]
 
 
@@ -171,7 +177,7 @@ def _arrange(leaf: Leaf, arguments: Mapping[str, Any]) -> tuple[int, tuple[int, 
     return axis, (*shape[:axis], count, *shape[axis:])
 
 
-class _Stack:
+class _Stack(State):
     """One leaf's history, kept in the very layout in which it is returned.
 
     `push` writes the newest slot and copies the whole. `commit` then ages every frame
@@ -179,6 +185,7 @@ class _Stack:
     """
 
     def __init__(self, leaf: Leaf, arguments: Mapping[str, Any]) -> None:
+        super().__init__(leaf)
         self.leaf = leaf
         self._fill = arguments['fill_behavior']
         self._axis, shape = _arrange(leaf, arguments)
@@ -199,9 +206,9 @@ class _Stack:
             return np.moveaxis(frames, 0, self._axis).reshape(self._output.shape)
 
         leaf = self.leaf
-        bounds = _history.padded_bounds(leaf, self._fill)
-        bounds = _specs.rearranged(bounds, leaf.shape, repeat)
-        return _specs.rewrite(leaf.spec, self._output.shape, leaf.dtype, bounds)
+        limits = history.padded_bounds(leaf, self._fill)
+        limits = bounds.rearranged(limits, leaf.shape, repeat)
+        return bounds.rewrite(leaf.spec, self._output.shape, leaf.dtype, limits)
 
     def push(self, frame: Any) -> Array:
         leaf = self.leaf
@@ -211,7 +218,7 @@ class _Stack:
         if self._holds_objects:
             frame = fresh(frame)
         if self._is_empty:
-            self._frames[...] = _history.padding(frame, self._fill)
+            self._frames[...] = history.padding(frame, self._fill)
         self._newest[...] = frame
         return fresh(self._output) if self._holds_objects else self._output.copy()
 
@@ -227,5 +234,6 @@ class _Stack:
 
     def restore(self, saved: Array | None) -> None:
         if saved is not None:
+            history.check_stored(self.leaf, saved, self._frames[:-1].shape)
             self._frames[:-1] = saved
             self._is_empty = False

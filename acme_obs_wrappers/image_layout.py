@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import dm_env
-import numpy as np
+import numpy.typing as npt
 from dm_env import specs
 
-from acme_obs_wrappers import _checks, _observation_wrapper, _selection, _specs
-from acme_obs_wrappers._casting import Array
-from acme_obs_wrappers._leaf import Leaf
+from acme_obs_wrappers._core import bounds, checks, selection
+from acme_obs_wrappers.transform_wrapper import ObservationWrapper
+from acme_obs_wrappers.transforms import Keys, Nest, Transform
 
 __all__ = ['ImageLayoutWrapper']
 
 
-class ImageLayoutWrapper(_observation_wrapper.ObservationWrapper):
+class ImageLayoutWrapper(ObservationWrapper):
     """Turns images of shape (..., H, W, C) into C-contiguous (..., C, H, W)."""
 
     def __init__(
         self,
         environment: dm_env.Environment,
-        keys: _selection.Keys = None,
+        keys: Keys = None,
         *,
         channels_first: bool = True,
         squeeze: bool = False,
@@ -42,31 +43,34 @@ class ImageLayoutWrapper(_observation_wrapper.ObservationWrapper):
         super().__init__(
             environment,
             keys=keys,
-            channels_first=_checks.flag('channels_first', channels_first),
-            squeeze=_checks.flag('squeeze', squeeze),
+            channels_first=checks.flag('channels_first', channels_first),
+            squeeze=checks.flag('squeeze', squeeze),
         )
 
-    def _select(self, leaves: Sequence[Leaf]) -> list[Leaf]:
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Rearranges the images that `keys` names."""
+        leaves = inner['observation'].leaves
         if self._arguments['keys'] is None and len(leaves) != 1:
             raise ValueError(
-                f'Pass keys to say which of {_selection.paths(leaves)} are images'
+                f'Pass keys to say which of {selection.paths(leaves)} are images'
             )
-        return super()._select(leaves)
+        return super().make_transforms(inner)
 
     def transform(
         self, spec: specs.Array
-    ) -> tuple[specs.Array, Callable[[Array], Array]]:
+    ) -> tuple[specs.Array, Callable[[npt.NDArray[Any]], npt.NDArray[Any]]]:
         """Returns an image's new spec, and the function that rearranges it."""
         squeeze, shape = self._arguments['squeeze'], spec.shape
-        channel_axis = -3 if self._arguments['channels_first'] else -1
         if len(shape) < 3 + squeeze or (squeeze and shape[0] != 1):
             wanted = '(1, ..., H, W, C) to squeeze' if squeeze else '(..., H, W, C)'
             raise ValueError(f'expected shape {wanted}, got {shape}')
+        order = list(range(len(shape) - squeeze))
+        if self._arguments['channels_first']:
+            order.insert(-2, order.pop())
 
-        def move(image: Array) -> Array:
-            return np.moveaxis(image[0] if squeeze else image, -1, channel_axis)
+        def move(image: npt.NDArray[Any]) -> npt.NDArray[Any]:
+            return (image[0] if squeeze else image).transpose(order)
 
-        *lengths, channels = shape[squeeze:]
-        lengths.insert(len(lengths) + 1 + channel_axis, channels)
-        bounds = _specs.rearranged(_specs.bounds(spec), shape, move)
-        return _specs.rewrite(spec, tuple(lengths), spec.dtype, bounds), move
+        new_shape = tuple(shape[squeeze + axis] for axis in order)
+        limits = bounds.rearranged(bounds.of(spec), shape, move)
+        return bounds.rewrite(spec, new_shape, spec.dtype, limits), move

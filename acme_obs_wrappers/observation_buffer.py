@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import functools
+import collections
+import copy
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,28 +11,22 @@ from typing import Any
 import dm_env
 import numpy as np
 import numpy.typing as npt
-from dm_env import specs
 
-from acme_obs_wrappers import (
-    _casting,
-    _checks,
-    _history,
-    _nest,
-    _planned,
-    _selection,
-    _sensor,
-    _specs,
-)
-from acme_obs_wrappers._casting import Array
-from acme_obs_wrappers._history import FillBehavior
-from acme_obs_wrappers._leaf import Function, Leaf, fresh
+from acme_obs_wrappers._core import aggregators, bounds, checks, history
+from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._core.history import FillBehavior
+from acme_obs_wrappers._core.leaf import fresh
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, State, Transform
 
 __all__ = ['ObservationBufferWrapper']
 
-_AGGREGATORS = ('min', 'max', 'mean', 'median', 'sum')
+_MINIMUM = {'update_interval': 1, 'delay': 0}
+# What a sample in flight takes besides its data, when the timing is random.
+_SAMPLE_BYTES = 400
 
 
-class ObservationBufferWrapper(_planned.PlannedWrapper):
+class ObservationBufferWrapper(TransformWrapper):
     """Composer's model of a sensor, for any dm_env, counted in control steps.
 
     Each leaf is sampled every `update_interval` steps, and a sample arrives `delay`
@@ -45,14 +40,14 @@ class ObservationBufferWrapper(_planned.PlannedWrapper):
     def __init__(
         self,
         environment: dm_env.Environment,
-        keys: _selection.Keys = None,
+        keys: Keys = None,
         *,
-        exclude: _selection.Keys = None,
+        exclude: Keys = None,
         buffer_size: int = 1,
         update_interval: int | Callable[[], int] = 1,
         delay: int | Callable[[], int] = 0,
-        aggregator: str | Callable[[Array], npt.ArrayLike] | None = None,
-        fill_behavior: FillBehavior = FillBehavior.ZEROS,
+        aggregator: str | Callable[[npt.NDArray[Any]], npt.ArrayLike] | None = None,
+        fill_behavior: FillBehavior | str = FillBehavior.ZEROS,
         strip_singleton_buffer_dim: bool = True,
     ) -> None:
         """Wraps an environment.
@@ -76,17 +71,18 @@ class ObservationBufferWrapper(_planned.PlannedWrapper):
             TypeError: An argument has the wrong type.
             ValueError: An argument is out of range, or history would be over 1 GiB.
         """
-        _check_aggregator(aggregator)
-        strip = _checks.flag('strip_singleton_buffer_dim', strip_singleton_buffer_dim)
+        aggregators.check(aggregator)
+        self.__trials: dict[Any, Any] = {}
+        strip = checks.flag('strip_singleton_buffer_dim', strip_singleton_buffer_dim)
         super().__init__(
             environment,
             keys=keys,
             exclude=exclude,
-            buffer_size=_checks.integer('buffer_size', buffer_size, minimum=1),
-            update_interval=_sensor.check_steps('update_interval', update_interval),
-            delay=_sensor.check_steps('delay', delay),
+            buffer_size=checks.integer('buffer_size', buffer_size, minimum=1),
+            update_interval=_check_steps('update_interval', update_interval),
+            delay=_check_steps('delay', delay),
             aggregator=aggregator,
-            fill_behavior=_history.check_fill(fill_behavior),
+            fill_behavior=history.check_fill(fill_behavior),
             strip_singleton_buffer_dim=strip,
         )
         if aggregator is not None and strip and buffer_size == 1:
@@ -97,91 +93,222 @@ class ObservationBufferWrapper(_planned.PlannedWrapper):
                 stacklevel=2,
             )
 
-    def _make_plan(self, layouts: Mapping[str, _nest.Layout]) -> _planned.Plan:
-        layout = layouts['observation']
-        sensors = _sensor.make_sensors(self._select(layout.leaves), self._arguments)
-        changes = {sensor.leaf: self._plan_leaf(sensor) for sensor in sensors}
-        return _planned.Plan(
-            sensors, observation=_planned.Part.by_leaf(layout, changes)
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Gives each chosen leaf a sensor, and perhaps an aggregator."""
+        nest, arguments = inner['observation'], self._arguments
+        leaves = nest.select(arguments['keys'], arguments['exclude'])
+        made = {leaf: _read(x) for leaf, x in _make_sensors(leaves, arguments).items()}
+        if (aggregator := arguments['aggregator']) is not None:
+            # A trial may draw on a generator, so its result is kept, pickles included,
+            # and any after construction is made on a copy.
+            trials = vars(self).setdefault('_ObservationBufferWrapper__trials', {})
+            for leaf, buffered in made.items():
+                buffer = Leaf(buffered.spec, leaf.place)
+                key = leaf.place.keys, buffer.shape, buffer.dtype.str
+                if key not in trials:
+                    tried = aggregator if nest._is_first else copy.deepcopy(aggregator)
+                    trials[key] = aggregators.try_out(tried, buffer)
+                spec, apply = aggregators.after(
+                    buffered.apply, aggregator, buffer, *trials[key]
+                )
+                made[leaf] = Transform(spec, apply, buffered.states)
+        return {'observation': nest.map(made.get)}
+
+
+def _check_steps(name: str, value: Any) -> Any:
+    """Checks `update_interval` or `delay`. A function is checked as it is called."""
+    return value if callable(value) else checks.integer(name, value, _MINIMUM[name])
+
+
+def _in_flight(arguments: Mapping[str, Any], delay: int) -> int:
+    """The most samples that can be on their way at once."""
+    interval = arguments['update_interval']
+    return -(-delay // (1 if callable(interval) else int(interval)))
+
+
+def _make_sensors(
+    leaves: list[Leaf], arguments: Mapping[str, Any]
+) -> dict[Leaf, _Sensor]:
+    """Returns a sensor for each leaf, if together they keep within the limit."""
+    size, delay = arguments['buffer_size'], arguments['delay']
+    is_random = callable(delay) or callable(arguments['update_interval'])
+    frame_bytes = history.frame_bytes(leaves)
+    overhead = is_random * len(leaves) * _SAMPLE_BYTES
+
+    def check_size(delay: int) -> None:
+        cause, flying = (
+            f'buffer_size={size} with a delay of {delay}',
+            _in_flight(arguments, delay),
+        )
+        history.check_size(cause, size + flying, frame_bytes, flying * overhead)
+
+    check_size(0 if callable(delay) else delay)
+    if is_random:
+        return {leaf: _RandomSensor(leaf, arguments, check_size) for leaf in leaves}
+    return {leaf: _RegularSensor(leaf, arguments) for leaf in leaves}
+
+
+def _read(sensor: _Sensor) -> Transform:
+    leaf, limits = sensor.leaf, bounds.of(sensor.leaf.spec)
+    if sensor.size > 1 or sensor.arguments['delay']:  # Otherwise padding never shows.
+        limits = history.padded_bounds(leaf, sensor.fill)
+    spec = bounds.rewrite(leaf.spec, sensor.shape, leaf.dtype, limits)
+    return Transform(spec, sensor.push, [sensor])
+
+
+class _Sensor(State):
+    """One leaf's samples: those in flight, and those that have arrived."""
+
+    def __init__(self, leaf: Leaf, arguments: Mapping[str, Any]) -> None:
+        super().__init__(leaf)
+        self.leaf, self.arguments = leaf, arguments
+        self.size, self.fill = arguments['buffer_size'], arguments['fill_behavior']
+        self.strip = self.size == 1 and arguments['strip_singleton_buffer_dim']
+        self.shape = leaf.shape if self.strip else (self.size, *leaf.shape)
+        self.clear()
+
+    def push(self, frame: Any) -> Array:
+        """Returns a copy of the buffer as of this frame."""
+        raise NotImplementedError
+
+
+class _RegularSensor(_Sensor):
+    """With fixed timing samples keep their order, so sample n is slot n of a ring."""
+
+    def __init__(self, leaf: Leaf, arguments: Mapping[str, Any]) -> None:
+        super().__init__(leaf, arguments)
+        self._interval, self._delay = arguments['update_interval'], arguments['delay']
+        self._length = self.size + _in_flight(arguments, self._delay)
+        self._ring = np.zeros((self._length, *leaf.shape), leaf.dtype)
+        self._holds_objects = leaf.dtype.hasobject
+
+    def clear(self) -> None:
+        self._time = 0
+
+    def commit(self) -> None:
+        self._time += 1
+
+    def push(self, frame: Any) -> Array:
+        frame, ring, time = self.leaf.read(frame), self._ring, self._time
+        if self._holds_objects:
+            frame = fresh(frame)
+        if not time:
+            ring[-self.size :] = history.padding(frame, self.fill)
+        if not time % self._interval:  # The slot's last sample has left the buffer.
+            ring[time // self._interval % self._length, ...] = frame
+        end = self._arrived_by(time)
+        if self.strip:
+            buffer = ring[(end - 1) % self._length, ...].copy()
+        else:
+            start = (end - self.size) % self._length
+            buffer = ring.take(np.arange(start, start + self.size), 0, None, 'wrap')
+        return fresh(buffer) if self._holds_objects else buffer
+
+    def _arrived_by(self, time: int) -> int:
+        return (
+            0 if time < self._delay else int((time - self._delay) // self._interval) + 1
         )
 
-    def _plan_leaf(self, sensor: _sensor.Sensor) -> tuple[specs.Array, Function]:
-        leaf, size = sensor.leaf, self._arguments['buffer_size']
-        strip = size == 1 and self._arguments['strip_singleton_buffer_dim']
-        shape = leaf.shape if strip else (size, *leaf.shape)
-        bounds = _specs.bounds(leaf.spec)
-        if size > 1 or self._arguments['delay']:  # Otherwise padding never shows.
-            bounds = _history.padded_bounds(leaf, self._arguments['fill_behavior'])
-        spec = _specs.rewrite(leaf.spec, shape, leaf.dtype, bounds)
+    def save(self) -> dict[str, Any]:
+        return {'time': self._time, 'ring': self._ring.copy()}
 
-        def read(frame: Any) -> Array:
-            return fresh(sensor.push(frame).reshape(shape))
-
-        aggregator = self._arguments['aggregator']
-        if aggregator is None:
-            return spec, read
-        return _aggregate(Leaf(spec, leaf.place), read, aggregator)
-
-
-def _check_aggregator(value: object) -> None:
-    if value is None or callable(value):
-        return
-    complaint = f'aggregator must be one of {_AGGREGATORS}, a function or None'
-    if not isinstance(value, str):
-        raise TypeError(f'{complaint}, got {value!r}')
-    if value not in _AGGREGATORS:
-        raise ValueError(f'{complaint}, got {value!r}')
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._time = saved['time']
+        if 'ring' in saved:
+            self._ring[...] = saved['ring']
+        elif saved['buffer'] is not None:  # Format 1 stored what `_RandomSensor` does.
+            history.check_stored(
+                self.leaf, saved['buffer'], (self.size, *self.leaf.shape)
+            )
+            end = self._arrived_by(self._time - 1)
+            self._ring[np.arange(end - self.size, end) % self._length] = saved['buffer']
+            for arrives, (sample,) in saved['in_flight'].items():
+                self._ring[[(self._arrived_by(arrives) - 1) % self._length]] = sample
 
 
-def _aggregate(
-    buffer: Leaf, read: Function, aggregator: Any
-) -> tuple[specs.Array, Function]:
-    """Adds an aggregator to the function that reads a buffer."""
-    if callable(aggregator):
-        reduce, keeps_bounds = aggregator, getattr(aggregator, 'preserves_bounds', None)
-    elif _casting.is_real(buffer.dtype):
-        reduce = functools.partial(getattr(np, aggregator), axis=0)
-        keeps_bounds = aggregator != 'sum'
-    else:
-        raise ValueError(
-            f'{buffer.label}: expected real numbers for aggregator={aggregator!r}, '
-            f'got dtype {buffer.dtype}. Exclude it'
-        )
-    bounds = _specs.bounds(buffer.spec) if keeps_bounds else None
-    if bounds and aggregator == 'mean':
-        reduce = _mean_within_range
-    sample = _try_out(reduce, buffer)
-    if bounds and any(x.shape not in ((), sample.shape) for x in bounds):
-        bounds = _bounds_for(sample.shape, *bounds)
-    spec = _specs.rewrite(buffer.spec, sample.shape, sample.dtype, bounds)
-    result = Leaf(spec, buffer.place._replace(role='aggregated observation'))
-    return spec, lambda frame: fresh(result.read(reduce(read(frame))))
+class _RandomSensor(_Sensor):
+    """Draws when each sample is taken, and when it arrives."""
 
+    def __init__(
+        self,
+        leaf: Leaf,
+        arguments: Mapping[str, Any],
+        check_size: Callable[[int], None],
+    ) -> None:
+        super().__init__(leaf, arguments)
+        self._check_size = check_size
 
-def _try_out(reduce: Function, buffer: Leaf) -> Array:
-    """Aggregates a blank buffer, to learn the shape and dtype of the result."""
-    blank = np.zeros(buffer.shape, buffer.dtype)
-    if blank.dtype.hasobject:
-        blank[...] = getattr(buffer.spec, 'string_type', bytes)()
-    try:
-        with np.errstate(all='ignore'):
-            sample = np.asarray(reduce(blank))
-    except (TypeError, ValueError, IndexError) as error:
-        raise ValueError(
-            f'{buffer.label}: the aggregator fails on a buffer of shape '
-            f'{buffer.shape} and dtype {buffer.dtype}: {error}'
-        ) from error
-    # The width of a blank string says nothing of the real ones.
-    return sample.astype(object) if sample.dtype.kind in 'SU' else sample
+    def clear(self) -> None:
+        self._time = 0
+        # The time at which each coming sample is taken, and at which it arrives.
+        self._schedule: collections.deque[tuple[int, int]] = collections.deque()
+        self._in_flight: dict[int, list[Array]] = {}  # By time of arrival.
+        self._buffer: Array | None = None
+        # What `push` leaves for `commit`.
+        self._sample: Array | None = None
+        self._next_buffer: Array | None = None
 
+    def _draw(self, name: str) -> int:
+        value = self.arguments[name]
+        if not callable(value):
+            return int(value)
+        return checks.integer(f'{self.leaf.label}: {name}()', value(), _MINIMUM[name])
 
-def _bounds_for(shape: tuple[int, ...], low: Array, high: Array) -> _specs.Bounds:
-    try:
-        return np.broadcast_to(low, shape), np.broadcast_to(high, shape)
-    except ValueError:  # The aggregator has reduced an axis that the bounds vary on.
-        return np.asarray(low.min()), np.asarray(high.max())
+    def _add_to_schedule(self, time: int) -> None:
+        delay = self._draw('delay')
+        self._check_size(delay)
+        self._schedule.append((time, time + delay))
 
+    def _extend_schedule(self) -> None:
+        if self._time == 0:
+            if not self._schedule:
+                self._add_to_schedule(0)
+            return
+        # Drawing just as far ahead as composer does, and in the same order, makes
+        # equally seeded functions give the same timings there and here.
+        latest = self._schedule[-1][0] if self._schedule else 0
+        while latest <= self._time:
+            latest += self._draw('update_interval')
+            self._add_to_schedule(latest)
 
-def _mean_within_range(buffer: Array) -> Any:
-    # Rounding can carry a mean past a bound: that of three 0.1s is above 0.1.
-    return np.clip(buffer.mean(axis=0), buffer.min(axis=0), buffer.max(axis=0))
+    def push(self, frame: Any) -> Array:
+        frame = self.leaf.read(frame)
+        self._extend_schedule()
+        buffer = self._buffer
+        if buffer is None:
+            buffer = np.empty((self.size, *frame.shape), frame.dtype)
+            buffer[...] = fresh(history.padding(frame, self.fill))
+        arrivals = self._in_flight.get(self._time, [])
+        taken, arrives = self._schedule[0]
+        self._sample = fresh(frame[np.newaxis]) if taken == self._time else None
+        if self._sample is not None and arrives == self._time:
+            arrivals = [*arrivals, self._sample]
+        if arrivals:
+            parts = [buffer[len(arrivals) :], *arrivals[-self.size :]]
+            buffer = np.concatenate(parts, dtype=frame.dtype)
+        self._next_buffer = buffer
+        return fresh(buffer.reshape(self.shape))
+
+    def commit(self) -> None:
+        if self._sample is not None:
+            _, arrives = self._schedule.popleft()
+            self._in_flight.setdefault(arrives, []).append(self._sample)
+        self._in_flight.pop(self._time, None)
+        self._buffer = self._next_buffer
+        self._time += 1
+
+    def save(self) -> dict[str, Any]:
+        return {
+            'time': self._time,
+            'schedule': list(self._schedule),
+            'in_flight': {time: list(x) for time, x in self._in_flight.items()},
+            'buffer': self._buffer,
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._time = saved['time']
+        self._schedule = collections.deque(saved['schedule'])
+        self._in_flight = {time: list(x) for time, x in saved['in_flight'].items()}
+        if (buffer := saved['buffer']) is not None:
+            history.check_stored(self.leaf, buffer, (self.size, *self.leaf.shape))
+            self._buffer = buffer.astype(self.leaf.dtype)

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers import _checks, _nest, _planned, _selection
-from acme_obs_wrappers._leaf import Leaf
+from acme_obs_wrappers._core import cameras, checks, control, selection
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
 __all__ = ['RemoveVisionWrapper', 'disable_cameras']
 
 _USUAL_KEYS = ('walker/egocentric_camera', 'pixels')
 
 
-class RemoveVisionWrapper(_planned.PlannedWrapper):
+class RemoveVisionWrapper(TransformWrapper):
     """Drops the cameras from the observation and its spec, and keeps all the rest."""
 
     def __init__(
         self,
         environment: dm_env.Environment,
-        keys: _selection.Keys = None,
+        keys: Keys = None,
         *,
         stop_rendering: bool = False,
         missing_ok: bool = False,
@@ -47,56 +47,69 @@ class RemoveVisionWrapper(_planned.PlannedWrapper):
         super().__init__(
             environment,
             keys=keys,
-            stop_rendering=_checks.flag('stop_rendering', stop_rendering),
-            missing_ok=_checks.flag('missing_ok', missing_ok),
+            stop_rendering=checks.flag('stop_rendering', stop_rendering),
+            missing_ok=checks.flag('missing_ok', missing_ok),
         )
-
-    def _check_arguments(self, leaves: Sequence[Leaf]) -> None:
         # Only now: once rendering has stopped, the cameras are rightly gone.
-        if not self._arguments['missing_ok'] and not self._find(leaves, strict=True):
+        leaves = self._plan.inner['observation'].leaves
+        if not missing_ok and not self.__find(leaves, strict=True):
             raise ValueError(
-                f'Found no camera to remove among {_selection.paths(leaves)}. '
+                f'Found no camera to remove among {selection.paths(leaves)}. '
                 'Name it with keys, or pass missing_ok=True'
             )
+        if stop_rendering:
+            self.__stop_rendering(again=False)
 
-    def _find(self, leaves: Sequence[Leaf], strict: bool) -> set[Leaf]:
-        if self._arguments['keys'] is not None:
-            return _selection.match(leaves, self._arguments['keys'], strict)
-        cameras = {key for key, item in self._observables() if _is_camera(item)}
-        found = {leaf for leaf in leaves if leaf.path in cameras}
-        return found | _selection.match(leaves, _USUAL_KEYS, strict=False)
-
-    def _observables(self) -> list[tuple[str, Any]]:
-        return _list_observables(getattr(self._environment, 'task', None))
-
-    def _make_plan(self, layouts: Mapping[str, _nest.Layout]) -> _planned.Plan:
-        layout = layouts['observation']
-        dropped = self._find(layout.leaves, strict=False)
-        paths = sorted({leaf.path for leaf in dropped})
-        if dropped and len(dropped) == len(layout.leaves):
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Drops the cameras."""
+        nest = inner['observation']
+        dropped = self.__find(nest.leaves, strict=False)
+        if dropped and len(dropped) == len(nest.leaves):
+            paths = sorted(selection.paths(nest.leaves))
             raise ValueError(f'Removing {paths} would leave nothing to observe')
-        if self._arguments['stop_rendering']:
-            self._stop_rendering(paths)
-        return _planned.Plan(observation=_planned.Part.by_leaf(layout, {}, dropped))
+        drop = nest.drop(dropped)
+        if not (dropped and self._arguments['stop_rendering']):
+            return {'observation': drop}
+        keep = Nest(drop.spec).drop()
 
-    def _stop_rendering(self, paths: list[str]) -> None:
-        for key, observable in self._observables():
-            if key in paths:
-                observable.enabled = False
-        # Read them again, as a task may make new observables each time it is asked.
-        stopped = {key for key, item in self._observables() if not item.enabled}
-        running = [path for path in paths if path not in stopped]
+        def drop_if_there(observation: Any) -> Any:
+            # A wrapper further in may go on listing a camera that has stopped.
+            try:
+                return drop.apply(observation)
+            except ValueError:
+                return keep.apply(observation)
+
+        return {'observation': Transform(drop.spec, drop_if_there)}
+
+    def _follow(self, observation: Any) -> None:
+        super()._follow(observation)
+        if self._arguments['stop_rendering']:
+            self.__stop_rendering(again=True)
+
+    def __find(self, leaves: Sequence[Leaf], strict: bool) -> set[Leaf]:
+        if self._arguments['keys'] is not None:
+            return selection.match(leaves, self._arguments['keys'], strict)
+        observables = control.observables(getattr(self._environment, 'task', None))
+        names = {keys[-1] for keys, x in observables.items() if control.is_camera(x)}
+        found = {leaf for leaf in leaves if leaf.path in names}
+        return found | selection.match(leaves, _USUAL_KEYS, strict=False)
+
+    def __stop_rendering(self, again: bool) -> None:
+        dropped = self.__find(self._plan.inner['observation'].leaves, strict=False)
+        running = cameras.stop(self._environment, dropped, again) if dropped else {}
         if running and not self._has_warned:
             self._has_warned = True
+            paths = sorted(selection.paths(list(running)))
+            reasons = '; '.join(sorted(set(running.values())))
             warnings.warn(
-                f'stop_rendering cannot switch off {running}, which will be rendered '
-                "and then dropped. Only a composer task's observables can be stopped",
-                stacklevel=6,
+                f'stop_rendering cannot switch off {paths}, which will be rendered and '
+                f'then dropped: {reasons}',
+                stacklevel=3,
             )
 
 
 def disable_cameras(task: Any) -> list[str]:
-    """Switches off a composer task's cameras, so that it runs with no OpenGL.
+    """Switches off a composer task's cameras, so that it renders nothing.
 
     Call it before `composer.Environment(task)`, which renders as it is constructed.
 
@@ -112,32 +125,10 @@ def disable_cameras(task: Any) -> list[str]:
     """
     if not hasattr(task, 'observables'):
         raise TypeError(f'task must be a composer task, with observables; got {task!r}')
-
-    def cameras_on() -> list[tuple[str, Any]]:
-        return [
-            (k, x) for k, x in _list_observables(task) if _is_camera(x) and x.enabled
-        ]
-
-    cameras = cameras_on()
-    for _, camera in cameras:
-        camera.enabled = False
-    if left := [key for key, _ in cameras_on()]:
+    observables = control.observables(task).items()
+    on = [keys for keys, x in observables if control.is_camera(x) and x.enabled]
+    if left := [keys[-1] for keys in cameras.switch_off(task, on)]:
         raise ValueError(
             f'Cannot switch off {left}: the task makes them anew each time'
         )
-    return list(dict.fromkeys(key for key, _ in cameras))
-
-
-def _list_observables(task: Any) -> list[tuple[str, Any]]:
-    observables = getattr(task, 'observables', None)
-    # Soccer has one dict for each player.
-    groups = observables if isinstance(observables, (list, tuple)) else [observables]
-    return [item for x in groups if isinstance(x, Mapping) for item in x.items()]
-
-
-def _is_camera(observable: Any) -> bool:
-    # If composer was never imported, nothing can be one of its cameras.
-    module = sys.modules.get('dm_control.composer.observation.observable')
-    return module is not None and isinstance(
-        observable, (module.MJCFCamera, module.MujocoCamera)
-    )
+    return list(dict.fromkeys(keys[-1] for keys in on))

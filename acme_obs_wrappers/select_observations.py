@@ -6,20 +6,22 @@ from collections.abc import Mapping
 
 import dm_env
 
-from acme_obs_wrappers import _checks, _nest, _planned, _selection
+from acme_obs_wrappers._core import checks, selection
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Keys, Nest, Transform
 
 __all__ = ['SelectObservationsWrapper']
 
 
-class SelectObservationsWrapper(_planned.PlannedWrapper):
+class SelectObservationsWrapper(TransformWrapper):
     """Keeps the chosen leaves, uncopied and in the spec's order."""
 
     def __init__(
         self,
         environment: dm_env.Environment,
-        keys: _selection.Keys = None,
+        keys: Keys = None,
         *,
-        exclude: _selection.Keys = None,
+        exclude: Keys = None,
         drop_empty: bool = False,
         unwrap: bool = False,
     ) -> None:
@@ -40,25 +42,24 @@ class SelectObservationsWrapper(_planned.PlannedWrapper):
             environment,
             keys=keys,
             exclude=exclude,
-            drop_empty=_checks.flag('drop_empty', drop_empty),
-            unwrap=_checks.flag('unwrap', unwrap),
+            drop_empty=checks.flag('drop_empty', drop_empty),
+            unwrap=checks.flag('unwrap', unwrap),
         )
 
-    def _make_plan(self, layouts: Mapping[str, _nest.Layout]) -> _planned.Plan:
-        layout = layouts['observation']
-        kept = self._select(layout.leaves)
-        if self._arguments['drop_empty']:
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Drops the leaves that are not chosen."""
+        nest, arguments = inner['observation'], self._arguments
+        kept = nest.select(arguments['keys'], arguments['exclude'])
+        if arguments['drop_empty']:
             kept = [leaf for leaf in kept if 0 not in leaf.shape]
         if not kept:
             raise ValueError(
-                f'The selection leaves nothing of {_selection.paths(layout.leaves)}'
+                f'The selection leaves nothing of {selection.paths(nest.leaves)}'
             )
-        if not self._arguments['unwrap']:
-            dropped = set(layout.leaves) - set(kept)
-            return _planned.Plan(observation=_planned.Part.by_leaf(layout, {}, dropped))
+        if not arguments['unwrap']:
+            return {'observation': nest.drop(set(nest.leaves) - set(kept))}
         if len(kept) > 1:
             labels = ', '.join(leaf.label for leaf in kept)
             raise ValueError(f'unwrap=True needs one leaf, got {len(kept)}: {labels}')
-        index = layout.leaves.index(kept[0])
-        part = _planned.Part(kept[0].spec, lambda nest: layout.flatten(nest)[index])
-        return _planned.Plan(observation=part)
+        flatten, index = nest.flatten, nest.leaves.index(kept[0])
+        return {'observation': Transform(kept[0].spec, lambda x: flatten(x)[index])}

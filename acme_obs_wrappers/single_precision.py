@@ -10,18 +10,10 @@ import numpy as np
 import numpy.typing as npt
 from dm_env import specs
 
-from acme_obs_wrappers import (
-    _actions,
-    _casting,
-    _checks,
-    _nest,
-    _planned,
-    _quick_cast,
-    _selection,
-    _specs,
-)
-from acme_obs_wrappers._casting import Array
-from acme_obs_wrappers._leaf import Function, Leaf
+from acme_obs_wrappers._core import actions, bounds, casting, checks, quick_cast
+from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
 __all__ = ['SinglePrecisionWrapper', 'SinglePrecisionWrapperFloat']
 
@@ -30,50 +22,30 @@ _NARROW = {'float64': 'float32', 'int64': 'int32'}
 _TO_FLOAT = {'float64': 'float32', 'int64': 'float32', 'uint8': 'float32'}
 
 
-class _CastingWrapper(_planned.PlannedWrapper):
+class _CastingWrapper(TransformWrapper):
     """Casts by `_TABLE`, as amended by the `dtypes` argument."""
 
-    _ROLES = ('observation', 'action', 'reward', 'discount')
     _TABLE: Mapping[str, str]
 
-    def _make_plan(self, layouts: Mapping[str, _nest.Layout]) -> _planned.Plan:
-        return _planned.Plan((), **{r: self._plan_part(x) for r, x in layouts.items()})
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Casts all four, and hands actions over in the inner dtype."""
+        arguments, nest = self._arguments, inner['observation']
+        table = {**self._TABLE, **(arguments['dtypes'] or {})}
 
-    def _plan_part(self, layout: _nest.Layout) -> _planned.Part:
-        role = layout.place.role
-        leaves = self._select(layout.leaves) if role == 'observation' else layout.leaves
-        plan_leaf = _plan_action if role == 'action' else self._plan_output
-        changes = {x: plan_leaf(x) for x in leaves if _casting.is_real(x.dtype)}
-        part = _planned.Part.by_leaf(layout, changes)
-        if role == 'observation':
-            part.convert = _quick_cast.nest_caster(layout, changes)
-        return part
+        def cast(leaf: Leaf) -> Transform | None:
+            return _cast_output(leaf, table, arguments)
 
-    def _plan_output(self, leaf: Leaf) -> tuple[specs.Array, Function]:
-        is_index = isinstance(leaf.spec, specs.DiscreteArray)
-        table = {**self._TABLE, **(self._arguments['dtypes'] or {})}
-        dtype = _look_up(_NARROW if is_index else table, leaf)
-        is_image = leaf.dtype == np.uint8 and leaf.place.role == 'observation'
-        if self._arguments.get('scale_uint8') and is_image and not is_index:
-            return _plan_scaling(leaf, dtype)
-        saturate = self._arguments['on_overflow'] == 'saturate'
-        return _cast_spec(leaf, dtype), _quick_cast.leaf_caster(leaf, dtype, saturate)
-
-    def step(self, action: Any) -> dm_env.TimeStep:
-        """Takes a step, handing the action over in the inner environment's dtype."""
-        try:
-            if action is not None:
-                action = self._plan.parts['action'].convert(action)
-        except ValueError:
-            if self._in_episode:
-                raise
-            # Between episodes the action is ignored. But if the environment was reset
-            # before it was wrapped, only its answer shows that one was under way.
-            first = self._environment.step(action)
-            if not first.first():
-                raise
-            return self._convert(first)
-        return self._convert(self._environment.step(action))
+        chosen = nest.select(arguments['keys'], arguments['exclude'])
+        casts = {leaf: made for leaf in chosen if (made := cast(leaf))}
+        each = nest.map(casts.get)
+        jobs = {leaf: (made.spec.dtype, made.apply) for leaf, made in casts.items()}
+        apply = quick_cast.nest_caster(nest, jobs, each.apply)
+        return {
+            'observation': Transform(each.spec, apply),
+            'action': inner['action'].map(_cast_action),
+            'reward': inner['reward'].map(cast),
+            'discount': inner['discount'].map(cast),
+        }
 
 
 class SinglePrecisionWrapperFloat(_CastingWrapper):
@@ -90,8 +62,8 @@ class SinglePrecisionWrapperFloat(_CastingWrapper):
         self,
         environment: dm_env.Environment,
         *,
-        keys: _selection.Keys = None,
-        exclude: _selection.Keys = None,
+        keys: Keys = None,
+        exclude: Keys = None,
         dtypes: Mapping[Any, npt.DTypeLike] | None = None,
         scale_uint8: bool = False,
         on_overflow: Literal['raise', 'saturate'] = 'raise',
@@ -117,7 +89,7 @@ class SinglePrecisionWrapperFloat(_CastingWrapper):
             keys=keys,
             exclude=exclude,
             dtypes=_check_dtypes(dtypes),
-            scale_uint8=_checks.flag('scale_uint8', scale_uint8),
+            scale_uint8=checks.flag('scale_uint8', scale_uint8),
             on_overflow=_check_on_overflow(on_overflow),
         )
 
@@ -135,8 +107,8 @@ class SinglePrecisionWrapper(_CastingWrapper):
         self,
         environment: dm_env.Environment,
         *,
-        keys: _selection.Keys = None,
-        exclude: _selection.Keys = None,
+        keys: Keys = None,
+        exclude: Keys = None,
         dtypes: Mapping[Any, npt.DTypeLike] | None = None,
         on_overflow: Literal['raise', 'saturate'] = 'raise',
     ) -> None:
@@ -188,16 +160,32 @@ def _cast_spec(leaf: Leaf, dtype: np.dtype[Any]) -> specs.Array:
     spec = leaf.spec
     if dtype == leaf.dtype:
         return spec
-    bounds = _specs.bounds(spec)
-    if bounds:
-        low, high = (_casting.cast(x, dtype, leaf.label, saturate=True) for x in bounds)
+    limits = bounds.of(spec)
+    if limits:
+        low, high = (casting.cast(x, dtype, leaf.label, saturate=True) for x in limits)
         if isinstance(spec, specs.DiscreteArray) and high != spec.maximum:
             return specs.DiscreteArray(int(high) + 1, dtype, spec.name)
-        bounds = low, high
-    return _specs.rewrite(spec, leaf.shape, dtype, bounds)
+        limits = low, high
+    return bounds.rewrite(spec, leaf.shape, dtype, limits)
 
 
-def _plan_scaling(leaf: Leaf, dtype: np.dtype[Any]) -> tuple[specs.Array, Function]:
+def _cast_output(
+    leaf: Leaf, table: Mapping[str, str], arguments: Mapping[str, Any]
+) -> Transform | None:
+    """Casts a leaf of an observation, a reward or a discount."""
+    if not casting.is_real(leaf.dtype):
+        return None
+    is_index = isinstance(leaf.spec, specs.DiscreteArray)
+    dtype = _look_up(_NARROW if is_index else table, leaf)
+    is_image = leaf.dtype == np.uint8 and leaf.place.role == 'observation'
+    if arguments.get('scale_uint8') and is_image and not is_index:
+        return _scale(leaf, dtype)
+    saturate = arguments['on_overflow'] == 'saturate'
+    apply = quick_cast.leaf_caster(leaf, dtype, saturate)
+    return Transform(_cast_spec(leaf, dtype), apply)
+
+
+def _scale(leaf: Leaf, dtype: np.dtype[Any]) -> Transform:
     if dtype.kind != 'f':
         raise ValueError(f'scale_uint8 needs uint8 to become a float, not {dtype}')
 
@@ -206,23 +194,25 @@ def _plan_scaling(leaf: Leaf, dtype: np.dtype[Any]) -> tuple[specs.Array, Functi
         result /= dtype.type(255)
         return result
 
-    low, high = _specs.bounds(leaf.spec) or (np.array(0), np.array(255))
-    spec = _specs.rewrite(leaf.spec, leaf.shape, dtype, (scale(low), scale(high)))
-    return spec, lambda value: scale(leaf.read(value, dynamic=True))
+    low, high = bounds.of(leaf.spec) or (np.array(0), np.array(255))
+    spec = bounds.rewrite(leaf.spec, leaf.shape, dtype, (scale(low), scale(high)))
+    return Transform(spec, lambda value: scale(leaf.read(value, dynamic=True)))
 
 
-def _plan_action(leaf: Leaf) -> tuple[specs.Array, Function]:
-    """Returns the action spec to show, and the cast back to the inner dtype."""
-    spec = _cast_spec(leaf, _look_up(_NARROW, leaf))
-    cast_back = _quick_cast.leaf_caster(leaf, leaf.dtype)
-    if leaf.dtype == np.float64 and isinstance(spec, specs.BoundedArray):
-        spec, cast_back = _actions.round_inward(leaf.spec, spec, cast_back)
-    elif isinstance(spec, specs.BoundedArray) and (
-        np.any(spec.minimum < leaf.spec.minimum)
-        or np.any(spec.maximum > leaf.spec.maximum)
-    ):
-        raise ValueError(f'{leaf.label}: no {spec.dtype} value is within {leaf.spec}')
+def _cast_action(leaf: Leaf) -> Transform | None:
+    """Shows a narrower action spec, and casts actions back to the inner dtype."""
+    if not casting.is_real(leaf.dtype):
+        return None
+    inner, spec = leaf.spec, _cast_spec(leaf, _look_up(_NARROW, leaf))
+    cast_back = quick_cast.leaf_caster(leaf, leaf.dtype)
+    if isinstance(inner, specs.BoundedArray) and isinstance(spec, specs.BoundedArray):
+        if casting.is_double(leaf.dtype):
+            spec, cast_back = actions.round_inward(inner, spec, cast_back)
+        elif (spec.minimum < inner.minimum).any() or (
+            spec.maximum > inner.maximum
+        ).any():
+            raise ValueError(f'no {spec.dtype} value is within {inner}')
     if leaf.shape:
-        return spec, cast_back
+        return Transform(spec, cast_back)
     # Unlike a 0-d array, a NumPy scalar can serve as a dict key.
-    return spec, lambda action: None if action is None else cast_back(action)[()]
+    return Transform(spec, lambda x: None if x is None else casting.plain(cast_back(x)))

@@ -6,7 +6,7 @@ import numpy as np
 from acme import wrappers as acme
 
 import acme_obs_wrappers as aow
-import overhead
+import cases
 import timing
 import workloads
 
@@ -25,8 +25,8 @@ def measure() -> dict[str, dict[str, float]]:
     for name, (make, steps, can_stop) in _TASKS.items():
         envs = {
             'Bare': make(),
-            'Our chain': overhead.cast_and_stack(aow, make()),
-            "Acme's chain": overhead.cast_and_stack(acme, make()),
+            'Our chain': cases.cast_and_stack(aow, make()),
+            "Acme's chain": cases.cast_and_stack(acme, make()),
         }
         if can_stop:
             envs['`stop_rendering`'] = aow.RemoveVisionWrapper(

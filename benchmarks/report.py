@@ -10,18 +10,21 @@ from importlib import metadata
 os.environ.setdefault('MUJOCO_GL', 'osmesa')
 os.environ.setdefault('DISABLE_RENDER_THREAD_OFFLOADING', '1')
 
-import numpy as np
 from absl import app, flags, logging
 from matplotlib import figure
 
+import baseline
+import cases
 import overhead
 import real_tasks
 import scaling
-from overhead import ACME, BARE, GYM, OURS
 
-_PARTS = ['acme', 'episodes', 'gymnasium', 'bare', 'scaling', 'real']
+_PARTS = ['real', 'acme', 'episodes', 'control', 'gymnasium', 'bare', 'scaling']
 _ONLY = flags.DEFINE_multi_enum('only', _PARTS, _PARTS, 'The tables to make.')
-_CHART = flags.DEFINE_string('chart', None, 'Where to save a chart of the first table.')
+_CHART = flags.DEFINE_string('chart', None, "Where to save a chart of ours and Acme's.")
+_AGAINST = flags.DEFINE_string(
+    'against', None, 'A git revision to time beside this one.'
+)
 
 Rows = dict[str, dict[str, float]]
 
@@ -33,34 +36,30 @@ def print_table(title: str, rows: Rows) -> None:
         f'\n{title}\n\n| Case | {" | ".join(columns)} |\n|---|{"--:|" * len(columns)}'
     )
     for name, row in rows.items():
-        cells = [
-            f'{row[x]:.{1 if row[x] < 100 else 0}f}' if x in row else ''
-            for x in columns
-        ]
+        cells = [_format(row[x]) if x in row else '' for x in columns]
         print(f'| {name} | {" | ".join(cells)} |', flush=True)
 
 
-def compare(cases: list[overhead.Case], over: str, under: str, **options: bool) -> Rows:
-    """Measures cases, and adds the ratio of two contenders."""
-    rows = {case.name: overhead.measure(case, **options) for case in cases}
-    return {k: {**x, f'{over} / {under}': x[over] / x[under]} for k, x in rows.items()}
+def _format(number: float) -> str:
+    return f'{number:.{0 if number >= 100 else 1 if number >= 2 else 2}f}'
+
+
+def compare(title: str, jobs: list[cases.Case], short_episodes: bool = False) -> Rows:
+    """Measures and prints the overhead of some cases."""
+    earlier = _AGAINST.value and baseline.load(_AGAINST.value)
+    rows = {x.name: overhead.measure(x, short_episodes, earlier) for x in jobs}
+    print_table(f'{title}, in µs per step', rows)
+    return rows
 
 
 def save_chart(rows: Rows, path: str) -> None:
-    """Draws each contender's overhead as bars."""
-    plot = figure.Figure(figsize=(8, 6), layout='constrained')
+    """Draws our overhead and Acme's as bars."""
+    plot = figure.Figure(figsize=(8, 4), layout='constrained')
     axes = plot.subplots()
-    colors = {
-        OURS: '#0072b2',
-        ACME: '#e69f00',
-        'dm-env-wrappers': '#f0d58c',
-        'Floor': '#999999',
-    }
-    for i, (name, color) in enumerate(colors.items()):
+    for shift, name, color in (-0.2, 'Ours', '#0072b2'), (0.2, 'Acme', '#e69f00'):
         widths = [row[name] for row in rows.values()]
-        bars = axes.barh(
-            np.arange(len(rows)) + (i - 1.5) / 5, widths, 0.2, color=color, label=name
-        )
+        places = [i + shift for i in range(len(rows))]
+        bars = axes.barh(places, widths, 0.4, color=color, label=name)
         axes.bar_label(bars, fmt='%.0f', padding=2, fontsize=7)
     axes.set_yticks(range(len(rows)), list(rows))
     axes.set_xlabel('Overhead per step (µs); less is better')
@@ -77,29 +76,25 @@ def main(argv: list[str]) -> None:
     packages = ['numpy', 'dm-acme', 'dm-env-wrappers', 'gymnasium', 'dm-control']
     versions = ', '.join(f'{name} {metadata.version(name)}' for name in packages)
     print(f'Python {platform.python_version()}, {versions}; {os.cpu_count()} cores')
+    if 'real' in _ONLY.value:
+        print_table('Whole steps per second', real_tasks.measure())
     if 'acme' in _ONLY.value:
-        rows = compare(overhead.acme_cases(), ACME, OURS)
-        print_table('Overhead per step, in µs', rows)
-        gains = [row[f'{ACME} / {OURS}'] for row in rows.values()]
+        rows = compare('Stacking and casting', cases.core())
+        gains = [row['Acme / Ours'] for row in rows.values()]
         mean = statistics.geometric_mean(gains)
         print(f'\nGeometric mean {mean:.2f}, least {min(gains):.2f}')
         if _CHART.value:
             save_chart(rows, _CHART.value)
     if 'episodes' in _ONLY.value:
-        rows = compare(overhead.acme_cases(), ACME, OURS, short_episodes=True)
-        print_table('Episodes of 10 steps, resets included, in µs per step', rows)
+        compare('Episodes of 10 steps, resets included', cases.core(), True)
+    if 'control' in _ONLY.value:
+        compare('Control wrappers', cases.control())
     if 'gymnasium' in _ONLY.value:
-        print_table(
-            'Against Gymnasium, in µs', compare(overhead.gymnasium_cases(), GYM, OURS)
-        )
+        compare('Against Gymnasium', cases.gymnasium())
     if 'bare' in _ONLY.value:
-        print_table(
-            'Against bare Python, in µs', compare(overhead.bare_cases(), OURS, BARE)
-        )
+        compare('Against bare Python', cases.bare())
     if 'scaling' in _ONLY.value:
         print_table('Growth at ten times the size', scaling.measure())
-    if 'real' in _ONLY.value:
-        print_table('Whole steps per second', real_tasks.measure())
 
 
 if __name__ == '__main__':

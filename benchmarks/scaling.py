@@ -12,12 +12,24 @@ import numpy as np
 import tree
 
 import acme_obs_wrappers as aow
-import overhead
 import timing
 import workloads
 from workloads import Replay, record
 
 Setup = tuple[Callable[[Any], Any], workloads.Workload]
+
+
+class _Floor:
+    """Steps by copying a finished output."""
+
+    def __init__(self, output: Any) -> None:
+        self._arrays = [np.array(x, order='C') for x in tree.flatten(output)]
+
+    def reset(self) -> None:
+        pass
+
+    def step(self, action: Any) -> list[np.ndarray]:
+        return [array.copy() for array in self._arrays]
 
 
 def _tenfold(frame: Any) -> Any:
@@ -66,7 +78,7 @@ def measure() -> dict[str, dict[str, float]]:
     for name, pair in _pairs().items():
         action = timing.action_for(pair[0][1].task)
         envs = [wrap(Replay(workload)) for wrap, workload in pair]
-        envs += [overhead.Floor(env.reset().observation) for env in envs]
+        envs += [_Floor(env.reset().observation) for env in envs]
         turns = {i: timing.stepping(env, action, 30) for i, env in enumerate(envs)}
         small, large, small_floor, large_floor = timing.interleave(turns).values()
         (output, peak, _), (more_output, more_peak, held) = map(_memory, pair)

@@ -17,9 +17,9 @@ _ROUNDS = flags.DEFINE_integer(
 Turn = Callable[[], float]
 
 
-def action_for(env: Any) -> np.ndarray:
-    """An action as a float32 agent would give it."""
-    return np.zeros(env.action_spec().shape, np.float32)
+def action_for(env: Any, dtype: type = np.float32) -> np.ndarray:
+    """An action, by default as a float32 agent would give it."""
+    return np.zeros(env.action_spec().shape, dtype)
 
 
 def stepping(env: Any, action: Any, steps: int, resets: int = 0) -> Turn:

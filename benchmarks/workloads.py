@@ -33,6 +33,11 @@ def walker_pixels() -> dm_env.Environment:
     return pixels.Wrapper(walker(), render_kwargs=view)
 
 
+def quadruped() -> dm_env.Environment:
+    """The quadruped, with 5 leaves and action bounds that are not ±1."""
+    return suite.load('quadruped', 'walk', task_kwargs={'random': 0})
+
+
 def rodent(camera: bool = True) -> dm_env.Environment:
     """The rodent on a floor, with 15 leaves and a 64x64x3 camera."""
     rat = walkers.Rat(observable_options={'egocentric_camera': {'enabled': camera}})
@@ -85,6 +90,9 @@ class Replay(dm_env.Environment):
     def __init__(self, workload: Workload) -> None:
         """Prepares the timesteps."""
         self._workload = workload
+        self._env = workload.task  # As any wrapper of the task would keep it.
+        self.reward_spec = workload.task.reward_spec
+        self.discount_spec = workload.task.discount_spec
         self._first = dm_env.restart(workload.frames[0])
         self._rest = itertools.cycle(
             [dm_env.transition(np.float64(0.5), frame) for frame in workload.frames]

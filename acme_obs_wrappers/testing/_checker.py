@@ -8,8 +8,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers import _checks, _nest
-from acme_obs_wrappers._leaf import Leaf, Place
+from acme_obs_wrappers._core import checks, nests
+from acme_obs_wrappers._core.leaf import Leaf, Place, as_array
 from acme_obs_wrappers.testing import _inspect
 
 _FIRST, _LAST = dm_env.StepType.FIRST, dm_env.StepType.LAST
@@ -47,8 +47,8 @@ def check_environment(
     Raises:
         AssertionError: Lists each fault once, with its leaf and its remedy.
     """
-    _checks.integer('num_episodes', num_episodes, minimum=1)
-    _checks.integer('max_steps', max_steps, minimum=1)
+    checks.integer('num_episodes', num_episodes, minimum=1)
+    checks.integer('max_steps', max_steps, minimum=1)
     run = _Run(environment)
     has_ended = False
     for _ in range(num_episodes):
@@ -65,7 +65,7 @@ class _Run:
 
     def __init__(self, environment: dm_env.Environment) -> None:
         self._environment = environment
-        self._layouts: dict[str, _nest.Layout] = {}
+        self._layouts: dict[str, nests.Layout] = {}
         self._latest: tuple[dm_env.TimeStep, _inspect.Snapshot] | None = None
         self._count = 0
         self.watched: list[tuple[dm_env.TimeStep, _inspect.Snapshot]] = []
@@ -115,16 +115,16 @@ class _Run:
         for role in _inspect.ROLES:
             if is_first or role not in self._layouts:
                 spec = getattr(self._environment, f'{role}_spec')()
-                self._layouts[role] = _nest.parse(spec, Place(role))
+                self._layouts[role] = nests.parse(spec, Place(role))
             value = getattr(timestep, role)
             if role == 'observation' or not is_first:
                 self._check_nest(self._layouts[role], value)
             elif value is not None:
                 self._report(role, 'first', f'is {value!r} on FIRST, not None')
 
-    def _check_nest(self, layout: _nest.Layout, value: Any) -> None:
-        if isinstance(layout, Leaf):
-            self._check_leaf(layout, value)
+    def _check_nest(self, layout: nests.Layout, value: Any) -> None:
+        if isinstance(layout, nests.Tip):
+            self._check_leaf(layout.leaves[0], value)
             return
         label = str(layout.place)
         try:
@@ -133,7 +133,9 @@ class _Run:
             self._report(label, 'structure', str(error).removeprefix(f'{label}: '))
             items = dict(value) if isinstance(value, Mapping) else {}
         # Acme takes one mapping for another, but not a tuple for a list.
-        if not isinstance(value, Mapping if layout.is_mapping else layout.kind):
+        if not isinstance(
+            value, Mapping if issubclass(layout.kind, Mapping) else layout.kind
+        ):
             finding = f'is a {type(value).__name__}, not a {layout.kind.__name__}'
             self._report(label, 'structure', finding)
         wanted = [key for key in layout.children if key in items]
@@ -149,7 +151,7 @@ class _Run:
 
     def _check_leaf(self, leaf: Leaf, value: Any) -> None:
         try:
-            array = leaf.as_array(value, dynamic=True)
+            array = as_array(leaf, value, dynamic=True)
             if array.dtype != leaf.dtype:
                 raise ValueError(f'expected dtype {leaf.dtype}, got {array.dtype}')
             is_dynamic = array.shape != leaf.shape

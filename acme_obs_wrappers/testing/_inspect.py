@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers import _nest
-from acme_obs_wrappers._casting import Array
-from acme_obs_wrappers._leaf import Place
+from acme_obs_wrappers._core import casting, containers, nests
+from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._core.leaf import Place
 from acme_obs_wrappers.testing import _values
 
 ROLES = ('observation', 'reward', 'discount')
 Snapshot = dict[str, Any]
 
 
-def _is_container(value: Any) -> bool:
-    return isinstance(value, (Mapping, list, tuple))
-
-
 def _walk(value: Any, place: Place) -> Iterator[tuple[str, Any]]:
     yield str(place), value
-    if _is_container(value):
-        for key, child_place in _nest.places(value, place).items():
-            yield from _walk(_nest.by_key(value)[key], child_place)
+    if containers.is_container(value):
+        for key, child_place in containers.places(value, place).items():
+            yield from _walk(containers.by_key(value)[key], child_place)
 
 
 def parts(timestep: dm_env.TimeStep) -> dict[str, Any]:
@@ -44,8 +40,8 @@ def snapshot(timestep: dm_env.TimeStep) -> Snapshot:
     """What a timestep holds right now. Equal snapshots are the same bit for bit."""
     result: Snapshot = {'step_type': int(timestep.step_type)}
     for label, value in parts(timestep).items():
-        if _is_container(value):
-            result[label] = list(_nest.by_key(value))
+        if containers.is_container(value):
+            result[label] = list(containers.by_key(value))
         else:
             array = np.asarray(value)
             result[label] = array.shape, array.dtype, _contents(array)
@@ -72,5 +68,5 @@ def differences(first: Snapshot, second: Snapshot) -> list[str]:
 
 def action_for(environment: dm_env.Environment, tick: int = 0) -> Any:
     """A valid action, which varies with `tick`."""
-    layout = _nest.parse(environment.action_spec(), Place('action'))
-    return layout.unflatten(x if x.ndim else x[()] for x in _values.make(layout, tick))
+    layout = nests.parse(environment.action_spec(), Place('action'))
+    return layout.unflatten(map(casting.plain, _values.make(layout, tick)))

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers import _casting, _nest, _specs
-from acme_obs_wrappers._casting import Array
-from acme_obs_wrappers._leaf import Leaf
+from acme_obs_wrappers._core import bounds, casting, nests
+from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._core.leaf import Leaf, size
 
 # Multiples of this, modulo 1, never repeat and lie far from their neighbours.
 _GOLDEN = 0.6180339887498949
@@ -16,13 +16,13 @@ _FLOAT_RANGE = 10.0
 _INTEGER_RANGE = 127  # A prime that every integer dtype holds.
 
 
-def make(layout: _nest.Layout, tick: int) -> list[Array]:
+def make(layout: nests.Layout, tick: int) -> list[Array]:
     """Returns one fresh array for each leaf. The same tick gives the same arrays."""
     return [_make_leaf(leaf, tick + 13 * i) for i, leaf in enumerate(layout.leaves)]
 
 
 def _make_leaf(leaf: Leaf, tick: int) -> Array:
-    counts = tick + 7 * np.arange(leaf.size, dtype=np.int64)
+    counts = tick + 7 * np.arange(size(leaf), dtype=np.int64)
     kind = leaf.dtype.kind
     flat: Any
     if kind in 'fc':
@@ -37,8 +37,8 @@ def _make_leaf(leaf: Leaf, tick: int) -> Array:
 
 
 def _flat_bounds(leaf: Leaf, default: tuple[Any, Any], dtype: type) -> list[Array]:
-    bounds = _specs.bounds(leaf.spec) or default
-    return [np.broadcast_to(x, leaf.shape).ravel().astype(dtype) for x in bounds]
+    limits = bounds.of(leaf.spec) or default
+    return [np.broadcast_to(x, leaf.shape).ravel().astype(dtype) for x in limits]
 
 
 def _floats(leaf: Leaf, counts: Array) -> Array:
@@ -54,7 +54,7 @@ def _floats(leaf: Leaf, counts: Array) -> Array:
 
 def _integers(leaf: Leaf, counts: Array) -> Array:
     # As Python integers, since the width of int64's range does not fit an int64.
-    low, high = _flat_bounds(leaf, _casting.limits(leaf.dtype), object)
+    low, high = _flat_bounds(leaf, casting.limits(leaf.dtype), object)
     # Start at 1 where there is room, so that no frame looks like padding.
     start = np.maximum(low, np.minimum(1, high - _INTEGER_RANGE + 1))
     span = np.minimum(high - start + 1, _INTEGER_RANGE)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 
@@ -12,6 +14,19 @@ def integer(name: str, value: object, minimum: int | None = None) -> int:
     if minimum is not None and value < minimum:
         raise ValueError(f'{name} must be at least {minimum}, got {value}')
     return int(value)
+
+
+def environment(value: Any) -> None:
+    """Accepts anything that has specs, as not every dm_env subclasses dm_env's base."""
+    if isinstance(value, type) or not hasattr(value, 'observation_spec'):
+        raise TypeError(f'environment must be a dm_env, got {value!r}')
+
+
+def key(name: str, value: object) -> str | None:
+    """Accepts a string or None."""
+    if not (value is None or isinstance(value, str)):
+        raise TypeError(f'{name} must be a string or None, got {value!r}')
+    return value
 
 
 def flag(name: str, value: object) -> bool:

@@ -7,29 +7,30 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers import _casting, _specs
-from acme_obs_wrappers._leaf import Function
+from acme_obs_wrappers._core import bounds, casting
+from acme_obs_wrappers._core.leaf import Function
 
 
 def round_inward(
     inner: specs.BoundedArray, rounded: specs.BoundedArray, cast_back: Function
-) -> tuple[specs.BoundedArray, Function]:
+) -> tuple[specs.Array, Function]:
     """Tightens the bounds of `rounded`, which are those of `inner` to the nearest.
 
     Returns:
         The float32 spec, and the function that takes its actions back to float64.
     """
-    low = _casting.round_toward(inner.minimum, rounded.dtype, np.inf)
-    high = _casting.round_toward(inner.maximum, rounded.dtype, -np.inf)
+    low = casting.round_toward(inner.minimum, rounded.dtype, np.inf)
+    high = casting.round_toward(inner.maximum, rounded.dtype, -np.inf)
     # Where no float32 lies within the bounds, the nearest one stands for the minimum.
     pinned = low > high
     if pinned.any():
         low, high = (np.where(pinned, rounded.minimum, x) for x in (low, high))
-    spec = _specs.rewrite(rounded, rounded.shape, rounded.dtype, (low, high))
+    spec = bounds.rewrite(rounded, rounded.shape, rounded.dtype, (low, high))
     stand_in = np.where(pinned, low.astype(float), np.nan)
 
     def unpin(action: Any) -> Any:
         action = cast_back(action)
-        return np.where(action == stand_in, inner.minimum, action)
+        result = np.where(action == stand_in, inner.minimum, action)
+        return result.astype(inner.dtype, copy=False)
 
     return spec, unpin if pinned.any() else cast_back

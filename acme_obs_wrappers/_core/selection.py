@@ -7,7 +7,7 @@ import fnmatch
 from collections.abc import Iterable, Sequence
 from typing import Optional, Union
 
-from acme_obs_wrappers._leaf import Leaf
+from acme_obs_wrappers._core.leaf import Leaf
 
 Keys = Optional[Union[str, Iterable[str]]]
 
@@ -23,19 +23,37 @@ def patterns(name: str, keys: Keys) -> tuple[str, ...] | None:
     return tuple(map(str, result))
 
 
-def _match_one(leaves: Sequence[Leaf], pattern: str) -> list[Leaf]:
-    # With a slash after each, a path is a prefix of itself and of all below it.
-    literal = [leaf for leaf in leaves if f'{leaf.path}/'.startswith(f'{pattern}/')]
-    return literal or [
-        leaf for leaf in leaves if fnmatch.fnmatchcase(f'{leaf.path}/', f'{pattern}/*')
-    ]
+def _with_positions(leaf: Leaf) -> str:
+    return '/'.join(map(str, leaf.place.keys))
+
+
+class _Spelling:
+    """One way to write the leaves' paths, indexed so that many keys stay cheap."""
+
+    def __init__(self, paths: dict[Leaf, str]) -> None:
+        self._paths = paths
+        self._below: dict[str, list[Leaf]] = {}
+        for leaf, path in paths.items():
+            parts = path.split('/')
+            for length in range(1, len(parts) + 1):
+                self._below.setdefault('/'.join(parts[:length]), []).append(leaf)
+
+    def match(self, pattern: str) -> list[Leaf]:
+        # With a slash after each, a path is a prefix of itself and of all below it.
+        return self._below.get(pattern) or [
+            leaf
+            for leaf, path in self._paths.items()
+            if fnmatch.fnmatchcase(f'{path}/', f'{pattern}/*')
+        ]
 
 
 def match(leaves: Sequence[Leaf], keys: Iterable[str], strict: bool) -> set[Leaf]:
     """Returns the leaves that `keys` name; if `strict`, each must name some."""
+    by_path = _Spelling({leaf: leaf.path for leaf in leaves})
+    by_position = _Spelling({leaf: _with_positions(leaf) for leaf in leaves})
     result: set[Leaf] = set()
     for pattern in keys:
-        found = _match_one(leaves, pattern)
+        found = by_path.match(pattern) or by_position.match(pattern)
         if strict and not found:
             raise ValueError(_no_match(leaves, pattern))
         result.update(found)
@@ -43,8 +61,8 @@ def match(leaves: Sequence[Leaf], keys: Iterable[str], strict: bool) -> set[Leaf
 
 
 def paths(leaves: Sequence[Leaf]) -> list[str]:
-    """The distinct paths, in order."""
-    return list(dict.fromkeys(leaf.path for leaf in leaves))
+    """The distinct paths, in order. A leaf with no name goes by its position."""
+    return list(dict.fromkeys(leaf.path or _with_positions(leaf) for leaf in leaves))
 
 
 def _no_match(leaves: Sequence[Leaf], pattern: str) -> str:
@@ -56,4 +74,5 @@ def _no_match(leaves: Sequence[Leaf], pattern: str) -> str:
     }
     nearest = difflib.get_close_matches(pattern, spellings, n=1, cutoff=0.4)
     advice = f' Did you mean {spellings[nearest[0]]!r}?' if nearest else ''
-    return f'{pattern!r} matches no observation.{advice} The paths are {paths(leaves)}'
+    role = leaves[0].place.role if leaves else 'observation'
+    return f'{pattern!r} matches no {role}.{advice} The paths are {paths(leaves)}'

@@ -1,4 +1,4 @@
-"""Short cuts to `_casting.cast` for the usual case: float64 values well in range.
+"""Short cuts to `casting.cast` for the usual case: float64 values well in range.
 
 Looking for overflow in a small array costs several times as much as casting it.
 Anything unusual, NaN included, falls through to the careful cast.
@@ -6,18 +6,16 @@ Anything unusual, NaN included, falls through to the careful cast.
 
 from __future__ import annotations
 
-import itertools
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from math import fabs, hypot
 from typing import Any
 
 import numpy as np
-from dm_env import specs
 from numpy import array, ndarray  # Looking them up on every leaf is measurable.
 
-from acme_obs_wrappers import _casting, _nest
-from acme_obs_wrappers._leaf import Function, Leaf
+from acme_obs_wrappers._core import casting
+from acme_obs_wrappers._core.leaf import Function, Leaf, as_array, size
 
 _DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
 _SAFE = float(np.finfo(_SINGLE).max)
@@ -25,10 +23,12 @@ _SAFE = float(np.finfo(_SINGLE).max)
 _SMALL = 256
 # ...and joining them pays from this many leaves on.
 _MANY = 6
+# One leaf keeps its whole block alive, so a block and its header stay under 4 KiB.
+_BLOCK = 896
 
 
 def _is_small_double(leaf: Leaf, dtype: np.dtype[Any]) -> bool:
-    is_small = all(length >= 0 for length in leaf.shape) and leaf.size <= _SMALL
+    is_small = all(length >= 0 for length in leaf.shape) and size(leaf) <= _SMALL
     return is_small and (leaf.dtype, dtype) == (_DOUBLE, _SINGLE)
 
 
@@ -42,12 +42,12 @@ def leaf_caster(leaf: Leaf, dtype: np.dtype[Any], saturate: bool = False) -> Fun
         if type(value) is not ndarray or value.shape != shape:
             if value is None:
                 return None
-            value = leaf.as_array(value, dynamic=True)
+            value = as_array(leaf, value, dynamic=True)
         if value.dtype == dtype:
             return value
         if value.dtype in narrower:
             return value.astype(dtype, 'C')
-        return _casting.cast(value, dtype, leaf.label, saturate)
+        return casting.cast(value, dtype, leaf.label, saturate)
 
     def cast_small_double(value: Any) -> Any:
         if type(value) is ndarray:
@@ -63,42 +63,61 @@ def leaf_caster(leaf: Leaf, dtype: np.dtype[Any], saturate: bool = False) -> Fun
 
 
 def nest_caster(
-    layout: _nest.Layout, changes: Mapping[Leaf, tuple[specs.Array, Function]]
+    nest: Any, jobs: Mapping[Leaf, tuple[np.dtype[Any], Function]], one_by_one: Function
 ) -> Function:
-    """Returns a function that applies `changes`, casting small leaves in one go.
+    """Returns a function that equals `one_by_one`, but casts small leaves in one go.
 
-    Those leaves come back as separate stretches of one fresh float32 array.
+    Those leaves come back as separate stretches of a few fresh float32 arrays.
+
+    Args:
+        nest: The inner specs, as a `Nest`.
+        jobs: The new dtype and the function of each leaf that is cast.
+        one_by_one: Applies those functions to a nest of values.
     """
-    functions = {leaf: function for leaf, (_, function) in changes.items()}
-    one_by_one = layout.mapper(functions)
-    small = [x for x, (spec, _) in changes.items() if _is_small_double(x, spec.dtype)]
+    small = [x for x, (dtype, _) in jobs.items() if _is_small_double(x, dtype)]
     if len(small) < _MANY:
         return one_by_one
-    index = {leaf: i for i, leaf in enumerate(layout.leaves)}
+    flatten, unflatten = nest.flatten, nest.unflatten
+    index = {leaf: i for i, leaf in enumerate(nest.leaves)}
     get_small = operator.itemgetter(*(index[leaf] for leaf in small))
     shapes = [leaf.shape for leaf in small]
-    ends = itertools.accumulate(leaf.size for leaf in small)
-    stretches = [(index[x], slice(end - x.size, end)) for x, end in zip(small, ends)]
+    blocks = list(_blocks(small, index))
     not_vectors = [(index[x], x.shape) for x in small if len(x.shape) != 1]
     joined = set(small)
-    others = [(index[x], f) for x, f in functions.items() if x not in joined]
+    others = [(index[x], f) for x, (_, f) in jobs.items() if x not in joined]
 
-    def cast(nest: Any) -> Any:
-        values = layout.flatten(nest)
+    def cast(observation: Any) -> Any:
+        values = list(flatten(observation))
         doubles = get_small(values)
         if [getattr(value, 'shape', None) for value in doubles] != shapes:
-            return one_by_one(nest)
-        block = np.concatenate(doubles, axis=None)
+            return one_by_one(observation)
+        whole = np.concatenate(doubles, axis=None)
         # One sum of squares shows that no element is too large.
-        if block.dtype != _DOUBLE or not np.vdot(block, block) < _SAFE:
-            return one_by_one(nest)
-        block = block.astype(_SINGLE)
-        for i, stretch in stretches:
-            values[i] = block[stretch]
+        if whole.dtype != _DOUBLE or not np.vdot(whole, whole) < _SAFE:
+            return one_by_one(observation)
+        for span, stretches in blocks:
+            block = whole[span].astype(_SINGLE)
+            for i, stretch in stretches:
+                values[i] = block[stretch]
         for i, shape in not_vectors:
             values[i] = values[i].reshape(shape)
         for i, function in others:
             values[i] = function(values[i])
-        return layout.unflatten(values)
+        return unflatten(values)
 
     return cast
+
+
+def _blocks(
+    leaves: list[Leaf], index: Mapping[Leaf, int]
+) -> Iterator[tuple[slice, list[tuple[int, slice]]]]:
+    """Yields each block's span in the whole, and its leaves' stretches in the block."""
+    start, filled = 0, 0
+    stretches: list[tuple[int, slice]] = []
+    for leaf in leaves:
+        if filled + size(leaf) > _BLOCK:
+            yield slice(start, start + filled), stretches
+            start, filled, stretches = start + filled, 0, []
+        stretches.append((index[leaf], slice(filled, filled + size(leaf))))
+        filled += size(leaf)
+    yield slice(start, start + filled), stretches

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acme_obs_wrappers import _specs
-from acme_obs_wrappers._casting import Array
-from acme_obs_wrappers._leaf import Leaf
+from acme_obs_wrappers._core import bounds, pickles
+from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._core.leaf import Leaf, size
 
 MAX_BYTES = 2**30
 # Counted for a frame however small, so that an absurd length fails without a spec.
@@ -33,13 +33,14 @@ FillBehavior.__module__ = 'acme_obs_wrappers'
 
 
 def check_fill(value: object) -> FillBehavior:
-    """Accepts the enum alone."""
-    if not isinstance(value, FillBehavior):
-        raise TypeError(
-            'fill_behavior must be FillBehavior.ZEROS or FillBehavior.FIRST, '
-            f'got {value!r}'
-        )
-    return value
+    """Accepts the enum, or its value as a flag or a config file gives it."""
+    try:
+        return FillBehavior(value)
+    except ValueError:
+        error = ValueError if isinstance(value, str) else TypeError
+        raise error(
+            f"fill_behavior must be a FillBehavior, 'zeros' or 'first', got {value!r}"
+        ) from None
 
 
 def padding(first_frame: Array, fill: FillBehavior) -> Array:
@@ -55,10 +56,10 @@ def padding(first_frame: Array, fill: FillBehavior) -> Array:
     return blank
 
 
-def padded_bounds(leaf: Leaf, fill: FillBehavior) -> _specs.Bounds:
+def padded_bounds(leaf: Leaf, fill: FillBehavior) -> bounds.Bounds:
     """Bounds that hold both a leaf's frames and their padding."""
-    bounds = _specs.bounds(leaf.spec)
-    return _specs.with_zero(bounds) if fill is FillBehavior.ZEROS else bounds
+    limits = bounds.of(leaf.spec)
+    return bounds.with_zero(limits) if fill is FillBehavior.ZEROS else limits
 
 
 def frame_bytes(leaves: Sequence[Leaf]) -> int:
@@ -69,14 +70,24 @@ def frame_bytes(leaves: Sequence[Leaf]) -> int:
                 f'{leaf.label}: expected a dtype of fixed width, got {leaf.dtype}. '
                 'Describe it with a StringArray, or exclude it'
             )
-    return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
+    return sum(size(leaf) * leaf.dtype.itemsize for leaf in leaves)
 
 
-def check_size(cause: str, num_frames: int, bytes_per_frame: int = 0) -> None:
+def check_size(
+    cause: str, num_frames: int, bytes_per_frame: int = 0, overhead: int = 0
+) -> None:
     """Refuses a history past the limit. `cause` names the arguments behind it."""
-    needed = num_frames * max(bytes_per_frame, _MIN_FRAME_BYTES)
+    needed = num_frames * max(bytes_per_frame, _MIN_FRAME_BYTES) + overhead
     if needed > MAX_BYTES:
         raise ValueError(
             f'{cause} needs {needed:,} bytes of history ({num_frames:,} frames), '
             f'over the limit of {MAX_BYTES / 2**30:g} GiB per wrapper'
         )
+
+
+def check_stored(leaf: Leaf, frames: Array, shape: tuple[int, ...]) -> None:
+    """Refuses frames of another form. Format 1 does not say what they were made for."""
+    # A buffer of format 1 was always in native byte order.
+    if frames.shape != shape or not np.can_cast(frames.dtype, leaf.dtype, 'equiv'):
+        finding = f'{leaf.label} has frames of {frames.shape[1:]} {frames.dtype}'
+        raise ValueError(pickles.misfit(finding))

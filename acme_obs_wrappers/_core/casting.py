@@ -15,6 +15,25 @@ def is_real(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in 'biuf'
 
 
+def is_double(dtype: np.dtype[Any]) -> bool:
+    """Whether a dtype is float64, in either byte order."""
+    return dtype.kind == 'f' and dtype.itemsize == 8
+
+
+def plain(array: Array) -> Any:
+    """A 0-d array as a NumPy scalar, unless that would change its byte order."""
+    return array if array.ndim or not array.dtype.isnative else array[()]
+
+
+def refusing_overflow(label: str) -> np.errstate:
+    """A context in which float overflow raises an error that names the leaf."""
+
+    def refuse(*_: Any) -> None:
+        raise ValueError(f'{label}: the result overflows its dtype')
+
+    return np.errstate(call=refuse, over='call')
+
+
 def limits(dtype: np.dtype[Any]) -> tuple[Any, Any]:
     """The lowest and highest finite values of a real dtype."""
     if dtype.kind == 'b':

@@ -10,6 +10,9 @@ import importlib.util
 import pathlib
 import sys
 import types
+from typing import TYPE_CHECKING, Any
+
+import dm_env
 
 _MODULE = 'acme.wrappers.base'
 
@@ -38,4 +41,22 @@ def _load() -> types.ModuleType:
         return sys.modules.get(_MODULE) or _load_by_path()
 
 
-EnvironmentWrapper = _load().EnvironmentWrapper
+if TYPE_CHECKING:
+
+    class EnvironmentWrapper(dm_env.Environment):
+        """What type checkers see in place of the class that is found at run time."""
+
+        _environment: dm_env.Environment
+
+        @property
+        def environment(self) -> dm_env.Environment: ...
+        def reset(self) -> dm_env.TimeStep: ...
+        def step(self, action: Any) -> dm_env.TimeStep: ...
+        def observation_spec(self) -> Any: ...
+        def action_spec(self) -> Any: ...
+        def reward_spec(self) -> Any: ...
+        def discount_spec(self) -> Any: ...
+        def close(self) -> None: ...
+
+else:
+    EnvironmentWrapper = _load().EnvironmentWrapper

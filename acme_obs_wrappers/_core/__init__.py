@@ -1,0 +1,1 @@
+"""Private helpers. They import nothing else from this package."""

@@ -1,0 +1,94 @@
+"""Reduces a sensor's buffer over its first axis."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+from dm_env import specs
+
+from acme_obs_wrappers._core import bounds, casting
+from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._core.leaf import Function, Leaf, fresh
+
+_NAMES = ('min', 'max', 'mean', 'median', 'sum')
+
+
+def check(value: object) -> None:
+    """Accepts a name, a function or None."""
+    if value is None or callable(value):
+        return
+    complaint = f'aggregator must be one of {_NAMES}, a function or None'
+    if not isinstance(value, str):
+        raise TypeError(f'{complaint}, got {value!r}')
+    if value not in _NAMES:
+        raise ValueError(f'{complaint}, got {value!r}')
+
+
+def try_out(aggregator: Any, buffer: Leaf) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """Aggregates a valid buffer, to learn the shape and dtype of the result."""
+    if not callable(aggregator):
+        if not casting.is_real(buffer.dtype):
+            raise ValueError(
+                f'{buffer.label}: expected real numbers for aggregator={aggregator!r}, '
+                f'got dtype {buffer.dtype}. Exclude it'
+            )
+        aggregator = functools.partial(getattr(np, aggregator), axis=0)
+    try:
+        with np.errstate(all='ignore'):
+            sample = np.asarray(aggregator(bounds.blank(buffer.spec)))
+    except (TypeError, ValueError, IndexError) as error:
+        raise ValueError(
+            f'{buffer.label}: the aggregator fails on a buffer of shape '
+            f'{buffer.shape} and dtype {buffer.dtype}: {error}'
+        ) from error
+    # The width of a blank string says nothing of the real ones.
+    return sample.shape, np.dtype(object) if sample.dtype.kind in 'SU' else sample.dtype
+
+
+def after(
+    read: Function,
+    aggregator: Any,
+    buffer: Leaf,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+) -> tuple[specs.Array, Function]:
+    """Adds an aggregator to the function that reads a buffer, given its trial."""
+    if callable(aggregator):
+        keeps_bounds = getattr(aggregator, 'preserves_bounds', False)
+    else:
+        keeps_bounds = aggregator != 'sum'
+    limits = bounds.of(buffer.spec) if keeps_bounds else None
+    if limits and any(x.shape not in ((), shape) for x in limits):
+        limits = _bounds_for(shape, *limits)
+    spec = bounds.rewrite(buffer.spec, shape, dtype, limits)
+    result = Leaf(spec, buffer.place._replace(role='aggregated observation'))
+    reduce = aggregator if callable(aggregator) else _named(aggregator, result)
+    return spec, lambda frame: fresh(result.read(reduce(read(frame))))
+
+
+def _bounds_for(shape: tuple[int, ...], low: Array, high: Array) -> bounds.Bounds:
+    try:
+        return bounds.rearranged((low, high), shape, np.asarray)
+    except ValueError:  # The aggregator has reduced an axis that the bounds vary on.
+        return np.asarray(low.min()), np.asarray(high.max())
+
+
+def _named(name: str, result: Leaf) -> Function:
+    function = getattr(np, name)
+
+    def reduce(buffer: Array) -> Any:
+        with casting.refusing_overflow(result.label):
+            value = function(buffer, axis=0)
+        if name == 'mean' and bounds.of(result.spec):
+            # Rounding can carry a mean past a bound: that of three 0.1s is above 0.1.
+            return np.clip(value, buffer.min(axis=0), buffer.max(axis=0))
+        if name == 'sum' and result.dtype.kind in 'iu':
+            # A sum that has wrapped is out by 2**64, which even a float shows.
+            rough = buffer.sum(axis=0, dtype=float)
+            if np.any(np.abs(rough - value) > 2.0 ** (8 * result.dtype.itemsize - 1)):
+                raise ValueError(f'{result.label}: the sum overflows {result.dtype}')
+        return value
+
+    return reduce

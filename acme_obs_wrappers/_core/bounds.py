@@ -1,0 +1,101 @@
+"""Reads a spec's bounds, and rewrites a spec, keeping what still holds of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Optional
+
+import numpy as np
+from dm_env import specs
+
+from acme_obs_wrappers._core.casting import Array
+
+Bounds = Optional[tuple[Array, Array]]
+# Up to this size a bound keeps one entry for each element, for callers to index.
+_SMALL = 1024
+
+
+def of(spec: specs.Array) -> Bounds:
+    """A spec's minimum and maximum, or None."""
+    if isinstance(spec, specs.BoundedArray):
+        return spec.minimum, spec.maximum
+    return None
+
+
+def with_zero(limits: Bounds) -> Bounds:
+    """Widens bounds to hold 0."""
+    if limits is None:
+        return None
+    low, high = limits
+    return np.minimum(low, np.zeros_like(low)), np.maximum(high, np.zeros_like(high))
+
+
+def compact(bound: Array) -> Array:
+    """Shrinks a large bound along the axes on which it does not vary."""
+    if bound.size <= _SMALL:
+        return bound
+    for axis in range(bound.ndim):
+        first = bound[(slice(None),) * axis + (slice(1),)]
+        if not bound.strides[axis] or (bound == first).all():
+            bound = first
+    return bound.reshape(()) if bound.size == 1 else bound
+
+
+def rearranged(
+    limits: Bounds, shape: tuple[int, ...], move: Callable[[Array], Array]
+) -> Bounds:
+    """Moves per-element bounds as `move` moves values of the given shape."""
+    if limits is None:
+        return None
+    low, high = (
+        compact(move(np.broadcast_to(x, shape))) if x.ndim else x
+        for x in map(compact, limits)
+    )
+    return low, high
+
+
+def rewrite(
+    spec: specs.Array, shape: tuple[int, ...], dtype: np.dtype[Any], limits: Bounds
+) -> specs.Array:
+    """Returns a spec with the same name and, if it can take the rest, class."""
+    changes: dict[str, Any] = {}
+    if shape != spec.shape:
+        changes['shape'] = shape
+    if dtype != spec.dtype:
+        changes['dtype'] = dtype
+    old = of(spec)
+    if limits and old and not all(map(np.array_equal, limits, old)):
+        changes['minimum'], changes['maximum'] = limits
+    if (limits is None) == (old is None):
+        try:
+            result: specs.Array = spec.replace(**changes)
+            return result
+        except (AttributeError, TypeError, ValueError):
+            pass  # It does not fit, as a DiscreteArray has no shape and no floats.
+    if limits is None:
+        return specs.Array(shape, dtype, spec.name)
+    return specs.BoundedArray(shape, dtype, *limits, spec.name)
+
+
+def is_same(first: specs.Array, second: Any) -> bool:
+    """Compares specs. Their own `==` is slow, and skips name, class and string type."""
+    return first is second or (
+        type(first) is type(second) and _essence(first) == _essence(second)
+    )
+
+
+def _essence(spec: specs.Array) -> list[Any]:
+    essence = [spec.shape, spec.dtype, spec.name, getattr(spec, 'string_type', None)]
+    for bound in of(spec) or ():
+        essence += bound.shape, bound.tobytes()
+    return essence
+
+
+def blank(spec: specs.Array) -> Array:
+    """The valid value nearest to zero, or empty strings."""
+    value = np.zeros(spec.shape, spec.dtype)
+    if value.dtype.hasobject:
+        value[...] = getattr(spec, 'string_type', bytes)()
+    elif limits := of(spec):
+        value[...] = np.clip(value, *limits)
+    return value

@@ -1,0 +1,137 @@
+"""One array of a nest: where it is, and how to read a value by its spec."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+from dm_env import specs
+from numpy import ndarray  # Looking it up on every leaf is measurable.
+
+from acme_obs_wrappers._core import casting
+from acme_obs_wrappers._core.casting import Array
+
+Function = Callable[[Any], Any]
+
+
+class Place(NamedTuple):
+    """Where something is in a nest."""
+
+    role: str  # 'observation', 'action', 'reward' or 'discount'.
+    keys: tuple[Any, ...] = ()  # Dict keys, field names and positions, from the root.
+    names: tuple[str, ...] = ()  # The keys that are not positions: the path.
+    positions: tuple[int, ...] = ()  # The others.
+    rank: tuple[Any, ...] = ()  # Sorts as dm-tree does, which leaves fields in order.
+
+    def __str__(self) -> str:
+        path = f' {"/".join(self.names)!r}' if self.names else ''
+        return self.role + path + ''.join(f'[{i}]' for i in self.positions)
+
+
+class Leaf:
+    """One array's spec, in its place in a nest.
+
+    Only `read` and these attributes are public.
+
+    Attributes:
+        spec: The inner spec.
+        shape: Its shape.
+        dtype: Its dtype.
+        path: What `keys` matches, such as `walker/joints_pos`.
+        label: What errors call it, such as `observation 'walker/joints_pos'[1]`.
+    """
+
+    __module__ = 'acme_obs_wrappers.transforms'
+
+    def __init__(self, spec: specs.Array, place: Any) -> None:
+        self.spec = spec
+        self.shape: tuple[int, ...] = spec.shape
+        self.dtype: np.dtype[Any] = spec.dtype
+        self.place: Place = place
+        self.path = '/'.join(place.names)
+        self.label = str(place)
+
+    def read(self, value: Any, dynamic: bool = False) -> npt.NDArray[Any]:
+        """Returns a value as an array of the spec's shape and dtype.
+
+        Args:
+            value: Anything array-like. An array that fits is returned uncopied.
+            dynamic: Whether a 0 (or -1) in the spec's shape stands for any length.
+
+        Raises:
+            ValueError: The shape is wrong, or the dtype cannot hold the value.
+        """
+        if type(value) is not ndarray or value.shape != self.shape:
+            value = as_array(self, value, dynamic)
+        array: Array = value
+        if array.dtype == self.dtype:
+            return array
+        return casting.cast(array, self.dtype, self.label)
+
+
+def as_array(leaf: Leaf, value: Any, dynamic: bool = False) -> Array:
+    """As `Leaf.read`, but in the dtype that the value has."""
+    try:
+        # Left to guess, NumPy would strip the trailing zeros from bytes.
+        array = np.asarray(value, object if leaf.dtype.kind == 'O' else None)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f'{leaf.label}: expected an array: {error}') from error
+    if array.shape == leaf.shape:
+        return array
+    is_dynamic = array.ndim == len(leaf.shape) and all(
+        wanted <= 0 or wanted == got for wanted, got in zip(leaf.shape, array.shape)
+    )
+    if is_dynamic and dynamic:
+        return array
+    advice = '. Exclude a leaf whose shape is dynamic' if is_dynamic else ''
+    raise ValueError(
+        f'{leaf.label}: expected shape {leaf.shape}, got {array.shape}{advice}'
+    )
+
+
+def size(leaf: Leaf) -> int:
+    """The number of elements, for wrappers that need it to be fixed."""
+    if any(length < 0 for length in leaf.shape):
+        raise ValueError(f'{leaf.label}: expected a fixed shape, got {leaf.shape}')
+    return math.prod(leaf.shape)
+
+
+def unchanged(value: Any) -> Any:
+    """The function for a leaf that a wrapper has no work on."""
+    return value
+
+
+def fresh(array: Array) -> Array:
+    """A C-contiguous copy that shares nothing, not even the items of object arrays."""
+    result = array.copy()
+    return copy.deepcopy(result) if array.dtype.hasobject else result
+
+
+def duplicate(value: Any) -> Any:
+    """A deep copy of anything, quickly for the usual action."""
+    if type(value) is ndarray and not value.dtype.hasobject:
+        return value.copy()
+    return copy.deepcopy(value)
+
+
+def copier(leaf: Leaf) -> Function:
+    """Returns a function that checks a value, and copies it if it could change."""
+    shape, dtype, is_simple = leaf.shape, leaf.dtype, not leaf.dtype.hasobject
+    scalars: set[type] = set()
+    if not shape and casting.is_real(dtype):
+        scalars = {t for t in (dtype.type, bool, float) if np.dtype(t) == dtype}
+
+    def copy_leaf(value: Any) -> Any:
+        kind = type(value)
+        if kind is ndarray:
+            if is_simple and value.shape == shape and value.dtype == dtype:
+                return value.copy()
+        elif kind in scalars or value is None:
+            return value
+        return fresh(leaf.read(value, dynamic=True))
+
+    return copy_leaf

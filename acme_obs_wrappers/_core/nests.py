@@ -1,0 +1,227 @@
+"""Walks nests of values by the nest of their specs.
+
+dm-tree cannot do this job: it lets the value decide what is a leaf, sorts keys, and
+works the structure out again on every call.
+"""
+
+from __future__ import annotations
+
+import collections
+import operator
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, Union
+
+import numpy as np
+from dm_env import specs
+
+from acme_obs_wrappers._core import bounds, containers
+from acme_obs_wrappers._core.leaf import Function, Leaf, Place, unchanged
+
+MAX_DEPTH = 64
+
+
+class Tip:
+    """The layout of one leaf. Its methods are those of `Branch`."""
+
+    def __init__(self, leaf: Leaf) -> None:
+        self.place = leaf.place
+        self.leaves = [leaf]
+
+    def has_spec(self, spec: Any) -> bool:
+        return bounds.is_same(self.leaves[0].spec, spec)
+
+    def flatten(self, value: Any) -> Sequence[Any]:
+        return (value,)
+
+    def unflatten(self, values: Iterable[Any]) -> Any:
+        return next(iter(values))
+
+    def mapper(
+        self, functions: Mapping[Leaf, Function], dropped: Collection[Leaf] = ()
+    ) -> Function:
+        return functions.get(self.leaves[0], unchanged)
+
+
+class Branch:
+    """The layout of a container of specs."""
+
+    def __init__(self, spec: Any, place: Place) -> None:
+        self.place = place
+        self.kind = spec.__class__
+        self.is_named = containers.is_named(spec)
+        self.join = containers.maker(spec)
+        items = containers.by_key(spec)
+        self.children = {
+            k: parse(items[k], at) for k, at in containers.places(spec, place).items()
+        }
+        self.leaves: list[Leaf] = [
+            leaf for child in self.children.values() for leaf in child.leaves
+        ]
+        self._keys = list(self.children)
+        # Nearly every observation is a flat dict: the quick case.
+        is_plain = self.kind in (dict, collections.OrderedDict)
+        is_flat = all(isinstance(x, Tip) for x in self.children.values())
+        self._plain = self.kind if is_plain else None
+        self._flat = self._plain if is_flat and len(self._keys) > 1 else None
+        self._get_all = operator.itemgetter(*self._keys) if self._flat else unchanged
+
+    def split(self, value: Any) -> dict[Any, Any]:
+        """Returns a container's items in the spec's order, or says what is amiss."""
+        if self.is_named:
+            fits = containers.is_named(value)
+        else:
+            is_rows = isinstance(value, np.ndarray) and value.ndim > 0
+            fits = is_rows or containers.is_sequence(value)
+        if not fits:
+            raise ValueError(
+                f'{self.place}: expected a {self.kind.__name__} with '
+                f'{self._keys}, got a {type(value).__name__}'
+            )
+        items = containers.by_key(value) if self.is_named else dict(enumerate(value))
+        if self.children.keys() != set(items):
+            missing = [key for key in self.children if key not in items]
+            extra = [key for key in items if key not in self.children]
+            raise ValueError(
+                f'{self.place}: expected {self._keys}, got {list(items)} '
+                f'(missing {missing}, extra {extra})'
+            )
+        return {key: items[key] for key in self.children}
+
+    def has_spec(self, spec: Any) -> bool:
+        """Whether `spec` is the same as the one this was parsed from."""
+        if spec.__class__ is not self.kind:
+            return False
+        items = spec if self._plain else containers.by_key(spec)
+        return list(items) == self._keys and all(
+            child.has_spec(items[key]) for key, child in self.children.items()
+        )
+
+    def flatten(self, value: Any) -> Sequence[Any]:
+        """Returns the value of each of `leaves`."""
+        if type(value) is self._flat and len(value) == len(self._keys):
+            try:
+                return self._get_all(value)  # type: ignore[no-any-return]
+            except KeyError:
+                pass  # `split` says which.
+        pairs = zip(self.children.values(), self.split(value).values())
+        return [leaf for child, item in pairs for leaf in child.flatten(item)]
+
+    def unflatten(self, values: Iterable[Any]) -> Any:
+        """Returns a fresh nest with one of `values` for each of `leaves`."""
+        if self._flat:
+            result = self._flat()  # A loop is quicker than `OrderedDict(zip(...))`.
+            for key, value in zip(self._keys, values):
+                result[key] = value
+            return result
+        rest = iter(values)
+        items = {key: child.unflatten(rest) for key, child in self.children.items()}
+        return self.join(items)
+
+    def mapper(
+        self, functions: Mapping[Leaf, Function], dropped: Collection[Leaf] = ()
+    ) -> Function:
+        """Returns a function that turns a nest of values into a fresh one.
+
+        Args:
+            functions: What to apply to each leaf. The others pass uncopied.
+            dropped: Leaves to leave out. A container goes when its last leaf does,
+                unless it is in a list, where its position may stand for a player.
+        """
+        gone, work = [], []
+        for key, child in self.children.items():
+            emptied = child.leaves and all(leaf in dropped for leaf in child.leaves)
+            if emptied and (self.is_named or isinstance(child, Tip)):
+                gone.append(key)
+            elif (function := child.mapper(functions, dropped)) is not unchanged:
+                work.append((key, function))
+        keys, plain, count = self._keys, self._plain, len(self._keys)
+
+        def edit(value: Any) -> Any:
+            is_plain = type(value) is plain and [*value] == keys
+            items = value.copy() if is_plain else self.split(value)
+            for key in gone:
+                del items[key]
+            for key, function in work:
+                items[key] = function(items[key])
+            return items if is_plain else self.join(items)
+
+        def copy(value: Any) -> Any:
+            if type(value) is plain and [*value] == keys:
+                return value.copy()
+            return edit(value)
+
+        def rebuild(value: Any) -> Any:
+            # Where every item is replaced, copying the dict first would be wasted.
+            if plain is None or type(value) is not plain or len(value) != count:
+                return edit(value)
+            result = plain()
+            try:
+                for key, function in work:
+                    result[key] = function(value[key])
+            except KeyError:
+                self.split(value)  # It names the key, if that is what went wrong.
+                raise
+            return result
+
+        if len(work) == count:
+            return rebuild
+        return edit if gone or work else copy
+
+
+Layout = Union[Tip, Branch]
+
+
+def parse(spec: Any, place: Place) -> Layout:
+    """Works out the layout of a nest of specs."""
+    if len(place.keys) > MAX_DEPTH:
+        raise ValueError(
+            f'The {place.role} spec is nested over {MAX_DEPTH} levels deep'
+        )
+    if isinstance(spec, specs.Array):
+        return Tip(Leaf(spec, place))
+    if containers.is_container(spec):
+        return Branch(spec, place)
+    raise TypeError(
+        f'{place}: expected a dm_env spec, or a mapping, list or tuple of them, '
+        f'got {spec!r}'
+    )
+
+
+def fits(layout: Layout, nest: Any) -> bool:
+    """Whether values have their specs' keys, shapes and dtypes just as they are."""
+    try:
+        for leaf, value in zip(layout.leaves, layout.flatten(nest)):
+            array = np.asarray(value)
+            if array.shape != leaf.shape or array.dtype != leaf.dtype:
+                return False
+    except ValueError:
+        return False
+    return True
+
+
+def adder(spec: Any, rest: Any, keys: Sequence[str], cause: str) -> Callable[..., Any]:
+    """Returns a function that gives an observation more keys, after those it has.
+
+    Args:
+        spec: The inner spec, whose kind of container the result has.
+        rest: The spec of what is left of it.
+        keys: The keys to add. The function takes a fresh `rest`, then their values.
+        cause: The argument that asks for them, for errors.
+    """
+    if not containers.is_named(spec):
+        kind = 'bare array' if isinstance(spec, specs.Array) else 'list'
+        raise ValueError(f'{cause} needs an observation with keys, not a {kind}')
+    if clashes := [key for key in keys if key in containers.by_key(rest)]:
+        raise ValueError(f'{cause} would overwrite observation {clashes[0]!r}')
+    join, is_plain = (
+        containers.maker(spec),
+        type(spec) in (dict, collections.OrderedDict),
+    )
+
+    def add(others: Any, *values: Any) -> Any:
+        items = others if is_plain else dict(containers.by_key(others))
+        for key, value in zip(keys, values):
+            items[key] = value
+        return items if is_plain else join(items)
+
+    return add

@@ -1,0 +1,74 @@
+"""Joins observations into one vector, under Acme's name and in Acme's order."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping
+
+import dm_env
+
+from acme_obs_wrappers._core import containers, vector
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Nest, Transform
+
+__all__ = ['ConcatObservationWrapper']
+
+
+class ConcatObservationWrapper(TransformWrapper):
+    """Joins scalars and vectors into one vector, in the sorted order of their keys."""
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        name_filter: str | Iterable[str] | None = None,
+    ) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            name_filter: The exact top-level keys to join, in any order; all by default.
+                The others are dropped. One that is absent warns.
+
+        Raises:
+            TypeError: `name_filter` is not a key or a sequence of them.
+            ValueError: Nothing is left to join, or a leaf is not a scalar or a vector
+                of real numbers.
+        """
+        if isinstance(name_filter, str):
+            name_filter = [name_filter]
+        if not (name_filter is None or isinstance(name_filter, Iterable)):
+            raise TypeError(
+                f'name_filter must be a sequence of keys, got {name_filter!r}'
+            )
+        self._absent: list[str] = []
+        names = None if name_filter is None else tuple(name_filter)
+        super().__init__(environment, name_filter=names)
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Joins the leaves under the chosen keys."""
+        nest, names = inner['observation'], self._arguments['name_filter']
+        joined, absent = list(nest.leaves), []
+        keys = (
+            list(containers.by_key(nest.spec))
+            if containers.is_container(nest.spec)
+            else []
+        )
+        if names is not None:
+            wanted = {(name,) for name in names}
+            joined = [leaf for leaf in joined if leaf.place.keys[:1] in wanted]
+            absent = [name for name in names if name not in keys]
+        if not joined:
+            raise ValueError(f'name_filter={names} leaves nothing of {keys} to join')
+        for leaf in joined:
+            if len(leaf.shape) > 1:
+                raise ValueError(
+                    f'{leaf.label}: expected a scalar or a vector, got shape '
+                    f'{leaf.shape}. FlattenObservationWrapper takes any shape'
+                )
+        if absent and absent != self._absent:
+            warnings.warn(f'name_filter has {absent}, not among {keys}', stacklevel=5)
+        self._absent = absent
+        joined.sort(key=lambda leaf: leaf.place.rank)
+        spec = vector.spec(joined, 'state')
+        join = vector.joiner(nest.leaves, nest.flatten, joined, spec.dtype)
+        return {'observation': Transform(spec, join)}

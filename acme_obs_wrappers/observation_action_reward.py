@@ -1,0 +1,140 @@
+"""Puts the previous action and reward into the observation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import dm_env
+import numpy as np
+
+from acme_obs_wrappers._core import bounds, checks, nests
+from acme_obs_wrappers._core.leaf import copier, duplicate
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Leaf, Nest, State, Transform
+
+__all__ = ['OAR', 'ObservationActionRewardWrapper']
+
+_new_tuple = tuple.__new__
+
+
+class OAR(NamedTuple):
+    """An observation, with the action and the reward that led to it."""
+
+    observation: Any
+    action: Any
+    reward: Any
+
+
+class ObservationActionRewardWrapper(TransformWrapper):
+    """Shows the agent its previous action, and the reward that came of it.
+
+    With actions bounded to [-1, 1]:
+
+        step      reset()         step(0.5)
+        inner     FIRST, o1       MID, o2, reward 3
+        result    OAR(o1, -1, 0)  OAR(o2, 0.5, 3)
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        *,
+        merge: bool = False,
+        zero_first: bool = False,
+    ) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            merge: Whether to add the keys `action` and `reward` to the observation,
+                instead of putting all three in an `OAR`.
+            zero_first: Whether a FIRST timestep shows zeros, with bounds widened to
+                hold them. If not it shows, as in Acme, each spec's `generate_value()`:
+                the minimum where there is one.
+
+        Raises:
+            TypeError: An argument is not a bool.
+            ValueError: With `merge`, the observation has no keys, or has one of those.
+        """
+        super().__init__(
+            environment,
+            merge=checks.flag('merge', merge),
+            zero_first=checks.flag('zero_first', zero_first),
+        )
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Notes the action and the reward as they pass, and adds them."""
+        zero_first = self._arguments['zero_first']
+        actions, rewards = inner['action'], inner['reward']
+        action, reward = (
+            x.map(lambda leaf: _copy(leaf, zero_first)) for x in (actions, rewards)
+        )
+        first = [_first_value(nest, zero_first) for nest in (actions, rewards)]
+        rest, latest = inner['observation'].drop(), _Latest(actions)
+        copy_action, copy_reward, keep = action.apply, reward.apply, rest.apply
+        add = None
+        if self._arguments['merge']:
+            add = nests.adder(rest.spec, rest.spec, OAR._fields[1:], 'merge=True')
+
+        def note_action(value: Any) -> Any:
+            latest.action = copy_action(value)
+            return value
+
+        def note_reward(value: Any) -> Any:
+            latest.reward = copy_reward(value)
+            return value
+
+        def extend(observation: Any) -> Any:
+            action, reward = latest.action, latest.reward
+            if action is None or reward is None:
+                if action is not None or not latest.is_first:
+                    role = 'action' if action is None else 'reward'
+                    raise ValueError(f'{role}: expected a value mid-episode, got None')
+                action, reward = map(duplicate, first)
+            if add:
+                return add(keep(observation), action, reward)
+            return _new_tuple(OAR, (keep(observation), action, reward))
+
+        spec = (add or OAR)(rest.spec, action.spec, reward.spec)
+        return {
+            'action': Transform(actions.spec, note_action),
+            'reward': Transform(rewards.spec, note_reward),
+            'observation': Transform(spec, extend, [latest]),
+        }
+
+
+def _copy(leaf: Leaf, zero_first: bool) -> Transform:
+    limits = bounds.of(leaf.spec)
+    limits = bounds.with_zero(limits) if zero_first else limits
+    spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, limits)
+    return Transform(spec, copier(leaf))
+
+
+def _first_value(nest: Nest, zero_first: bool) -> Any:
+    return nest.unflatten(
+        np.zeros(leaf.shape, leaf.dtype)
+        if zero_first and bounds.of(leaf.spec)
+        else leaf.read(leaf.spec.generate_value())
+        for leaf in nest.leaves
+    )
+
+
+class _Latest(State):
+    """This step's action and reward. Only whether it is the first outlasts the step."""
+
+    action: Any = None
+    reward: Any = None
+    is_first = True
+
+    def clear(self) -> None:
+        self.action, self.reward, self.is_first = None, None, True
+
+    def commit(self) -> None:
+        self.action, self.reward, self.is_first = None, None, False
+
+    def undo(self) -> None:
+        self.action = self.reward = None
+
+    def restore(self, saved: Any) -> None:
+        self.commit()  # A state is stored only within an episode.

@@ -1,0 +1,223 @@
+"""What a wrapper is written with. Nothing here knows an environment.
+
+A `Nest` holds the inner specs of the observation, action, reward or discount. A wrapper
+turns it into a `Transform`: a new spec, a function of values, and any `State` that the
+function remembers. `stateless` and `stateful` make the transform of one `Leaf`, and
+`Nest.map` gathers those into the transform of a nest.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+import numpy.typing as npt
+from dm_env import specs
+
+from acme_obs_wrappers._core import casting, nests, selection
+from acme_obs_wrappers._core.leaf import Leaf, Place, fresh
+from acme_obs_wrappers._core.selection import Keys
+
+__all__ = ['Keys', 'Leaf', 'Nest', 'State', 'Transform', 'stateful', 'stateless']
+
+
+class Transform:
+    """What a wrapper makes of a leaf or a nest.
+
+    Attributes:
+        spec: The spec that the wrapper shows.
+        apply: Turns an inner value into an outer one; for actions, outer into inner.
+            It must neither edit its argument nor return an array that it keeps.
+        states: What `apply` remembers.
+    """
+
+    def __init__(
+        self, spec: Any, apply: Callable[[Any], Any], states: Iterable[State] = ()
+    ) -> None:
+        """Takes the attributes."""
+        self.spec = spec
+        self.apply = apply
+        self.states = tuple(states)
+
+
+class State:
+    """What a transform remembers. The wrapper calls the methods.
+
+    A step has two phases. Functions change `value` as they like, and only once the
+    whole timestep is accepted does `commit` keep the change. That takes a pickle of
+    `value`, so a large state is better kept in place by a subclass.
+
+    Attributes:
+        owner: The leaf or nest under whose path the state is stored.
+        lasting: Whether it outlasts episodes.
+        value: Anything that pickles.
+    """
+
+    def __init__(
+        self, owner: Leaf | Nest, initial: Any = None, *, lasting: bool = False
+    ) -> None:
+        """Starts `value` as a copy of `initial`."""
+        self.owner = owner
+        self.lasting = lasting
+        self.__initial = self.__kept = pickle.dumps(initial)
+        self.value: Any = pickle.loads(self.__kept)
+
+    def clear(self) -> None:
+        """Forgets the episode. It is not called on a lasting state."""
+        self.__kept = self.__initial
+        self.undo()
+
+    def commit(self) -> None:
+        """Keeps the changes of this step."""
+        self.__kept = pickle.dumps(self.value)
+
+    def undo(self) -> None:
+        """Drops the changes of a step that failed, or whose action was ignored."""
+        self.value = pickle.loads(self.__kept)
+
+    def save(self) -> Any:
+        """Returns a copy of what is kept, to go into the wrapper's pickle."""
+        return pickle.loads(self.__kept)
+
+    def restore(self, saved: Any) -> None:
+        """Takes back what `save` returned."""
+        self.__kept = pickle.dumps(saved)
+        self.undo()
+
+
+class Nest:
+    """The inner specs of the observation, the action, the reward or the discount.
+
+    Attributes:
+        leaves: Its leaves, in the spec's order.
+        flatten: Checks a nest of values, and returns the value of each leaf.
+        unflatten: Puts one value for each leaf into fresh containers.
+    """
+
+    def __init__(self, spec: Any, role: str = 'observation') -> None:
+        """Takes any nest of specs, and what to call it in errors."""
+        self._layout = layout = nests.parse(spec, Place(role))
+        # After construction an excluded leaf may vanish, as a stopped camera does.
+        self._is_first = True
+        self.leaves: Sequence[Leaf] = layout.leaves
+        self.flatten: Callable[[Any], Sequence[Any]] = layout.flatten
+        self.unflatten: Callable[[Iterable[Any]], Any] = layout.unflatten
+
+    @property
+    def spec(self) -> Any:
+        """The specs, in fresh containers."""
+        return self.unflatten([leaf.spec for leaf in self.leaves])
+
+    def select(self, keys: Keys = None, exclude: Keys = None) -> list[Leaf]:
+        """Returns the leaves that paths or globs choose, in the spec's order.
+
+        Raises:
+            ValueError: `keys` is empty, or a string matches nothing.
+        """
+        chosen = set(self.leaves)
+        if (patterns := selection.patterns('keys', keys)) is not None:
+            if not patterns:
+                raise ValueError('keys is empty, so it selects nothing')
+            chosen = selection.match(self.leaves, patterns, strict=True)
+        if patterns := selection.patterns('exclude', exclude):
+            chosen -= selection.match(self.leaves, patterns, strict=self._is_first)
+        return [leaf for leaf in self.leaves if leaf in chosen]
+
+    def map(
+        self,
+        make: Callable[[Leaf], Transform | None],
+        keys: Keys = None,
+        exclude: Keys = None,
+    ) -> Transform:
+        """Transforms leaf by leaf.
+
+        Args:
+            make: Returns a leaf's transform, or None to pass the leaf on uncopied.
+                If it raises a ValueError, the leaf's name is added for you.
+            keys: Paths or globs of the leaves to transform; all by default.
+            exclude: Paths or globs of leaves to pass on.
+        """
+        made = {}
+        for leaf in self.select(keys, exclude):
+            try:
+                if transform := make(leaf):
+                    made[leaf] = transform
+            except ValueError as error:
+                if str(error).startswith(f'{leaf.label}: '):
+                    raise
+                raise ValueError(f'{leaf.label}: {error}') from error
+        return Transform(
+            self.unflatten(made.get(leaf, leaf).spec for leaf in self.leaves),
+            self._layout.mapper({leaf: x.apply for leaf, x in made.items()}),
+            [state for transform in made.values() for state in transform.states],
+        )
+
+    def drop(self, leaves: Collection[Leaf] = ()) -> Transform:
+        """Leaves some leaves out, and passes the rest on uncopied."""
+        apply = self._layout.mapper({}, set(leaves))
+        return Transform(apply(self.spec), apply)
+
+
+def stateless(
+    leaf: Leaf,
+    spec: specs.Array,
+    function: Callable[[npt.NDArray[Any]], npt.ArrayLike],
+) -> Transform:
+    """Transforms a leaf by a function of its value.
+
+    Args:
+        leaf: The leaf.
+        spec: The spec to show for it.
+        function: It is given a checked, read-only array. What it returns is checked
+            for shape, cast and copied. Keeping within bounds is up to you.
+    """
+    source, target = _ends(leaf, spec)
+    is_action = leaf.place.role == 'action'
+
+    def apply(value: Any) -> Any:
+        view = source.read(value, True).view()
+        view.setflags(write=False)
+        result = fresh(target.read(function(view), True))
+        # Unlike a 0-d array, a scalar action can serve as a dict key.
+        return casting.plain(result) if is_action else result
+
+    return Transform(spec, apply)
+
+
+def stateful(
+    leaf: Leaf,
+    spec: specs.Array,
+    update: Callable[[Any, npt.NDArray[Any]], tuple[Any, npt.ArrayLike]],
+    initial: Any = None,
+    *,
+    lasting: bool = False,
+) -> Transform:
+    """Transforms a leaf by a function of its value and a state.
+
+    Args:
+        leaf: The leaf, whose shape must be fixed.
+        spec: The spec to show for it.
+        update: Takes the state and a copy of the value, and returns the new state and
+            the result. It may change either in place: a failed step is undone.
+        initial: The state at first. Anything that pickles; each leaf gets a copy.
+        lasting: Whether the state outlasts episodes, instead of returning to `initial`.
+    """
+    state, source = State(leaf, initial, lasting=lasting), _ends(leaf, spec)[0]
+
+    def function(value: npt.NDArray[Any]) -> npt.ArrayLike:
+        state.value, result = update(state.value, fresh(source.read(value)))
+        return result
+
+    return Transform(spec, stateless(leaf, spec, function).apply, [state])
+
+
+def _ends(leaf: Leaf, spec: specs.Array) -> tuple[Leaf, Leaf]:
+    """What a function's argument must fit, and what its result must."""
+    role = leaf.place.role
+    result = leaf.place._replace(role=f'transformed {role}')
+    if not isinstance(spec, specs.Array):
+        raise TypeError(f'{result}: expected a dm_env spec, got {spec!r}')
+    if role == 'action':
+        return Leaf(spec, leaf.place), Leaf(leaf.spec, result)
+    return leaf, Leaf(spec, result)
