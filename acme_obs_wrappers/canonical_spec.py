@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from math import hypot
 from typing import Any
 
 import dm_env
 import numpy as np
 
 from acme_obs_wrappers._core import bounds, casting, checks
+from acme_obs_wrappers._core.casting import Array
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
@@ -50,45 +52,61 @@ def _scale(leaf: Leaf, clip: bool) -> Transform | None:
         return None
     if not all(np.isfinite(bound).all() for bound in limits):
         raise ValueError(f'expected finite bounds to scale to, got {leaf.spec}')
-    one = np.ones(leaf.shape, leaf.dtype)
-    minus_one, (low, high) = -one, (one * bound for bound in limits)
-    half = high / 2 - low / 2  # The whole width could overflow.
-    with np.errstate(over='ignore'):
-        is_wide = not np.isfinite(half + half).all()
+    scaler = _Scaler(leaf, *limits, clip)
+    spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, (-scaler.one, scaler.one))
+    return Transform(spec, scaler.quickly if scaler.has_short_cut else scaler.carefully)
 
-    def stretch(action: Any) -> Any:
-        if is_wide:
-            return low * ((one - action) / 2) + high * ((one + action) / 2)
-        return (action + one) * half + low  # This rounds as Acme's does.
 
-    def carefully(action: Any) -> Any:
-        action = leaf.read(action)
-        if clip:
-            action = np.clip(action, minus_one, one)
-        with casting.refusing_overflow(leaf.label):
-            result = stretch(action)
-        within = np.where(action == one, high, np.clip(result, low, high))
-        result = np.where(np.abs(action) <= one, within, result)
-        return casting.plain(np.asarray(result, leaf.dtype, 'C'))
+class _Scaler:
+    """Works out `(action + 1) * half_width + low`, which rounds as Acme's does."""
 
-    # Rounding keeps order, so only 1 and its neighbours can pass the maximum.
-    has_short_cut = len(leaf.shape) == 1 and leaf.dtype.isnative and not is_wide
-    is_off = stretch(one) != high if has_short_cut else []
-    misses = [(int(i), high[i]) for i in np.flatnonzero(is_off)]
+    def __init__(self, leaf: Leaf, low: Array, high: Array, clip: bool) -> None:
+        self._leaf, self._clip = leaf, clip
+        self.one = np.ones(leaf.shape, leaf.dtype)
+        self._low, self._high = self.one * low, self.one * high
+        self._half = self._high / 2 - self._low / 2
+        # An action smaller than this cannot overflow.
+        reach = max(float(np.abs(x).max(initial=1)) for x in (low, high))
+        self._safe = float(np.finfo(leaf.dtype).max) / reach / 2 - 2
+        is_small = len(leaf.shape) == 1 and 0 < leaf.shape[0] <= _SMALL
+        self.has_short_cut = is_small and leaf.dtype.isnative and self._safe > 1
+        # Rounding keeps order, so only where 1 misses the maximum can any pass it.
+        is_off = self._stretch(self.one) != self._high if self.has_short_cut else []
+        self._misses = [(int(i), float(self._high[i])) for i in np.flatnonzero(is_off)]
 
-    def quickly(action: Any) -> Any:
-        action = leaf.read(action)
+    def _stretch(self, action: Array) -> Any:
+        if self._safe < 0:  # The width itself could overflow.
+            return self._low * ((1 - action) / 2) + self._high * ((1 + action) / 2)
+        return (action + self.one) * self._half + self._low
+
+    def carefully(self, action: Any) -> Any:
+        action = self._leaf.read(action)
+        if self._clip:
+            action = np.clip(action, -self.one, self.one)
+        with casting.refusing_overflow(self._leaf.label):
+            result = self._stretch(action)
+        within = np.where(
+            action == 1, self._high, np.clip(result, self._low, self._high)
+        )
+        result = np.where(np.abs(action) <= 1, within, result)
+        return casting.plain(np.asarray(result, self._leaf.dtype, 'C'))
+
+    def quickly(self, action: Any) -> Any:
+        leaf = self._leaf
+        fits = type(action) is np.ndarray and action.shape == leaf.shape
+        if not (fits and action.dtype is leaf.dtype):
+            action = leaf.read(action)
         values = action.tolist()
-        if not (min(values) >= -1 and max(values) <= 1):
-            if not clip:
-                return carefully(action)
-            action = np.minimum(np.maximum(action, minus_one), one)
-        result = stretch(action)
-        for i, bound in misses:
-            if values[i] >= 1 or result[i] > bound:
-                result[i] = bound
+        if not self._clip:
+            if not hypot(*values) < self._safe:
+                return self.carefully(action)
+        elif not (min(values) >= -1 and max(values) <= 1):
+            action = np.minimum(np.maximum(action, -self.one), self.one)
+            values = action.tolist()
+        result = action + self.one
+        result *= self._half
+        result += self._low
+        for i, high in self._misses:
+            if values[i] == 1 or (values[i] < 1 and result.item(i) > high):
+                result[i] = high
         return result
-
-    apply = quickly if has_short_cut and 0 < one.size <= _SMALL else carefully
-    spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, (minus_one, one))
-    return Transform(spec, apply)

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
-from acme_obs_wrappers._core import bounds, checks, history, pickles
+from acme_obs_wrappers._core import bounds, casting, checks, history, pickles
 from acme_obs_wrappers._core.casting import Array
 from acme_obs_wrappers._core.history import FillBehavior
 from acme_obs_wrappers._core.leaf import Place, fresh
@@ -198,6 +198,8 @@ class _Stack(State):
         flat, stride = stacked.reshape(-1), math.prod(after)
         self._older, self._newer = flat[: flat.size - stride], flat[stride:]
         self._holds_objects = leaf.dtype.hasobject
+        is_number = not leaf.shape and casting.is_real(leaf.dtype)
+        self._scalar = leaf.dtype.type if is_number else None
         self._is_empty = True
 
     def spec(self) -> specs.Array:
@@ -213,12 +215,14 @@ class _Stack(State):
     def push(self, frame: Any) -> Array:
         leaf = self.leaf
         fits = type(frame) is ndarray and frame.shape == leaf.shape
-        if not (fits and frame.dtype == leaf.dtype):
+        if not ((fits and frame.dtype == leaf.dtype) or type(frame) is self._scalar):
             frame = leaf.read(frame)
         if self._holds_objects:
             frame = fresh(frame)
         if self._is_empty:
-            self._frames[...] = history.padding(frame, self._fill)
+            padding = history.padding(frame, self._fill)
+            # One value fills the flat memory far quicker than a frame does its slots.
+            (self._frames if padding.ndim else self._output)[...] = padding
         self._newest[...] = frame
         return fresh(self._output) if self._holds_objects else self._output.copy()
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import dm_env
-from dm_env import StepType
+from dm_env import StepType, TimeStep
 
 from acme_obs_wrappers._core import checks, timesteps
+from acme_obs_wrappers._core.timesteps import boundaries_seen
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 
 __all__ = ['StepLimitWrapper']
 
-_FIRST = StepType.FIRST
+_MID = StepType.MID
+_new_tuple = tuple.__new__
 
 
 class StepLimitWrapper(TransformWrapper):
@@ -41,29 +44,47 @@ class StepLimitWrapper(TransformWrapper):
         """
         if step_limit is not None:
             step_limit = checks.integer('step_limit', step_limit, minimum=1)
-        self._elapsed = 0
-        self._must_reset = False
+        self._limit = self._steps_left = step_limit or math.inf
         super().__init__(environment, step_limit=step_limit)
 
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode."""
         timestep = super().reset()
-        self._elapsed, self._must_reset = 0, False
+        self._steps_left = self._limit
         return timestep
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step, or starts an episode if the last one has ended."""
+        plan, left = self._plan, self._steps_left
+        if not (left > 1 and plan.in_episode and plan.is_plain):
+            return self._step_carefully(self._environment.step, action)
+        # A short cut for the usual step, as the work is less than the cost of a call.
+        boundaries, timestep = boundaries_seen(), None
+        try:
+            timestep = self._environment.step(action)
+            if type(timestep) is TimeStep and timestep[0] is _MID:
+                _, reward, discount, observation = timestep
+                observation = plan.observation(observation)
+                self._steps_left = left - 1
+                return _new_tuple(TimeStep, (_MID, reward, discount, observation))
+        except BaseException:
+            plan.recover(boundaries, timestep)
+            raise
+        return self._step_carefully(lambda _: timestep, action)
+
+    def _step_carefully(self, call: Any, action: Any) -> dm_env.TimeStep:
         plan = self._plan
-        if not plan.in_episode and plan.is_between_episodes(self):
-            if self._must_reset:
-                return self.reset()
-            self._elapsed = 0
-        timestep = plan.step(self, self._environment.step, action)
-        elapsed = 0 if timestep.step_type == _FIRST else self._elapsed + 1
-        self._elapsed = elapsed
-        # An inner LAST is left as it is, and the inner environment restarts itself.
-        if elapsed == self._arguments['step_limit'] and plan.in_episode:
-            self._must_reset = True
-            plan.end_episode()
-            return timesteps.replace(timestep, step_type=StepType.LAST)
-        return timestep
+        if not self._steps_left:
+            return self.reset()
+        if plan.is_between_episodes(self):
+            self._steps_left = self._limit
+        timestep = plan.step(self, call, action)
+        # After an inner LAST the inner environment starts the next episode itself.
+        if timestep.step_type != _MID:
+            self._steps_left = self._limit
+            return timestep
+        self._steps_left -= 1
+        if self._steps_left:
+            return timestep
+        plan.end_episode()
+        return timesteps.replace(timestep, step_type=StepType.LAST)

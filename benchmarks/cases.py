@@ -127,7 +127,7 @@ def control() -> list[Case]:
         'Repeat 2': named('ActionRepeatWrapper', 2),
     }
     cases = [_beside_acme(k, quadruped, job, np.float64) for k, job in jobs.items()]
-    # The dm-acme that imports here has no such wrapper. This is a copy of the later one.
+    # dm-acme 0.2.2 has no such wrapper. This is a copy of 0.4.0's.
     theirs = dm_env_wrappers.ConcatObservationWrapper
     ours = named('ConcatObservationWrapper')
     return [*cases, Case('Concatenate', quadruped, ours, ACME, theirs)]

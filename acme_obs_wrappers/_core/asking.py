@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Mapping
 from typing import Any
 
 import dm_env
@@ -19,42 +17,38 @@ class KeepsItsSpec:
     """Marks a wrapper that answers `observation_spec` without asking further in."""
 
 
-def ask(environment: Any, role: str) -> Any:
-    """Returns one of an environment's specs."""
-    if role == 'observation' and (suite := _suite_that_would_run(environment)):
-        with control.random_state_kept(suite.task):
-            return environment.observation_spec()
-    return getattr(environment, f'{role}_spec')()
+class Asker:
+    """Asks one environment."""
 
+    def __init__(self, environment: Any) -> None:
+        self._environment = environment
+        # The suite task that would run if the observation spec were asked for.
+        self._task = None
+        for link in control.links(environment):
+            if isinstance(link, KeepsItsSpec):
+                break
+            if control.observes_for_its_spec(link):
+                self._task = link.task
 
-def changes(
-    environment: Any, layouts: Mapping[str, nests.Layout], observation: Any
-) -> dict[str, Any]:
-    """Returns the specs that have changed, given the observation of a FIRST."""
-    changed = {}
-    for role, layout in layouts.items():
-        if role != 'observation':
-            method = getattr(environment, f'{role}_spec')
-            if getattr(method, '__func__', None) in _DEFAULTS:
-                continue
-            spec = method()
-        elif not _suite_that_would_run(environment):
-            spec = environment.observation_spec()
-        elif nests.fits(layout, observation):
-            continue
+    def ask(self, role: str) -> Any:
+        """Returns one of the specs."""
+        if role == 'observation' and self._task is not None:
+            with control.random_state_kept(self._task):
+                return self._environment.observation_spec()
+        return getattr(self._environment, f'{role}_spec')()
+
+    def if_changed(self, layout: nests.Layout, observation: Any) -> Any:
+        """Returns a spec that differs from its layout, given a FIRST's observation."""
+        role = layout.place.role
+        if role == 'observation' and self._task is not None:
+            if nests.fits(layout, observation):
+                return None
+            spec = control.spec_shown_by(self._environment, observation) or self.ask(
+                role
+            )
         else:
-            spec = control.spec_shown_by(environment, observation)
-            spec = spec or ask(environment, role)
-        if not layout.has_spec(spec):
-            changed[role] = spec
-    return changed
-
-
-def _suite_that_would_run(environment: Any) -> Any:
-    """The suite environment that would run its task if asked for a spec, or None."""
-    if 'dm_control' not in sys.modules:
-        return None
-    for link in control.links(environment):
-        if isinstance(link, KeepsItsSpec):
-            return None
-    return link if control.observes_for_its_spec(link) else None
+            method = getattr(self._environment, f'{role}_spec')
+            if getattr(method, '__func__', None) in _DEFAULTS:
+                return None
+            spec = method()
+        return None if layout.has_spec(spec) else spec

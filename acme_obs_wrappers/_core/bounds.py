@@ -77,20 +77,6 @@ def rewrite(
     return specs.BoundedArray(shape, dtype, *limits, spec.name)
 
 
-def is_same(first: specs.Array, second: Any) -> bool:
-    """Compares specs. Their own `==` is slow, and skips name, class and string type."""
-    return first is second or (
-        type(first) is type(second) and _essence(first) == _essence(second)
-    )
-
-
-def _essence(spec: specs.Array) -> list[Any]:
-    essence = [spec.shape, spec.dtype, spec.name, getattr(spec, 'string_type', None)]
-    for bound in of(spec) or ():
-        essence += bound.shape, bound.tobytes()
-    return essence
-
-
 def blank(spec: specs.Array) -> Array:
     """The valid value nearest to zero, or empty strings."""
     value = np.zeros(spec.shape, spec.dtype)

@@ -44,15 +44,16 @@ def check_fill(value: object) -> FillBehavior:
 
 
 def padding(first_frame: Array, fill: FillBehavior) -> Array:
-    """The frame to pad with. It may be `first_frame` itself."""
+    """What to pad with: `first_frame` itself, or a blank that broadcasts to it."""
     if fill is FillBehavior.FIRST:
         return first_frame
-    blank = np.zeros(first_frame.shape, first_frame.dtype)
-    if blank.dtype.kind == 'O':
-        # A plain object spec does not say whether it holds str or bytes.
-        for index, item in np.ndenumerate(first_frame):
-            if isinstance(item, (str, bytes)):
-                blank[index] = item[:0]
+    if first_frame.dtype.kind != 'O':
+        return np.zeros((), first_frame.dtype)
+    # A plain object spec does not say whether it holds str or bytes.
+    blank = np.zeros(first_frame.shape, object)
+    for index, item in np.ndenumerate(first_frame):
+        if isinstance(item, (str, bytes)):
+            blank[index] = item[:0]
     return blank
 
 

@@ -26,9 +26,17 @@ class Tip:
     def __init__(self, leaf: Leaf) -> None:
         self.place = leaf.place
         self.leaves = [leaf]
+        self._spec = leaf.spec
+        self._head = leaf.shape, leaf.dtype, leaf.spec.name
 
     def has_spec(self, spec: Any) -> bool:
-        return bounds.is_same(self.leaves[0].spec, spec)
+        # The `==` of specs is slow, and skips name, class and string type.
+        kind = type(self._spec)
+        return spec is self._spec or (
+            type(spec) is kind
+            and (spec.shape, spec.dtype, spec.name) == self._head
+            and (kind is specs.Array or _details(spec) == _details(self._spec))
+        )
 
     def flatten(self, value: Any) -> Sequence[Any]:
         return (value,)
@@ -40,6 +48,13 @@ class Tip:
         self, functions: Mapping[Leaf, Function], dropped: Collection[Leaf] = ()
     ) -> Function:
         return functions.get(self.leaves[0], unchanged)
+
+
+def _details(spec: specs.Array) -> list[Any]:
+    details = [getattr(spec, 'string_type', None)]
+    for bound in bounds.of(spec) or ():
+        details += bound.shape, bound.tobytes()
+    return details
 
 
 class Branch:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from dm_env import specs
-from numpy import ndarray  # Looking it up on every leaf is measurable.
 
 from acme_obs_wrappers._core import bounds, casting
 from acme_obs_wrappers._core.casting import Array
@@ -41,32 +41,35 @@ def joiner(
 ) -> Function:
     """Returns a function that makes the vector of `joined` from a nest of `leaves`."""
     index = {leaf: i for i, leaf in enumerate(leaves)}
-    scalars, vectors, others, length = [], [], [], 0
-    for leaf in joined:
-        span = slice(length, length + size(leaf))
-        if not leaf.shape:
-            scalars.append((index[leaf], length, leaf.dtype.type, leaf))
-        elif len(leaf.shape) == 1:
-            vectors.append((index[leaf], span, leaf.shape, leaf.dtype, leaf))
-        else:
-            others.append((index[leaf], span, leaf))
-        length = span.stop
-    empty = np.empty
+    ends = itertools.accumulate(map(size, joined))
+    parts = [(index[x], slice(end - size(x), end), x) for x, end in zip(joined, ends)]
+    length, empty = parts[-1][1].stop, np.empty
 
     def join(observation: Any) -> Array:
-        # For a few small arrays this is quicker than `np.concatenate`.
         values, result = flatten(observation), empty(length, dtype)
-        for i, at, kind, leaf in scalars:
-            value = values[i]
-            result[at] = value if type(value) is kind else leaf.read(value)
-        for i, span, shape, own_dtype, leaf in vectors:
-            value = values[i]
-            fits = type(value) is ndarray and value.shape == shape
-            result[span] = (
-                value if fits and value.dtype is own_dtype else leaf.read(value)
-            )
-        for i, span, leaf in others:
+        for i, span, leaf in parts:
             result[span] = leaf.read(values[i]).ravel()
         return result
 
-    return join
+    if dtype.char not in 'fd' or any(x.dtype != dtype or x.shape[1:] for x in joined):
+        return join
+    vectors = [(i, span) for i, span, leaf in parts if leaf.shape]
+    scalars = [(i, span.start) for i, span, leaf in parts if not leaf.shape]
+
+    def join_quickly(observation: Any) -> Array:
+        values, result = flatten(observation), empty(length, dtype)
+        view: Any = result.data
+        try:
+            # A memoryview takes only its own dtype and shape: it checks as it copies.
+            for i, span in vectors:
+                view[span] = values[i]
+            for i, at in scalars:
+                value = values[i]
+                if value.dtype is not dtype or value.ndim:
+                    return join(observation)
+                result[at] = value
+        except (AttributeError, BufferError, TypeError, ValueError):
+            return join(observation)
+        return result
+
+    return join_quickly
