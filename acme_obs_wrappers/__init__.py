@@ -15,12 +15,14 @@ from acme_obs_wrappers.frame_stacking import (
     FrameStackingWrapper,
 )
 from acme_obs_wrappers.image_layout import ImageLayoutWrapper
+from acme_obs_wrappers.mujoco_pixels import MujocoPixelWrapper
 from acme_obs_wrappers.observation_action_reward import (
     OAR,
     ObservationActionRewardWrapper,
 )
 from acme_obs_wrappers.observation_buffer import ObservationBufferWrapper
 from acme_obs_wrappers.remove_vision import RemoveVisionWrapper, disable_cameras
+from acme_obs_wrappers.render_quality import lower_render_quality
 from acme_obs_wrappers.select_observations import SelectObservationsWrapper
 from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapper,
@@ -28,6 +30,7 @@ from acme_obs_wrappers.single_precision import (
 )
 from acme_obs_wrappers.step_limit import StepLimitWrapper
 from acme_obs_wrappers.transform_wrapper import ObservationWrapper, TransformWrapper
+from acme_obs_wrappers.video_recorder import VideoRecorderWrapper
 
 __all__ = [
     'OAR',
@@ -41,6 +44,7 @@ __all__ = [
     'FrameStacker',
     'FrameStackingWrapper',
     'ImageLayoutWrapper',
+    'MujocoPixelWrapper',
     'ObservationActionRewardWrapper',
     'ObservationBufferWrapper',
     'ObservationWrapper',
@@ -50,7 +54,9 @@ __all__ = [
     'SinglePrecisionWrapperFloat',
     'StepLimitWrapper',
     'TransformWrapper',
+    'VideoRecorderWrapper',
     'disable_cameras',
+    'lower_render_quality',
     'wrap_all',
 ]
 

@@ -8,6 +8,7 @@ from typing import Any, Optional
 import numpy as np
 from dm_env import specs
 
+from acme_obs_wrappers._core import casting
 from acme_obs_wrappers._core.casting import Array
 
 Bounds = Optional[tuple[Array, Array]]
@@ -20,6 +21,11 @@ def of(spec: specs.Array) -> Bounds:
     if isinstance(spec, specs.BoundedArray):
         return spec.minimum, spec.maximum
     return None
+
+
+def widest(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """The bounds that stand for none, in a real dtype."""
+    return (-np.inf, np.inf) if dtype.kind == 'f' else casting.limits(dtype)
 
 
 def with_zero(limits: Bounds) -> Bounds:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from acme_obs_wrappers._core import control, nests, selection
@@ -62,16 +61,9 @@ def stop(environment: Any, leaves: Collection[Leaf], again: bool) -> dict[Leaf, 
 def _keep_off(environment: Any, addresses: set[Address]) -> None:
     """Covers tasks that make a camera, or switch it on, as each episode starts."""
     if environment not in _KEPT_OFF:
-        _KEPT_OFF[environment] = set()
-        hook = functools.partial(_hook, environment.task, _KEPT_OFF[environment])
-        # Composer reads the observables just after each of these.
-        environment.add_extra_hook('after_compile', hook)
-        environment.add_extra_hook('initialize_episode', hook)
+        task, kept_off = environment.task, _KEPT_OFF.setdefault(environment, set())
+        control.at_each_reset(environment, lambda _: switch_off(task, kept_off))
     _KEPT_OFF[environment] |= addresses
-
-
-def _hook(task: Any, addresses: set[Address], *_: Any) -> None:
-    switch_off(task, addresses)
 
 
 def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
@@ -83,9 +75,7 @@ def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
         if spec is _spec(link) and spec is not inner_spec:
             yield f'the {name} further in keeps the spec that it was built with'
         if type(link).__module__.startswith('acme_obs_wrappers.'):
-            if _works_on(
-                getattr(link, '__dict__', {}).get('_arguments', {}), inner, addresses
-            ):
+            if _works_on(control.arguments(link), inner, addresses):
                 yield f'the {name} further in works on it'
         else:
             outer = nests.parse(spec, Place('observation')).leaves
@@ -98,7 +88,7 @@ def _spec(environment: Any) -> Any:
 
 
 def _works_on(
-    arguments: dict[str, Any], leaves: list[Leaf], addresses: set[Address]
+    arguments: Mapping[str, Any], leaves: list[Leaf], addresses: set[Address]
 ) -> bool:
     """Whether one of our wrappers names these leaves, or draws numbers for them."""
     stopped = {leaf for leaf in leaves if leaf.place.keys in addresses}

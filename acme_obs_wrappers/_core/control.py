@@ -8,7 +8,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,37 @@ def simulator(environment: Any) -> Any:
     """The suite or composer environment at the bottom of a chain, or None."""
     *_, bottom = links(environment)
     return bottom if is_suite(bottom) or is_composer(bottom) else None
+
+
+def arguments(link: Any) -> Mapping[str, Any]:
+    """The arguments of one of our wrappers, and none for any other link."""
+    found = getattr(link, '__dict__', {}).get('_arguments')
+    return found if isinstance(found, Mapping) else {}
+
+
+def reseed(environment: Any, seed: int) -> bool:
+    """Seeds the task at the bottom of a chain, and returns whether there is one."""
+    bottom = simulator(environment)
+    if is_composer(bottom):
+        random = bottom.random_state
+    else:
+        random = getattr(getattr(bottom, 'task', None), 'random', None)
+    if not isinstance(random, np.random.RandomState):
+        return False
+    # In place, as others may hold it. It takes a large seed as 32-bit words.
+    words = [(seed >> shift) % 2**32 for shift in range(0, seed.bit_length(), 32)]
+    random.seed(seed if seed < 2**32 else words)
+    if is_composer(
+        bottom
+    ):  # Under `fixed_initial_state`, each reset goes back to this.
+        bottom._fixed_random_state = random.get_state()
+    return True
+
+
+def at_each_reset(composer: Any, function: Callable[[Any], Any]) -> None:
+    """Has composer call a function of the physics whenever it is about to observe anew."""
+    for hook in 'after_compile', 'initialize_episode':
+        composer.add_extra_hook(hook, lambda physics, _: function(physics))
 
 
 def awaits_reset(environment: Any) -> bool:

@@ -24,7 +24,7 @@ def spec(leaves: Sequence[Leaf], name: str) -> specs.BoundedArray:
             )
     length = sum(map(size, leaves))
     dtype = np.result_type(*dict.fromkeys(leaf.dtype for leaf in leaves))
-    widest = (-np.inf, np.inf) if dtype.kind == 'f' else casting.limits(dtype)
+    widest = bounds.widest(dtype)
 
     def bound(side: int) -> Array:
         parts = [

@@ -1,0 +1,76 @@
+"""Observes a dm_control task through a camera."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import dm_env
+
+from acme_obs_wrappers._core import checks, nests, rendering
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Nest, Transform
+
+__all__ = ['MujocoPixelWrapper']
+
+
+class MujocoPixelWrapper(TransformWrapper):
+    """Renders one image for each timestep that it sees: the bits of `physics.render`.
+
+    Put it outside an action repeat, which would throw most of its images away.
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        *,
+        height: int = 84,
+        width: int = 84,
+        camera_id: int | str = 0,
+        into: str | None = None,
+        render_kwargs: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Wraps an environment, and renders nothing yet.
+
+        Args:
+            environment: A suite or composer environment, or a chain around one.
+            height: The image's height.
+            width: Its width.
+            camera_id: A camera's index or name, or -1 for the free camera.
+            into: A key for the image, which then follows the other observations. By
+                default the image is the whole observation.
+            render_kwargs: More arguments for `physics.render`, such as `depth`,
+                `segmentation` or `scene_option`, as they are now.
+
+        Raises:
+            TypeError: An argument has the wrong type, or there is no physics.
+            ValueError: There is no such camera, the image is larger than the model's
+                offscreen buffer, or there is no place for `into`.
+        """
+        checks.environment(environment)
+        view = rendering.check_view(height, width, camera_id)
+        rendering.check_camera(environment, view)
+        if render_kwargs is not None:
+            render_kwargs = rendering.check_options(render_kwargs)
+        into = checks.key('into', into)
+        super().__init__(environment, **view, into=into, render_kwargs=render_kwargs)
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Puts an image in place of the observation, or beside it."""
+        view = {k: self._arguments[k] for k in ('height', 'width', 'camera_id')}
+        view.update(self._arguments['render_kwargs'] or {})
+        into, rest = self._arguments['into'], inner['observation'].drop()
+        spec = rendering.image_spec(view, into or 'pixels')
+        render = rendering.Renderer(self._environment, view).render
+        add: Callable[..., Any] = _replace
+        if into is not None:
+            add = nests.adder(rest.spec, rest.spec, [into], f'into={into!r}')
+        return {
+            'observation': Transform(
+                add(rest.spec, spec), lambda x: add(rest.apply(x), render())
+            )
+        }
+
+
+def _replace(rest: Any, image: Any) -> Any:
+    return image

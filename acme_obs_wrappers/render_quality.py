@@ -1,0 +1,73 @@
+"""Makes a task's cameras cheaper to render."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, Literal
+
+import dm_env
+
+from acme_obs_wrappers._core import checks, control, rendering
+
+__all__ = ['lower_render_quality']
+
+# The most that each field of the model's <visual><quality> may be.
+_CEILINGS = {
+    'fast': {'shadowsize': 512, 'numstacks': 8},
+    'plain': {
+        'shadowsize': 0,
+        'offsamples': 0,
+        'numslices': 10,
+        'numstacks': 4,
+        'numquads': 1,
+    },
+}
+# A shadow map spans the model, so a wide arena needs more of one to look the same.
+_TEXELS_PER_LENGTH = 64
+
+
+def lower_render_quality(
+    environment: dm_env.Environment, quality: Literal['fast', 'plain']
+) -> None:
+    """Makes every camera of a task cheaper, whoever renders it. Physics is untouched.
+
+    It holds from the next reset on (on a suite task, at once), in later episodes and
+    in copies. Quality only ever goes down. Evaluate a policy on the quality that it was
+    trained on.
+
+    Args:
+        environment: A suite or composer environment, or a chain around one.
+        quality: 'fast' looks the same, with a smaller shadow map and fewer facets.
+            'plain' has no shadows, reflections or antialiasing, and coarse shapes.
+
+    Raises:
+        TypeError: There is no suite or composer environment in the chain.
+        ValueError: `quality` is neither of those.
+    """
+    checks.environment(environment)
+    if quality not in tuple(_CEILINGS):
+        raise ValueError(f"quality must be 'fast' or 'plain', got {quality!r}")
+    simulator = control.simulator(environment)
+    if simulator is None:
+        raise TypeError(
+            f'environment must wrap a suite or composer task, got {environment!r}'
+        )
+    if control.is_composer(simulator):  # It compiles a new model at each reset.
+        control.at_each_reset(simulator, functools.partial(_lower, quality))
+    else:
+        _lower(quality, simulator.physics)
+
+
+def _lower(quality: str, physics: Any) -> None:
+    model, ceilings = physics.model, dict(_CEILINGS[quality])
+    if quality == 'plain':
+        model.mat_reflectance[:] = 0
+    else:
+        wanted = _TEXELS_PER_LENGTH * model.stat.extent * model.vis.map.shadowclip
+        size = 2 ** math.ceil(math.log2(max(wanted, 1)))
+        ceilings['shadowsize'] = max(ceilings['shadowsize'], size)
+    for name, ceiling in ceilings.items():
+        if getattr(model.vis.quality, name) > ceiling:
+            setattr(model.vis.quality, name, ceiling)
+            rendering.close_context(physics)  # These are built into it.

@@ -1,0 +1,209 @@
+"""Records episodes as video."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+import pathlib
+import tempfile
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import dm_env
+import numpy as np
+from dm_env import StepType
+
+from acme_obs_wrappers._core import checks, rendering, video
+from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Nest, Transform
+
+__all__ = ['VideoRecorderWrapper']
+
+_RATE_WITH_NO_CLOCK = 30
+
+
+class VideoRecorderWrapper(TransformWrapper):
+    """Streams an mp4 for each recorded episode, with a frame for each timestep.
+
+    Timesteps pass unchanged. Files are named `episode_000007_0.mp4`: the episode's
+    number, then the first number that nobody has taken.
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        directory: str | os.PathLike[str],
+        *,
+        record_every: int = 1,
+        key: str | None = None,
+        height: int = 240,
+        width: int = 320,
+        camera_id: int | str = 0,
+        frame_rate: float | None = None,
+    ) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            directory: Where to write. It is made if need be.
+            record_every: Records the first episode, and every so many after it.
+            key: The path of a uint8 image to record, in place of a camera; '*' where
+                the image is the whole observation.
+            height: The height at which to render the camera.
+            width: The width.
+            camera_id: The camera's index or name.
+            frame_rate: Frames per second. By default real time, by the physics clock
+                over the episode's first step, or 30 with no physics.
+
+        Raises:
+            ImportError: The `video` extra is not installed.
+            OSError: The directory cannot be written.
+            TypeError: An argument has the wrong type.
+            ValueError: An argument is out of range, or names no camera or no image.
+        """
+        video.encoder()
+        view = rendering.check_view(height, width, camera_id)
+        self._episodes = 0
+        self._recording: _Recording | None = None
+        super().__init__(
+            environment,
+            directory=os.path.abspath(os.path.expanduser(directory)),
+            record_every=checks.integer('record_every', record_every, minimum=1),
+            key=checks.key('key', key),
+            **view,
+            frame_rate=_check_rate(frame_rate),
+        )
+        if key is None:
+            rendering.check_camera(environment, view)
+        os.makedirs(self._arguments['directory'], exist_ok=True)
+        tempfile.TemporaryFile(dir=self._arguments['directory']).close()
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Changes nothing, but checks `key` against the specs."""
+        if self._arguments['key'] is not None:
+            _image_reader(inner['observation'], self._arguments['key'])
+        return {}
+
+    def reset(self) -> dm_env.TimeStep:
+        """Finishes any video, and starts an episode."""
+        self._finish()
+        return self._record(super().reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        """Takes a step, and records it if this episode is recorded."""
+        if self._plan.is_between_episodes(self):  # An error may have ended the last.
+            self._finish()
+        return self._record(super().step(action))
+
+    def close(self) -> None:
+        """Finishes any video, and closes the inner environment."""
+        try:
+            self._finish()
+        finally:
+            super().close()
+
+    def _record(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        if timestep.step_type == StepType.FIRST:
+            self._finish()
+            number, self._episodes = self._episodes, self._episodes + 1
+            if number % self._arguments['record_every'] == 0:
+                nest = self._plan.inner['observation']
+                self._recording = _Recording(
+                    self._environment, nest, number, self._arguments
+                )
+        if self._recording:
+            self._recording.add(timestep.observation)
+        if timestep.step_type == StepType.LAST:
+            self._finish()
+        return timestep
+
+    def _finish(self) -> None:
+        recording, self._recording = self._recording, None
+        if recording:
+            recording.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state['attributes']['_recording'] = None  # The file stays with the original.
+        return state
+
+
+def _check_rate(rate: object) -> float | None:
+    if rate is None:
+        return None
+    if isinstance(rate, bool) or not isinstance(rate, numbers.Real):
+        raise TypeError(f'frame_rate must be a number or None, got {rate!r}')
+    if not 0 < float(rate) < math.inf:
+        raise ValueError(f'frame_rate must be above 0 and finite, got {rate}')
+    return float(rate)
+
+
+def _image_reader(nest: Nest, key: str) -> Callable[[Any], Array]:
+    """Returns a function from an observation to the image under `key`, as (H, W, 3)."""
+    leaf, *others = nest.select(key)
+    if others:
+        labels = ', '.join(x.label for x in (leaf, *others))
+        raise ValueError(f'key={key!r} must name one image, got {labels}')
+    shape = leaf.shape
+    if len(shape) == 4 and shape[0] == 1:  # Composer's buffer dimension.
+        shape = shape[1:]
+    shape = (*shape, 1) if len(shape) == 2 else shape
+    axes = [axis for axis in (2, 0) if len(shape) == 3 and shape[axis] in (1, 3)]
+    if leaf.dtype != np.uint8 or not axes or min(shape) < 1:
+        raise ValueError(
+            f'{leaf.label}: expected one uint8 image, grey or RGB, got {leaf.shape} '
+            f'{leaf.dtype}. Put the recorder inside any stacking or casting'
+        )
+    index = nest.leaves.index(leaf)
+
+    def read(observation: Any) -> Array:
+        image = leaf.read(nest.flatten(observation)[index]).reshape(shape)
+        image = np.moveaxis(image, axes[0], 2)
+        return np.broadcast_to(image, (*image.shape[:2], 3)).copy()
+
+    return read
+
+
+class _Recording:
+    """One episode. Its first frame waits for the second, which shows the frame rate."""
+
+    def __init__(
+        self, environment: Any, nest: Nest, number: int, arguments: Mapping[str, Any]
+    ) -> None:
+        self._environment, self._arguments = environment, arguments
+        self._stem = f'episode_{number:06}'
+        if arguments['key'] is None:
+            view = {k: arguments[k] for k in ('height', 'width', 'camera_id')}
+            renderer = rendering.Renderer(environment, view)
+            self._look: Callable[[Any], Array] = lambda _: renderer.render()
+        else:
+            self._look = _image_reader(nest, arguments['key'])
+        self._start = self._time()
+        self._first: Array | None = None
+        self._writer: video.Writer | None = None
+
+    def _time(self) -> float:
+        clock = getattr(getattr(self._environment, 'physics', None), 'time', None)
+        return float(clock()) if clock else 0.0
+
+    def add(self, observation: Any) -> None:
+        image = self._look(observation)
+        if self._first is None:
+            self._first = image
+        else:
+            writer = self._writer or self._open(self._first, self._time() - self._start)
+            writer.add(image)
+
+    def _open(self, first: Array, interval: float) -> video.Writer:
+        by_clock = 1 / interval if interval > 0 else _RATE_WITH_NO_CLOCK
+        rate = self._arguments['frame_rate'] or by_clock
+        directory = pathlib.Path(self._arguments['directory'])
+        self._writer = video.Writer(directory, self._stem, first.shape, rate)
+        self._writer.add(first)
+        return self._writer
+
+    def close(self) -> None:
+        if self._first is not None:
+            (self._writer or self._open(self._first, 0)).close()
