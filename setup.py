@@ -6,7 +6,7 @@ import setuptools
 
 setuptools.setup(
     name='acme_obs_wrappers',
-    version='0.1.0',
+    version='0.2.0',
     description='Observation wrappers for Acme and dm_control',
     long_description=pathlib.Path(__file__).with_name('README.md').read_text('utf-8'),
     long_description_content_type='text/markdown',
@@ -19,8 +19,19 @@ setuptools.setup(
     python_requires='>=3.9',
     install_requires=['dm-acme>=0.2.2', 'dm-env>=1.6', 'numpy>=1.22'],
     extras_require={
-        'control': ['dm-control'],
-        'test': ['absl-py', 'cloudpickle', 'dm-tree', 'hypothesis', 'pytest'],
+        'control': ['dm-control>=1.0.34'],
+        'gymnasium': ['gymnasium>=1.0'],
+        'video': ['av>=13'],
+        'test': [
+            'absl-py>=2.1',
+            'attrs>=23.1',
+            'av>=13',
+            'cloudpickle>=3.0',
+            'dm-tree>=0.1.8',
+            'gymnasium>=1.0',
+            'hypothesis>=6.100',
+            'pytest>=8.0',
+        ],
     },
     classifiers=[
         'Intended Audience :: Science/Research',

@@ -54,41 +54,48 @@ class ActionRepeatWrapper(TransformWrapper):
 
     def __repeat(self, action: Any) -> Any:
         sums: Any = self._plan.transforms['reward']
-        environment, is_usual = self._environment, sums.is_usual
+        environment, is_usual, timestep = self._environment, sums.is_usual, None
         total, weight = sums.start
-        for _ in sums.repeats:
-            timestep = environment.step(duplicate(action))  # Some tasks edit it.
-            if is_plain := type(timestep) is TimeStep and timestep[0] is _MID:
-                step_type, reward, discount, observation = timestep
+        try:
+            for _ in sums.repeats:
+                timestep = environment.step(duplicate(action))  # Some tasks edit it.
+                if is_plain := type(timestep) is TimeStep and timestep[0] is _MID:
+                    step_type, reward, discount, observation = timestep
+                else:
+                    step_type, reward, discount, observation = timesteps.unpack(
+                        timestep
+                    )
+                    step_type = timesteps.single(step_type, self)
+                    if step_type is StepType.FIRST:
+                        return timestep
+                    if step_type is StepType.LAST:
+                        reward, discount = control.mend(environment, reward, discount)
+                if not is_usual:
+                    total, weight = sums.add(total, weight, reward, discount)
+                elif (
+                    isinstance(reward, float)
+                    and isinstance(discount, float)
+                    and isfinite(new_total := total + float(reward) * weight)
+                    and isfinite(new_weight := weight * float(discount))
+                ):
+                    total, weight = new_total, new_weight
+                else:
+                    (reward,), (discount,) = sums.add(
+                        [total], [weight], reward, discount
+                    )
+                    total, weight = float(reward), float(discount)
+                if step_type is not _MID:
+                    break
+            if is_usual:  # NumPy's scalars stay NumPy's.
+                total, weight = type(reward)(total), type(discount)(weight)
             else:
-                step_type, reward, discount, observation = timesteps.unpack(timestep)
-                step_type = timesteps.single(step_type, self)
-                if step_type is StepType.FIRST:
-                    return timestep
-                if step_type is StepType.LAST:
-                    timesteps.count_boundary()  # Even if its reward is refused.
-                    reward, discount = control.mend(environment, reward, discount)
-            if not is_usual:
-                total, weight = sums.add(total, weight, reward, discount)
-            elif (
-                isinstance(reward, float)
-                and isinstance(discount, float)
-                and isfinite(new_total := total + float(reward) * weight)
-                and isfinite(new_weight := weight * float(discount))
-            ):
-                total, weight = new_total, new_weight
-            else:
-                (total,), (weight,) = sums.add([total], [weight], reward, discount)
-                total, weight, reward = float(total), float(weight), total
-            if step_type is not _MID:
-                break
-        if is_usual:
-            total = type(reward)(total)  # NumPy's scalars stay NumPy's.
-        else:
-            total, weight = sums.finish(total, weight)
-        if is_plain:
-            return _new_tuple(TimeStep, (step_type, total, weight, observation))
-        return timesteps.replace(timestep, reward=total, discount=weight)
+                total, weight = sums.finish(total, weight)
+            if is_plain:
+                return _new_tuple(TimeStep, (step_type, total, weight, observation))
+            return timesteps.replace(timestep, reward=total, discount=weight)
+        except BaseException:
+            timesteps.note_lost(timestep)
+            raise
 
 
 class _Sums(Transform):

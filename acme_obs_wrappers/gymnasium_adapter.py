@@ -134,7 +134,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         observation = parts['observation'].outward(timestep.observation)
         return observation, reward, terminated, truncated, {'discount': discount}
 
-    def render(self) -> npt.NDArray[Any] | None:  # type: ignore[override]
+    def render(self) -> npt.NDArray[Any] | None:
         """Returns an image under `render_mode='rgb_array'`, and otherwise None."""
         return self._renderer.render() if self.render_mode else None
 

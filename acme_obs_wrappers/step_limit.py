@@ -67,10 +67,10 @@ class StepLimitWrapper(TransformWrapper):
                 observation = plan.observation(observation)
                 self._steps_left = left - 1
                 return _new_tuple(TimeStep, (_MID, reward, discount, observation))
+            return self._step_carefully(_returning(timestep), action)
         except BaseException:
             plan.recover(boundaries, timestep)
             raise
-        return self._step_carefully(lambda _: timestep, action)
 
     def _step_carefully(self, call: Any, action: Any) -> dm_env.TimeStep:
         plan = self._plan
@@ -88,3 +88,8 @@ class StepLimitWrapper(TransformWrapper):
             return timestep
         plan.end_episode()
         return timesteps.replace(timestep, step_type=StepType.LAST)
+
+
+def _returning(timestep: Any) -> Any:
+    # A lambda within `step` would make its variables cells, and slow every call.
+    return lambda _: timestep

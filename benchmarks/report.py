@@ -16,10 +16,20 @@ from matplotlib import figure
 import baseline
 import cases
 import overhead
+import pixel_steps
 import real_tasks
 import scaling
 
-_PARTS = ['real', 'acme', 'episodes', 'control', 'gymnasium', 'bare', 'scaling']
+_PARTS = [
+    'pixels',
+    'real',
+    'acme',
+    'episodes',
+    'control',
+    'gymnasium',
+    'bare',
+    'scaling',
+]
 _ONLY = flags.DEFINE_multi_enum('only', _PARTS, _PARTS, 'The tables to make.')
 _CHART = flags.DEFINE_string('chart', None, "Where to save a chart of ours and Acme's.")
 _AGAINST = flags.DEFINE_string(
@@ -76,6 +86,8 @@ def main(argv: list[str]) -> None:
     packages = ['numpy', 'dm-acme', 'dm-env-wrappers', 'gymnasium', 'dm-control']
     versions = ', '.join(f'{name} {metadata.version(name)}' for name in packages)
     print(f'Python {platform.python_version()}, {versions}; {os.cpu_count()} cores')
+    if 'pixels' in _ONLY.value:
+        print_table('Pixel steps, as a multiple of the usual', pixel_steps.measure())
     if 'real' in _ONLY.value:
         print_table('Whole steps per second', real_tasks.measure())
     if 'acme' in _ONLY.value:

@@ -17,6 +17,11 @@ _ROUNDS = flags.DEFINE_integer(
 Turn = Callable[[], float]
 
 
+def rounds(fewer: int = 1) -> int:
+    """How many turns each contender gets, or so many times fewer for slow ones."""
+    return max(1, _ROUNDS.value // fewer)
+
+
 def action_for(env: Any, dtype: type = np.float32) -> np.ndarray:
     """An action, by default as a float32 agent would give it."""
     return np.zeros(env.action_spec().shape, dtype)
@@ -43,7 +48,7 @@ def interleave(turns: Mapping[Any, Turn], fewer: int = 1) -> dict[Any, np.ndarra
     names, random = list(turns), np.random.default_rng(0)
     times: dict[Any, list[float]] = {name: [] for name in names}
     gc.collect()
-    for _ in range(1 + max(1, _ROUNDS.value // fewer)):
+    for _ in range(1 + rounds(fewer)):
         for index in random.permutation(len(names)):
             times[names[index]].append(turns[names[index]]())
     return {name: np.array(x[1:]) * 1e6 for name, x in times.items()}  # Less a warm-up.

@@ -9,7 +9,6 @@ os.environ.setdefault('MUJOCO_GL', 'osmesa')
 import numpy as np
 from absl import app, flags
 from dm_control import suite
-from dm_control.suite.wrappers import pixels
 from matplotlib import figure
 
 import acme_obs_wrappers as aow
@@ -22,10 +21,10 @@ def first_stacks(fill: aow.FillBehavior) -> list[np.ndarray]:
     """The first observations of an episode, each of shape (frames, H, W, 3)."""
     env = suite.load('walker', 'walk', task_kwargs={'random': 3})
     env = aow.ActionRepeatWrapper(env, 6)  # So that the frames differ to the eye.
-    env = pixels.Wrapper(env, render_kwargs={'height': 84, 'width': 84, 'camera_id': 0})
+    env = aow.MujocoPixelWrapper(env)
     env = aow.FrameStackingWrapper(env, _NUM_FRAMES, fill_behavior=fill, axis=0)
     timesteps = [env.reset(), *(env.step(np.ones(6)) for _ in range(_NUM_FRAMES - 1))]
-    return [timestep.observation['pixels'] for timestep in timesteps]
+    return [timestep.observation for timestep in timesteps]
 
 
 def main(argv: list[str]) -> None:

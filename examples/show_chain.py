@@ -5,11 +5,15 @@ from __future__ import annotations
 import ctypes.util
 import functools
 import os
+import time
+from typing import Any
 
 # dm_control picks its renderer on import, and would otherwise look for a display.
 os.environ.setdefault(
     'MUJOCO_GL', 'osmesa' if ctypes.util.find_library('OSMesa') else 'disable'
 )
+# Its render thread can fail at exit, or deadlock as a task is freed.
+os.environ.setdefault('DISABLE_RENDER_THREAD_OFFLOADING', '1')
 
 import dm_env
 import numpy as np
@@ -18,28 +22,36 @@ from dm_control import composer, manipulation, suite
 from dm_control.manipulation.shared import registry
 
 import acme_obs_wrappers as aow
+import pixel_chains
 
 _SUITE_TASKS = ['-'.join(task) for task in suite.ALL_TASKS]
 _TASK = flags.DEFINE_enum(
     'task', 'walker-walk', [*_SUITE_TASKS, *manipulation.ALL], 'The task to play.'
 )
-_NUM_FRAMES = flags.DEFINE_integer('num_frames', 3, 'Frames to stack.', lower_bound=1)
-_FILL = flags.DEFINE_enum_class(
-    'fill_behavior', aow.FillBehavior.ZEROS, aow.FillBehavior, 'What pads the stack.'
+_NUM_FRAMES = flags.DEFINE_integer(
+    'num_frames', 3, 'Frames to stack, without --pixels.', lower_bound=1
 )
+_FILL = flags.DEFINE_enum_class(
+    'fill_behavior', aow.FillBehavior.ZEROS, aow.FillBehavior, 'What pads that stack.'
+)
+_PIXELS = flags.DEFINE_bool(
+    'pixels', False, 'Observe pixels as DrQ-v2 does, and time its usual chain too.'
+)
+_QUALITY = flags.DEFINE_enum('quality', None, ['fast', 'plain'], 'Render more cheaply.')
+_VIDEO = flags.DEFINE_string('video', None, 'A directory in which to save the episode.')
+_HAS_OPENGL = os.environ['MUJOCO_GL'] not in ('disable', 'off')
 
 
 def load(name: str) -> dm_env.Environment:
     """Loads a suite task or a manipulation task."""
-    has_opengl = os.environ['MUJOCO_GL'] not in ('disable', 'off')
-    if name == 'quadruped-escape' and not has_opengl:
+    if name == 'quadruped-escape' and not _HAS_OPENGL:
         raise app.UsageError(f'{name} uploads its terrain to OpenGL: set MUJOCO_GL')
     if name in _SUITE_TASKS:
         # The time limit is for the LQR tasks, which have none of their own.
         limit = {'time_limit': 30} if name.startswith('lqr') else {}
         return suite.load(*name.split('-'), task_kwargs={'random': 0, **limit})
     task = registry.get_constructor(name)()
-    if not has_opengl and (cameras := aow.disable_cameras(task)):
+    if not _HAS_OPENGL and (cameras := aow.disable_cameras(task)):
         print(f'No OpenGL, so {cameras} is off from the start (see MUJOCO_GL).\n')
     return composer.Environment(task, time_limit=10, random_state=0)
 
@@ -49,12 +61,46 @@ def describe(observation: dict[str, np.ndarray]) -> dict[str, str]:
     return {key: f'{x.shape} {x.dtype}' for key, x in observation.items()}
 
 
-def main(argv: list[str]) -> None:
-    """Plays one episode with random actions."""
-    if argv[1:]:
-        raise app.UsageError(f'Unexpected arguments: {argv[1:]}')
-    logging.set_verbosity(logging.ERROR)
-    env = load(_TASK.value)
+def camera_for(name: str) -> int | str:
+    """The camera that DrQ-v2 uses."""
+    if name not in _SUITE_TASKS:
+        return 'front_close'
+    return 2 if name.startswith('quadruped') else 0
+
+
+def play(
+    env: Any, spec: Any, most: float = float('inf')
+) -> tuple[Any, list[Any], float]:
+    """Plays an episode at random: the last observation, the rewards, and steps/s."""
+    random = np.random.default_rng(0)
+    low, high = np.clip([spec.minimum, spec.maximum], -1, 1)
+    timestep, rewards = env.reset(), []
+    start = time.perf_counter()
+    while not timestep.last() and len(rewards) < most:
+        timestep = env.step(random.uniform(low, high).astype(spec.dtype))
+        rewards.append(timestep.reward)
+    return timestep.observation, rewards, len(rewards) / (time.perf_counter() - start)
+
+
+def lowered(env: dm_env.Environment) -> dm_env.Environment:
+    """Applies --quality to a chain."""
+    if _QUALITY.value:
+        aow.lower_render_quality(env, _QUALITY.value)
+    return env
+
+
+def filmed(env: dm_env.Environment) -> dm_env.Environment:
+    """Applies --video to a chain."""
+    if not _VIDEO.value:
+        return env
+    return aow.VideoRecorderWrapper(
+        env, _VIDEO.value, camera_id=camera_for(_TASK.value)
+    )
+
+
+def show_state(name: str) -> None:
+    """Prints what the core chain makes of each observation."""
+    env = load(name)
     before = describe(env.reset().observation)
     wrappers = [
         functools.partial(
@@ -68,22 +114,44 @@ def main(argv: list[str]) -> None:
             fill_behavior=_FILL.value,
         ),
     ]
-    with aow.wrap_all(env, wrappers) as env:
-        random, spec = np.random.default_rng(0), env.action_spec()
-        low, high = np.clip([spec.minimum, spec.maximum], -1, 1)
-        timestep, rewards = env.reset(), []
-        while not timestep.last():
-            timestep = env.step(random.uniform(low, high).astype(spec.dtype))
-            rewards.append(timestep.reward)
-    after = describe(timestep.observation)
+    with filmed(lowered(aow.wrap_all(env, wrappers))) as env:
+        observation, rewards, _ = play(env, env.action_spec())
+    after = describe(observation)
 
-    print(f'{_TASK.value}: remove vision, copy, cast, stack {_NUM_FRAMES.value}\n')
+    print(f'{name}: remove vision, copy, cast, stack {_NUM_FRAMES.value}\n')
     rows = [('observation', 'before', 'after')]
     rows += [(key, text, after.get(key, 'removed')) for key, text in before.items()]
     widths = [max(map(len, column)) for column in zip(*rows)]
     for row in rows:
         print('   '.join(map(str.ljust, row, widths)).rstrip())
     print(f'\nPlayed {len(rewards)} steps, for a return of {sum(rewards):.1f}.')
+
+
+def show_pixels(name: str) -> None:
+    """Prints the speed of our pixel chain, and of the usual one."""
+    camera = camera_for(name)
+    with lowered(pixel_chains.ours(load(name), camera)) as env:
+        spec, usual = env.action_spec(), pixel_chains.Usual(load(name), camera)
+        (stack, _, ours), (_, _, theirs) = (play(x, spec, 30) for x in (env, usual))
+        print(f'{name}: scale, repeat 2, render, stack: {stack.shape} {stack.dtype}\n')
+        print(f"{theirs:7.1f} steps/s on dm_control's wrappers")
+        print(f'{ours:7.1f} steps/s on ours, at {_QUALITY.value or "full"} quality')
+        if _VIDEO.value:
+            play(filmed(env), spec)
+
+
+def main(argv: list[str]) -> None:
+    """Plays a task with random actions."""
+    if argv[1:]:
+        raise app.UsageError(f'Unexpected arguments: {argv[1:]}')
+    if (_PIXELS.value or _VIDEO.value) and not _HAS_OPENGL:
+        raise app.UsageError(
+            'Rendering needs OpenGL: apt-get install libosmesa6, and set MUJOCO_GL=osmesa'
+        )
+    logging.set_verbosity(logging.ERROR)
+    (show_pixels if _PIXELS.value else show_state)(_TASK.value)
+    if _VIDEO.value:
+        print(f'Saved a video in {_VIDEO.value}')
 
 
 if __name__ == '__main__':

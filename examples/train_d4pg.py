@@ -76,6 +76,7 @@ def make_environment(
     del evaluation  # The evaluator sees what the actors see.
     env = suite.load(*task.split('-', 1), task_kwargs={'random': seed})
     env = aow.ActionRepeatWrapper(env, num_repeats)
+    env = aow.CanonicalSpecWrapper(env, clip=True)
     env = aow.FlattenObservationWrapper(env)
     env = aow.SinglePrecisionWrapperFloat(env)
     return aow.FrameStackingWrapper(env, num_frames, True, fill_behavior)

@@ -111,7 +111,102 @@ class ActionRepeatWrapperTest(parameterized.TestCase):
         ).discount_spec()
         assert_spec(spec, specs.BoundedArray, (), float, 0, 1)
 
+    def test_each_repeat_gets_the_action_as_it_was_given(self):
+        class Editing(Scripted):
+            def step(self, action):
+                array = action['x'] if isinstance(action, dict) else action
+                timestep = super().step(array.item())
+                array += 1
+                return timestep
+
+        for wrap in lambda x: x, lambda x: {'x': x}:
+            env, array = (
+                aow.ActionRepeatWrapper(Editing(FLOAT, range(5)), 3),
+                np.zeros(1),
+            )
+            env.reset()
+            env.step(wrap(array))
+            self.assertEqual((env.actions, array.item()), ([0, 0, 0], 0))
+
+    @parameterized.product(shape=[(), (2,)], dtype=['f2', 'f4', 'u1', '?'])
+    def test_a_narrow_discount_does_not_narrow_the_sum(self, shape, dtype):
+        env = repeat(
+            2,
+            reward=np.full(shape, 0.1).tolist(),
+            reward_spec=specs.Array(shape, float),
+            discount=np.ones((), dtype)[()],
+            discount_spec=specs.Array((), dtype),
+        )
+        env.reset()
+        assert_same(env.step(None)[1:3], (np.full(shape, 0.2), np.ones((), dtype)))
+
+    def test_a_product_of_narrow_discounts_is_not_rounded_before_it_weighs(self):
+        discount = np.float32(0.9)
+        env = repeat(reward=1.0, discount=discount, discount_spec=specs.Array((), 'f4'))
+        env.reset()
+        self.assertEqual(
+            env.step(None).reward, 1 + float(discount) + float(discount) ** 2
+        )
+
     @parameterized.parameters(
+        ('reward', 1e308, 'f8'),
+        ('reward', [1e308], 'f8'),
+        ('reward', 3e38, 'f4'),
+        ('reward', [6e4], 'f2'),
+        ('discount', 1e200, 'f8'),
+        ('discount', 16, 'u1'),
+    )
+    def test_overflow_is_an_error(self, role, value, dtype):
+        value = np.array(value, dtype)[()]
+        env = repeat(
+            2, **{role: value, f'{role}_spec': specs.Array(value.shape, dtype)}
+        )
+        env.reset()
+        self.assertRaisesRegex(ValueError, f'{role}: ', env.step, None)
+
+    @parameterized.parameters(
+        2**62, np.inf, np.nan, np.float32(0.1), (np.array(0.1),), True
+    )
+    def test_any_number_adds_up_as_it_does_in_a_nest(self, reward):
+        quick = repeat(reward=reward, discount=0.5)
+        careful = repeat(reward=[reward], reward_spec=[FLOAT], discount=0.5)
+        (got,), ((wanted,),) = (
+            [[x.reset(), x.step(None)][1].reward] for x in (quick, careful)
+        )
+        assert_same(got, wanted)
+        assert_same(got, float(reward) + float(reward) / 2 + float(reward) / 4)
+
+    def test_a_missing_reward_is_named(self):
+        env = repeat(reward=None)
+        env.reset()
+        self.assertRaisesRegex(ValueError, 'reward: expected', env.step, None)
+
+    @parameterized.parameters('f4', 'f8')
+    def test_the_bounds_of_any_number_of_repeats_come_at_once_and_hold(self, dtype):
+        spec = specs.BoundedArray((), dtype, -0.7, 0.1)
+        self.assertGreater(repeat(10**12, reward_spec=spec).reward_spec().maximum, 1e11)
+        sums = repeat(100_000, reward_spec=spec).reward_spec()
+        for term, bound in (spec.minimum, sums.minimum), (spec.maximum, sums.maximum):
+            total = np.cumsum(np.full(100_000, term), dtype=dtype)[-1]
+            self.assertBetween(bound / total, 1, 1.02)
+
+    def test_negative_discounts_void_the_bounds(self):
+        env = repeat(
+            reward_spec=specs.BoundedArray((), float, 0, 1),
+            discount_spec=specs.BoundedArray((), float, -1, 1),
+        )
+        assert_spec(env.reward_spec(), specs.Array, (), float)
+        assert_spec(env.discount_spec(), specs.Array, (), float)
+
+    @parameterized.parameters(
+        (
+            {
+                'reward_spec': specs.Array((2,), float),
+                'discount_spec': specs.Array((3,), float),
+            },
+            ValueError,
+            'to fit shape',
+        ),
         ({'count': 0}, ValueError, 'at least 1'),
         ({'count': 2.0}, TypeError, 'must be an integer'),
         ({'discount_spec': [FLOAT] * 2}, ValueError, 'expected one discount'),

@@ -42,7 +42,7 @@ class EnvironmentWrapperTest(absltest.TestCase):
         )
         self.assertEqual(
             repr(env),
-            'RemoveVisionWrapper(CopyGuardWrapper(FakeEnvironment(episode_length=12), '
+            'RemoveVisionWrapper(CopyGuardWrapper(Simulated(episode_length=12), '
             'copy_actions=True, read_only=False), '
             'keys=None, stop_rendering=False, missing_ok=False)',
         )
@@ -105,6 +105,7 @@ class FindingAcmeTest(parameterized.TestCase):
         code = """
             import acme_obs_wrappers.testing
             heavy = {'dm_control', 'tensorflow', 'jax', 'gym', 'pytest', 'hypothesis'}
+            heavy |= {'av', 'gymnasium', 'mujoco', 'tree'}
             print(heavy & set(sys.modules))
         """
         files = {'__init__.py': '', 'wrappers/base.py': BASE_FILE}

@@ -2,15 +2,18 @@
 
 import collections
 import copy
+import tempfile
 from functools import partial
 
 import numpy as np
 from dm_env import specs
 
 import acme_obs_wrappers as aow
+import helpers
 from acme_obs_wrappers import testing
 
 FIRST = aow.FillBehavior.FIRST
+VIDEOS = tempfile.TemporaryDirectory()
 
 
 def chain(env, repeat=2):
@@ -21,6 +24,13 @@ def chain(env, repeat=2):
     env = aow.FlattenObservationWrapper(env, exclude='pixels', into='state')
     env = aow.FrameStackingWrapper(aow.SinglePrecisionWrapperFloat(env), 3)
     return aow.SelectObservationsWrapper(aow.RemoveVisionWrapper(env), unwrap=True)
+
+
+def pixels(env, **arguments):
+    """Renders a picture of the tick, where the fake has no physics of its own."""
+    if isinstance(env, testing.FakeEnvironment) and not hasattr(env, 'physics'):
+        env.physics, env.renders = helpers.Physics(env), 0
+    return aow.MujocoPixelWrapper(env, height=2, width=3, **arguments)
 
 
 WRAPPERS = {
@@ -34,6 +44,10 @@ WRAPPERS = {
         aggregator='mean',
         fill_behavior=FIRST,
     ),
+    'buffer_random': partial(
+        aow.ObservationBufferWrapper, buffer_size=2, delay=partial(int, 2)
+    ),
+    'canonical': partial(aow.CanonicalSpecWrapper, clip=True),
     'cast': aow.SinglePrecisionWrapper,
     'cast_float': aow.SinglePrecisionWrapperFloat,
     'cast_scaled': partial(
@@ -44,6 +58,7 @@ WRAPPERS = {
         on_overflow='saturate',
     ),
     'chain': chain,
+    'concat': partial(aow.ConcatObservationWrapper, name_filter=['position', 'count']),
     'copy_guard': aow.CopyGuardWrapper,
     'copy_guard_read_only': partial(aow.CopyGuardWrapper, read_only=True),
     'flatten': partial(aow.FlattenObservationWrapper, sort_keys=True),
@@ -51,6 +66,12 @@ WRAPPERS = {
         aow.FlattenObservationWrapper, exclude='pixels', into='state'
     ),
     'image_layout': partial(aow.ImageLayoutWrapper, keys='pixels'),
+    'oar': aow.ObservationActionRewardWrapper,
+    'oar_merged': partial(
+        aow.ObservationActionRewardWrapper, merge=True, zero_first=True
+    ),
+    'pixels': pixels,
+    'pixels_into': partial(pixels, into='image'),
     'remove_vision': aow.RemoveVisionWrapper,
     'select': partial(aow.SelectObservationsWrapper, exclude='count', drop_empty=True),
     'select_unwrap': partial(
@@ -63,6 +84,11 @@ WRAPPERS = {
     'stack_flattened': partial(
         aow.FrameStackingWrapper, flatten=True, fill_behavior=FIRST
     ),
+    'step_limit': partial(aow.StepLimitWrapper, step_limit=7),
+    'transform_wrapper': aow.TransformWrapper,
+    'video': partial(
+        aow.VideoRecorderWrapper, directory=VIDEOS.name, key='pixels', record_every=1000
+    ),
 }
 
 
@@ -74,7 +100,7 @@ def fake():
         pixels=specs.Array((2, 2, 3), np.uint8),
         count=specs.Array((2,), np.int64),
     )
-    return testing.FakeEnvironment(spec, episode_length=12)
+    return helpers.Simulated(spec, episode_length=12)
 
 
 def play(env, steps):

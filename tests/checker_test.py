@@ -1,6 +1,9 @@
 """Shows that each check of `check_environment` can fail."""
 
+import collections
+import cProfile
 import itertools
+import tracemalloc
 
 import dm_env
 import numpy as np
@@ -91,7 +94,12 @@ class CheckEnvironmentTest(parameterized.TestCase):
             lambda x: x._replace(reward=0.0),
             'reward .*on FIRST.*restart',
         ),
-        ('early_last', retyping(MID, LAST), r'step\(\) after LAST.*raised'),
+        ('early_last', retyping(MID, LAST), r'step\(\) after LAST.*gave LAST'),
+        (
+            'raises',
+            lambda x: x if x.first() else 1 / 0,
+            r'step\(\).*raised Zero.*Accept',
+        ),
         ('no_timestep', lambda x: tuple(x), 'no single step type'),
         ('batched', lambda x: x._replace(step_type=np.zeros(2)), 'no single step type'),
         ('shared', changing(a=np.zeros(2)), "'a'.*shares memory.*CopyGuardWrapper"),
@@ -127,6 +135,64 @@ class CheckEnvironmentTest(parameterized.TestCase):
         ):
             found = faults(Scripted(spec, [frame] * 2), num_episodes=1)
             self.assertRegex(found[0], f'is a {type(frame).__name__}, not a')
+
+    def test_takes_another_namedtuple_of_the_same_name_and_fields(self):
+        for name, fields, count in (
+            ('Pair', 'left right', 0),
+            ('Twin', 'left right', 1),
+            ('Pair', 'right left', 1),
+        ):
+            frame = collections.namedtuple(name, fields)(1.0, 2.0)
+            found = faults(Scripted(Pair(FLOAT, FLOAT), [frame] * 2), num_episodes=1)
+            self.assertLen(found, count)
+
+    def test_sends_a_valid_action_after_last(self):
+        class Scaling(aow.EnvironmentWrapper):
+            def step(self, action):
+                return super().step(action / 2)
+
+        self.assertEqual(faults(Scaling(testing.FakeEnvironment(SPEC))), [])
+
+    def test_finds_the_callers_action_in_a_timestep(self):
+        env = Broken(lambda x: x if x.first() else changing(a=env.last_action)(x))
+        self.assertRegex(faults(env)[-1], "'a'.*shares memory with the caller's action")
+
+    def test_finds_memory_that_is_shared_across_leaves_and_no_other(self):
+        spec = {key: specs.Array((2,), float) for key in 'abc'}
+        block = np.zeros(24)
+        first = {'a': block[0:4:2], 'b': block[23:3:-10], 'c': block[8:10]}
+        for last, wanted in (block[4:6], 0), (block[12:14], 1), (block[2::19], 1):
+            second = {'a': block[1:4:2], 'b': block[10:12], 'c': last}
+            found = faults(Scripted(spec, [first, second]), num_episodes=1)
+            self.assertEqual(
+                ["'c'" in x and 'shares' in x for x in found], [True] * wanted
+            )
+
+    @parameterized.product(
+        nest=[list, lambda x: dict(enumerate(x))], reuse=[False, True]
+    )
+    def test_work_is_in_proportion_to_the_leaves(self, nest, reuse):
+        def calls(count):
+            spec = nest([specs.Array((2,), float)] * count)
+            env = testing.FakeEnvironment(spec, episode_length=2, reuse_buffers=reuse)
+            profile = cProfile.Profile()
+            profile.runcall(faults, env, num_episodes=1)
+            return sum(entry.callcount for entry in profile.getstats())
+
+        self.assertLess(calls(400) / calls(40), 10.5)
+
+    def test_holds_a_bounded_number_of_bytes(self):
+        class Large(Scripted):
+            def reset(self):
+                return dm_env.restart(np.zeros(2**25, 'u1'))
+
+            def step(self, action):
+                return dm_env.transition(0.0, np.zeros(2**25, 'u1'))
+
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        self.assertEqual(faults(Large(specs.Array((2**25,), 'u1')), max_steps=9), [])
+        self.assertBetween(tracemalloc.get_traced_memory()[1], 2**27, 2**28 + 3 * 2**25)
 
     def test_holds_a_dynamic_shape_to_its_bounds(self):
         spec = specs.BoundedArray((0,), float, 0, 1)

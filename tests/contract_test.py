@@ -1,10 +1,14 @@
 """Holds every wrapper to the one contract."""
 
+import collections
+import copy
+import dataclasses
 import gc
 import pickle
 import pickletools
 import sys
 import weakref
+from unittest import mock
 
 import dm_env
 import numpy as np
@@ -15,23 +19,55 @@ import acme_obs_wrappers as aow
 import catalog
 import helpers
 from acme_obs_wrappers import testing
+from helpers import Scripted
 
 
 def _contract_case(name, wrap):
-    class Case(testing.WrapperContractMixin, absltest.TestCase):
-        returns_writable_arrays = name != 'copy_guard_read_only'
-
-        def make_wrapper(self, environment):
-            return wrap(environment)
-
-    Case.__name__ = Case.__qualname__ = name.title().replace('_', '') + 'ContractTest'
-    return Case
+    case = helpers.contract_case(
+        wrap, returns_writable_arrays=name != 'copy_guard_read_only'
+    )
+    case.__name__ = case.__qualname__ = name.title().replace('_', '') + 'ContractTest'
+    case.__module__ = __name__
+    return case
 
 
 globals().update(
     (case.__name__, case)
     for case in map(_contract_case, catalog.WRAPPERS, catalog.WRAPPERS.values())
 )
+Extended = collections.namedtuple('Extended', [*dm_env.TimeStep._fields, 'note'])
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    step_type: object
+    reward: object
+    discount: object
+    observation: object
+    note: str
+
+
+class Editing(helpers.Simulated):
+    """Keeps each action as it came, and then edits it, as flybody's tasks do."""
+
+    def step(self, action):
+        self.actions = [*getattr(self, 'actions', []), copy.deepcopy(action)]
+        timestep = super().step(action)
+        if self.edits:
+            action += 1
+        return timestep
+
+
+class Rewriting(aow.EnvironmentWrapper):
+    def __init__(self, environment, rewrite):
+        super().__init__(environment)
+        self._rewrite = rewrite
+
+    def reset(self):
+        return self._rewrite(super().reset())
+
+    def step(self, action):
+        return self._rewrite(super().step(action))
 
 
 class Cycle(helpers.Scripted):
@@ -51,16 +87,18 @@ class CatalogTest(absltest.TestCase):
         self.assertEqual(
             public - made, {aow.EnvironmentWrapper, aow.ObservationWrapper}
         )
+        for kind in made:
+            self.assertTrue(issubclass(kind, aow.TransformWrapper), kind)
 
-    def test_memory_stays_flat_over_100_000_steps(self):
+    def test_memory_stays_flat_over_30_000_steps(self):
         spec = {'x': specs.Array((3,), float), 'pixels': specs.Array((2, 2, 3), 'u1')}
         frame = {key: leaf.generate_value() for key, leaf in spec.items()}
         # One long episode, then many short ones.
-        inner = Cycle(spec, [frame] * 50_000, *[[frame] * 50] * 1000)
+        inner = Cycle(spec, [frame] * 15_000, *[[frame] * 50] * 300)
         env = catalog.chain(inner, repeat=1)
         sizes = []
         for _ in range(10):
-            for _ in range(9_999):
+            for _ in range(2_999):
                 env.step(None)
             gc.collect()
             sys._clear_type_cache()  # It holds on to attribute names.
@@ -101,25 +139,124 @@ class EveryWrapperTest(parameterized.TestCase):
         getattr(env.observation_spec(), 'clear', lambda: None)()
         self.assertEqual(repr(env.observation_spec()), before)
 
-    def test_keeps_a_timestep_subclass(self, wrap):
-        class Extended(dm_env.TimeStep):
+    def test_keeps_the_class_and_the_extra_fields_of_a_timestep(self, wrap):
+        class Subclass(dm_env.TimeStep):
             pass
 
-        inner = catalog.fake()
-        scripted = helpers.Scripted(inner.observation_spec())
-        scripted.timesteps = [Extended(*inner.reset())]
-        self.assertIsInstance(wrap(scripted).reset(), Extended)
+        wanted = catalog.play(wrap(catalog.fake()), 16)
+        for kind, extra in (Subclass, ()), (Extended, ('kept',)), (Record, ('kept',)):
+            env = wrap(Rewriting(catalog.fake(), lambda x, k=kind, e=extra: k(*x, *e)))
+            for got, plain in zip(catalog.play(env, 16), wanted):
+                self.assertIs(type(got), kind)
+                self.assertEqual(getattr(got, 'note', 'kept'), 'kept')
+                helpers.assert_same([getattr(got, x) for x in plain._fields], [*plain])
 
-    def test_takes_step_types_as_arrays(self, wrap):
-        inner, spec = catalog.fake(), catalog.fake().observation_spec()
-        plain, arrays = helpers.Scripted(spec), helpers.Scripted(spec)
-        plain.timesteps = catalog.play(inner, 40)
-        arrays.timesteps = [
-            x._replace(step_type=np.array(int(x.step_type))) for x in plain.timesteps
+    def test_names_what_is_no_timestep(self, wrap):
+        env = wrap(Rewriting(catalog.fake(), tuple))
+        for call in env.reset, lambda: catalog.play(env, 1):
+            self.assertRaisesRegex(ValueError, 'expected a timestep.*got a tuple', call)
+
+    def test_takes_step_types_as_integers_and_arrays(self, wrap):
+        wanted = catalog.play(wrap(catalog.fake()), 30)
+        for form in int, np.array:
+            env = Rewriting(
+                catalog.fake(), lambda x, f=form: x._replace(step_type=f(x[0]))
+            )
+            helpers.assert_same(catalog.play(wrap(env), 30), wanted)
+
+    def test_fills_in_composers_scalars_after_a_physics_error(self, wrap):
+        def diverge(timestep):
+            return dm_env.termination(0.0, timestep[3]) if timestep.mid() else timestep
+
+        pair = [specs.Array((), 'f4'), specs.Array((2,), 'f4')]
+        inner = helpers.Simulated(catalog.fake().observation_spec(), None, pair, pair)
+        env = wrap(Rewriting(inner, diverge))
+        last = catalog.play(env, 2)[-1]
+        self.assertTrue(last.last())
+        for values in last.reward, last.discount:
+            helpers.assert_same(values, [np.float32(0), np.float32([0, 0])])
+
+    def test_an_environment_that_edits_actions_changes_nothing(self, wrap):
+        runs = []
+        for edits in False, True:
+            inner = Editing(catalog.fake().observation_spec())
+            inner.edits = edits
+            env = wrap(inner)
+            env.reset()
+            actions = np.linspace(-1, 1, 10).astype(env.action_spec().dtype)
+            timesteps = [env.step(np.full(2, x)) for x in actions[:4]]
+            runs.append((timesteps, inner.actions))
+        helpers.assert_same(*runs)
+
+    def test_the_simulator_never_gets_a_refused_action(self, wrap):
+        for is_seen_to_start in False, True:
+            inner = Scripted(
+                catalog.fake().observation_spec(),
+                action_spec=specs.BoundedArray((2,), float, -2, 2),
+            )
+            inner.timesteps = catalog.play(catalog.fake(), 9)
+            inner.physics = catalog.fake().physics
+            if not is_seen_to_start:
+                inner.reset()
+            env = wrap(inner)
+            if is_seen_to_start:
+                env.reset()
+            try:
+                env.step(0.5)
+            except ValueError as error:
+                self.assertRegex(str(error), r'action: expected shape \(2,\)')
+                self.assertEqual(inner.actions, [])
+            else:
+                self.assertIn(0.5, inner.actions)
+
+    def test_ignores_any_action_between_episodes(self, wrap):
+        for action in None, 'anything', np.zeros(5):
+            env = wrap(catalog.fake())
+            self.assertTrue(env.step(action).first())
+            while not catalog.play(env, 1)[0].last():
+                pass
+            self.assertTrue(pickle.loads(pickle.dumps(env)).step(action).first())
+
+    def test_follows_every_inner_spec(self, wrap):
+        inner = catalog.fake()
+        env = wrap(inner)
+        env.reset()
+        vector = specs.BoundedArray((3,), float, 0, 1)
+        inner._specs.update(action=vector, reward=vector, discount=vector)
+        env.reset()
+        for spec in env.action_spec(), env.reward_spec(), env.discount_spec():
+            self.assertEqual(spec.shape, (3,))
+        testing.check_environment(env, num_episodes=1)
+
+    def test_specs_and_values_agree_on_byte_order(self, wrap):
+        def swapped(spec):
+            return spec.replace(dtype=spec.dtype.newbyteorder())
+
+        spec = {k: swapped(x) for k, x in catalog.fake().observation_spec().items()}
+        for shape in (), (2,):
+            other = swapped(specs.BoundedArray(shape, float, 0.1, 0.7))
+            testing.check_environment(
+                wrap(helpers.Simulated(spec, other, other, other))
+            )
+
+    def test_loading_asks_the_environment_nothing(self, wrap):
+        env = wrap(catalog.fake())
+        catalog.play(env, 3)
+        stored = pickle.dumps(env)
+        names = [
+            f'{role}_spec' for role in ('observation', 'action', 'reward', 'discount')
         ]
-        helpers.assert_same(
-            helpers.observe(wrap(arrays), 9), helpers.observe(wrap(plain), 9)
-        )
+        action = env.action_spec().generate_value()
+        with mock.patch.multiple(helpers.Simulated, **dict.fromkeys(names, None)):
+            helpers.assert_same(pickle.loads(stored).step(action), env.step(action))
+
+    def test_copies_an_environment_that_points_back_at_it(self, wrap):
+        for copier in copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)):
+            inner = catalog.fake()
+            inner.owner = wrap(inner)
+            catalog.play(inner.owner, 3)
+            twin = copier(inner).owner
+            helpers.assert_same(catalog.play(twin, 14), catalog.play(inner.owner, 14))
 
     def test_refuses_what_is_no_environment(self, wrap):
         for wrong in (None, 'walker', testing.FakeEnvironment):

@@ -1,5 +1,8 @@
 """Tests of the copy guard."""
 
+import collections
+
+import dm_env
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
@@ -78,6 +81,24 @@ class CopyGuardWrapperTest(parameterized.TestCase):
         self.assertEqual(
             [inner.actions[0][0], inner.actions[1]['nested'][0][0]], [wanted] * 2
         )
+
+    @parameterized.parameters(False, True)
+    def test_fields_with_no_spec_are_copied(self, read_only):
+        kind = collections.namedtuple(
+            'Extended', [*dm_env.TimeStep._fields, 'action', 'info']
+        )
+        step_type, action, info = np.array(0), np.ones((2, 2)).T, {'x': [np.ones(1)]}
+        inner = Scripted(FLOAT)
+        inner.timesteps = [kind(step_type, None, None, 0.0, action, info)] * 2
+        env = aow.CopyGuardWrapper(inner, read_only=read_only)
+        got = env.reset(), env.step(None)
+        step_type[...] = action[...] = info['x'][0][...] = 2
+        for timestep in got:
+            assert_same(
+                timestep, kind(0, None, None, 0.0, np.ones((2, 2)), {'x': [np.ones(1)]})
+            )
+            self.assertTrue(timestep.action.flags.c_contiguous)
+            self.assertEqual(timestep.action.flags.writeable, not read_only)
 
     def test_a_wrong_shape_is_refused(self):
         env = aow.CopyGuardWrapper(Scripted({'x': VECTOR}, [{'x': np.ones(3)}]))

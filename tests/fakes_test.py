@@ -1,5 +1,7 @@
 """Tests of the fake environment."""
 
+import zlib
+
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
@@ -35,6 +37,14 @@ class FakeEnvironmentTest(parameterized.TestCase):
         ]
         for before, after in zip(frames, frames[1:]):
             self.assertTrue(np.all(spec.validate(after) != before))
+
+    def test_values_never_change_between_releases(self):
+        checksum = 0
+        for spec in SPECS:
+            for timestep in catalog.play(testing.FakeEnvironment(spec, seed=3), 140):
+                values = [np.asarray(x).tolist() for x in timestep]
+                checksum = zlib.crc32(repr(values).encode(), checksum)
+        self.assertEqual(checksum, 347608175)  # As version 0.1.0 gives it.
 
     def test_episodes(self):
         env = testing.FakeEnvironment(FLOAT, episode_length=2)

@@ -63,6 +63,31 @@ class FlattenObservationWrapperTest(parameterized.TestCase):
             np.array([255, 1], wanted),
         )
 
+    @parameterized.parameters(
+        ([1, 2], 3),
+        (np.array([1, 2]), np.int64(3)),
+        (np.float32([1, 2]), np.float32(3)),
+        (np.array([2.0, 1.0])[::-1], np.array(3.0)),
+        (np.array([1, 2], '>f8'), 3.0),
+        (np.broadcast_to([1.0, 2.0], (2,)), np.float64(3)),
+    )
+    def test_any_form_of_a_value_gives_the_same_vector(self, vector, scalar):
+        env = flatten([specs.Array((2,), float), FLOAT], [vector, scalar])
+        assert_same(env.reset().observation, np.array([1.0, 2, 3]))
+
+    @parameterized.parameters(
+        (np.ones(1), 3.0),
+        (np.ones((1, 2)), 3.0),
+        (np.float64(1), 3.0),
+        (b'0' * 16, 3.0),
+        (np.ones(2), np.ones(1)),
+        (np.ones(2), '3'),
+        (np.ones(2), np.complex128(3)),
+    )
+    def test_nothing_is_broadcast_or_reinterpreted(self, vector, scalar):
+        env = flatten([specs.Array((2,), float), FLOAT], [vector, scalar])
+        self.assertRaisesRegex(ValueError, r'observation\[.\]: expected', env.reset)
+
     def test_a_single_vector_is_copied(self):
         frame = np.ones(2)
         self.assertFalse(

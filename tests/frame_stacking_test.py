@@ -21,6 +21,8 @@ class FrameStackingWrapperTest(parameterized.TestCase):
     @parameterized.parameters(
         (ZEROS, [[0, 0, 3], [0, 3, 4], [0, 0, 5], [0, 5, 6]]),
         (FIRST, [[3, 3, 3], [3, 3, 4], [5, 5, 5], [5, 5, 6]]),
+        ('zeros', [[0, 0, 3], [0, 3, 4], [0, 0, 5], [0, 5, 6]]),
+        ('first', [[3, 3, 3], [3, 3, 4], [5, 5, 5], [5, 5, 6]]),
     )
     def test_step_after_last_starts_afresh(self, fill, wanted):
         env = aow.FrameStackingWrapper(Scripted(FLOAT, [3, 4], [5, 6]), 3, False, fill)
@@ -116,6 +118,9 @@ class FrameStackingWrapperTest(parameterized.TestCase):
     @parameterized.parameters(
         (7, r"'b': expected shape \(2,\), got \(\)"),
         ([7], r"'b': expected shape \(2,\), got \(1,\)"),
+        (np.array([0.5, 1]), "'b': expected int64 values, got 0.5"),
+        (np.array([7]), r"'b': expected shape \(2,\), got \(1,\)"),
+        (np.int64(7), r"'b': expected shape \(2,\), got \(\)"),
         ([0.5, 1], "'b': expected int64 values, got 0.5"),
         (['x', 'y'], "'b': expected dtype int64, got <U1"),
         ([None, 1], "'b': expected dtype int64, got object"),
@@ -186,7 +191,8 @@ class FrameStackingWrapperTest(parameterized.TestCase):
         ({'num_frames': True}, TypeError, 'num_frames must be an integer'),
         ({'num_frames': 2.0}, TypeError, 'num_frames must be an integer'),
         ({'num_frames': 10**9}, ValueError, 'num_frames=1000000000 .* 1 GiB'),
-        ({'fill_behavior': 'zeros'}, TypeError, 'must be FillBehavior.ZEROS'),
+        ({'fill_behavior': 'zero'}, ValueError, "'zeros' or 'first', got 'zero'"),
+        ({'fill_behavior': 0}, TypeError, 'must be a FillBehavior'),
         ({'flatten': FIRST}, TypeError, 'flatten must be True or False'),
     )
     def test_bad_arguments(self, arguments, error, message):
@@ -213,6 +219,34 @@ class FrameStackingWrapperTest(parameterized.TestCase):
             ValueError, '1 GiB', aow.FrameStackingWrapper, inner, 513
         )
         self.assertLess(tracemalloc.get_traced_memory()[1], 2**20)
+
+    def test_an_array_of_another_dtype_is_not_squeezed_in(self):
+        for frame in np.array([300.7]), np.array([300]):
+            env = aow.FrameStackingWrapper(Scripted(specs.Array((1,), 'u1'), [frame]))
+            self.assertRaisesRegex(ValueError, '300', env.reset)
+
+    @parameterized.parameters({}, {'flatten': True}, {'axis': 0}, {'concatenate': True})
+    def test_large_bounds_take_no_room(self, **arguments):
+        inner = Scripted(specs.Array((84, 84, 3), 'u1'), [np.ones((84, 84, 3), 'u1')])
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        env = aow.FrameStackingWrapper(
+            aow.FlattenObservationWrapper(inner), 64, **arguments
+        )
+        env = aow.SinglePrecisionWrapperFloat(env)
+        env.reset()
+        self.assertLess(tracemalloc.get_traced_memory()[0], 1.5 * 64 * 84 * 84 * 3)
+        shape = env.observation_spec().shape
+        assert_spec(env.observation_spec(), specs.BoundedArray, shape, 'f4', 0, 255)
+
+    @parameterized.parameters({}, {'flatten': True}, {'axis': 0}, {'concatenate': True})
+    def test_large_bounds_that_vary_stay_with_their_elements(self, **arguments):
+        high = np.broadcast_to(np.arange(1.0, 41), (30, 40))
+        inner = Scripted(specs.BoundedArray(high.shape, float, 0, high), [high])
+        env = aow.FrameStackingWrapper(inner, 3, fill_behavior=FIRST, **arguments)
+        spec = env.observation_spec()
+        assert_same(np.broadcast_to(spec.maximum, spec.shape), env.reset().observation)
+        self.assertLessEqual(spec.maximum.size, 3 * 40)
 
     def test_holds_little_more_than_its_output(self):
         inner = testing.FakeEnvironment(specs.BoundedArray((84, 84, 3), 'u1', 0, 255))

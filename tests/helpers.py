@@ -1,8 +1,13 @@
 """A scripted environment, and a strict comparison of nests."""
 
 import collections.abc
+import pathlib
+import re
+import sys
+import types
 import unittest
 
+import av
 import dm_env
 import numpy as np
 from absl.testing import absltest
@@ -10,6 +15,7 @@ from dm_env import specs
 
 from acme_obs_wrappers import testing
 
+ROOT = pathlib.Path(__file__).parents[1]
 FLOAT = specs.Array((), np.float64)
 Pair = collections.namedtuple('Pair', ['left', 'right'])
 
@@ -46,6 +52,32 @@ class Scripted(dm_env.Environment):
 
     def discount_spec(self):
         return self.other_specs.get('discount_spec', FLOAT)
+
+
+class Physics:
+    """Stands in for MuJoCo. Its image and its clock go by a fake's tick."""
+
+    def __init__(self, fake):
+        self._fake = fake
+
+    def time(self):
+        return 0.04 * self._fake.tick
+
+    def render(self, height, width, camera_id):
+        self._fake.renders += 1
+        rows, columns, channels = np.indices((height, width, 3))
+        ramp = 8 * self._fake.tick + rows + 2 * columns + 20 * channels + camera_id
+        return (ramp % 256).astype(np.uint8)[::-1]
+
+
+class Simulated(testing.FakeEnvironment):
+    """A fake with something to render."""
+
+    renders = 0
+
+    @property
+    def physics(self):
+        return Physics(self)
 
 
 def observe(env, count):
@@ -85,18 +117,32 @@ def assert_spec(spec, kind, shape, dtype, minimum=None, maximum=None):
 
 
 def failures(case):
-    """Runs a TestCase class, and returns the names of the tests that do not pass."""
+    """Runs a TestCase class, and returns the report of each test that does not pass."""
     result = unittest.TestResult()
     unittest.defaultTestLoader.loadTestsFromTestCase(case).run(result)
     assert result.testsRun
-    return {test.id().rpartition('.')[2] for test, _ in result.failures + result.errors}
+    failed = result.failures + result.errors
+    return {test.id().rpartition('.')[2]: report for test, report in failed}
 
 
-def contract_failures(wrap):
-    """The cases of the contract that a wrapper does not pass."""
+def contract_case(wrap, **attributes):
+    """The contract for a wrapper, as a TestCase class."""
+    attributes['make_wrapper'] = lambda self, environment: wrap(environment)
+    return type('Case', (testing.WrapperContractMixin, absltest.TestCase), attributes)
 
-    class Case(testing.WrapperContractMixin, absltest.TestCase):
-        def make_wrapper(self, environment):
-            return wrap(environment)
 
-    return failures(Case)
+def run_page(path):
+    """Runs a page's Python blocks in order, and returns the names they define."""
+    # A real module, so that the classes it defines can be pickled.
+    module = types.ModuleType(f'docs_{path.stem}')
+    names = vars(sys.modules.setdefault(module.__name__, module))
+    for block in re.findall(r'^```python\n(.*?)^```', path.read_text(), re.M | re.S):
+        exec(compile(block, str(path), 'exec'), names)
+    return names
+
+
+def decode(path):
+    """A video's frames, and its frame rate."""
+    with av.open(str(path)) as video:
+        frames = [x.to_ndarray(format='rgb24') for x in video.decode(video=0)]
+        return frames, video.streams.video[0].average_rate

@@ -3,13 +3,18 @@
 import collections
 import types
 
+import attrs
+import hypothesis
 import numpy as np
+import tree
 from absl.testing import absltest, parameterized
 from dm_env import specs
+from hypothesis import strategies as st
 
 import acme_obs_wrappers as aow
 import reference
-from acme_obs_wrappers import testing
+import strategies
+from acme_obs_wrappers import testing, transforms
 from helpers import FLOAT, Pair, Scripted, assert_same
 
 
@@ -30,6 +35,18 @@ class Frozen(collections.abc.Mapping):
 class Keywords(dict):
     def __init__(self, **items):
         super().__init__(items)
+
+
+@attrs.define
+class Slots:
+    z: object
+    a: object
+
+
+@attrs.frozen(slots=False, kw_only=True)
+class Private:
+    _z: object
+    a: object
 
 
 CONTAINERS = {
@@ -98,6 +115,11 @@ class StructureTest(parameterized.TestCase):
             aow.CopyGuardWrapper(Scripted({'a': 3}))
 
     @parameterized.parameters(
+        (specs.Array((), 'f4'), specs.Array((), 'f8')),
+        (
+            specs.BoundedArray((2,), float, 0, 1),
+            specs.BoundedArray((2,), float, [0, 0], 1),
+        ),
         (specs.Array((), float, 'old'), specs.Array((), float, 'new')),
         (specs.BoundedArray((), float, 0, 1), specs.BoundedArray((), float, 0, 2)),
         (specs.BoundedArray((), 'i4', 0, 1), specs.DiscreteArray(2)),
@@ -112,6 +134,87 @@ class StructureTest(parameterized.TestCase):
         self.assertEqual(repr(env.observation_spec()), repr(old))
         env.reset()
         self.assertEqual(repr(env.observation_spec()), repr(new))
+
+
+def _nests(children):
+    dicts = st.dictionaries(st.sampled_from('zamk'), children, max_size=3)
+    lists = st.lists(children, max_size=3)
+    return st.one_of(
+        *(
+            dicts.map(x)
+            for x in (dict, collections.OrderedDict, Frozen, types.MappingProxyType)
+        ),
+        dicts.map(lambda x: collections.defaultdict(list, x)),
+        st.dictionaries(st.integers(0, 12), children, max_size=3),
+        *(lists.map(x) for x in (list, tuple, collections.deque, collections.UserList)),
+        dicts.map(dict.values),
+        st.builds(Pair, children, children),
+        st.builds(Slots, children, children),
+    )
+
+
+class LikeDmTreeTest(absltest.TestCase):
+    @strategies.SETTINGS
+    @hypothesis.given(st.recursive(st.just(0), _nests, max_leaves=8))
+    def test_walks_what_it_walks(self, shape):
+        numbers = list(map(float, range(1, 1 + len(tree.flatten(shape)))))
+        frame = tree.unflatten_as(shape, numbers)
+        spec = tree.map_structure(lambda x: specs.Array((), float, str(x)), frame)
+        nest = transforms.Nest(spec)
+        self.assertEqual(
+            {
+                x.place.keys: (x.spec.name, y)
+                for x, y in zip(nest.leaves, nest.flatten(frame))
+            },
+            {path: (str(x), x) for path, x in tree.flatten_with_path(frame)},
+        )
+        got = aow.SinglePrecisionWrapper(Scripted(spec, [frame])).reset().observation
+        tree.assert_same_structure(got, frame)
+        assert_same(tree.flatten(got), list(np.float32(numbers)))
+        if numbers:
+            env = aow.ConcatObservationWrapper(Scripted(spec, [frame]))
+            self.assertEqual(env.reset().observation.tolist(), numbers)
+
+    def test_attrs_classes_go_by_field(self):
+        spec = {'x': Private(z=FLOAT, a=Slots(FLOAT, FLOAT))}
+        frame = {'x': Private(z=1.0, a=Slots(2.0, 3.0))}
+        env = aow.FrameStackingWrapper(Scripted(spec, [frame]), 1, keys='x/a/z')
+        got = env.reset().observation['x']
+        self.assertIs(type(got), Private)
+        assert_same([got._z, got.a.z, got.a.a], [1.0, np.array([2.0]), 3.0])
+        env = aow.SelectObservationsWrapper(Scripted(spec, [frame]), exclude='x/_z')
+        self.assertEqual(env.reset().observation, {'x': {'a': Slots(2.0, 3.0)}})
+        testing.check_environment(aow.CopyGuardWrapper(testing.FakeEnvironment(spec)))
+
+
+class PositionsTest(parameterized.TestCase):
+    @parameterized.parameters(
+        ((FLOAT, FLOAT), '1', [0, 1]),
+        ([[FLOAT, FLOAT], [FLOAT]], '0', [1, 1, 0]),
+        (
+            {'players': [{'pos': FLOAT, 'vel': FLOAT}] * 2},
+            'players/1/pos',
+            [0, 0, 1, 0],
+        ),
+        ({'players': [{'pos': FLOAT, 'vel': FLOAT}] * 2}, '*/0/v*', [0, 1, 0, 0]),
+        ([{'1': FLOAT}, {'x': FLOAT}], '1', [1, 0]),  # A name wins over a position.
+    )
+    def test_keys_may_name_a_position(self, spec, key, wanted):
+        env = aow.FrameStackingWrapper(Scripted(spec), keys=key)
+        self.assertEqual(
+            [len(x.shape) for x in tree.flatten(env.observation_spec())], wanted
+        )
+
+    def test_an_image_in_a_tuple(self):
+        inner = Scripted(
+            (specs.Array((1, 2, 3), 'u1'), FLOAT),
+            [(np.uint8([[[1, 2, 3], [4, 5, 6]]]), 3.0)],
+        )
+        self.assertRaisesRegex(
+            ValueError, r"\['0', '1'\]", aow.ImageLayoutWrapper, inner
+        )
+        got = aow.ImageLayoutWrapper(inner, '0').reset().observation
+        assert_same(got, (np.uint8([[[1, 4]], [[2, 5]], [[3, 6]]]), 3.0))
 
 
 class SelectionTest(parameterized.TestCase):

@@ -3,7 +3,9 @@
 import copy
 import functools
 import pickle
+import tracemalloc
 
+import dm_env
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
@@ -24,12 +26,21 @@ def draws(*numbers):
     return functools.partial(next, iter(numbers), 0)
 
 
+def pick(random, buffer):
+    return random.choice(buffer)
+
+
+def note(calls, buffer):
+    calls.append(buffer.tolist())
+    return buffer[-1]
+
+
 class ObservationBufferWrapperTest(parameterized.TestCase):
     @parameterized.parameters(
         ({}, [1, 2, 3, 4, 5]),
         ({'strip_singleton_buffer_dim': False}, [[1], [2], [3], [4], [5]]),
         ({'delay': 2}, [0, 0, 1, 2, 3]),
-        ({'delay': 2, 'fill_behavior': FIRST}, [1, 1, 1, 2, 3]),
+        ({'delay': 2, 'fill_behavior': 'first'}, [1, 1, 1, 2, 3]),
         ({'update_interval': 3}, [1, 1, 1, 4, 4]),
         (
             {'buffer_size': 2, 'update_interval': 2, 'delay': 1},
@@ -97,6 +108,77 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         assert_spec(env.observation_spec(), specs.BoundedArray, (), int, -5, 9)
         self.assertEqual(lists(env, 1), [2])
 
+    def test_a_copy_carries_on_with_an_aggregator_that_draws(self):
+        aggregator = functools.partial(pick, np.random.default_rng(0))
+        env = buffered(frames=range(50), buffer_size=9, aggregator=aggregator)
+        observe(env, 5)
+        twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
+        self.assertEqual([lists(x, 30) for x in twins], [lists(env, 30)] * 2)
+
+    def test_the_aggregator_has_one_trial_on_a_valid_buffer(self):
+        calls = []
+        aggregator = functools.partial(note, calls)
+        env = buffered(
+            BOUNDED, [0.1], buffer_size=2, aggregator=aggregator, fill_behavior=FIRST
+        )
+        self.assertEqual(calls, [[0.05, 0.05]])
+        env.environment.spec = specs.Array((1,), float)
+        env.environment.timesteps[0] = dm_env.restart([7.0])
+        self.assertEqual(lists(env, 1), [[7]])
+        self.assertEqual(calls, [[0.05, 0.05], [[7], [7]]])
+
+    @parameterized.parameters(
+        ('sum', 2**62, 'i8'),
+        ('sum', -(2**62) - 1, 'i8'),
+        ('sum', 2**63, 'u8'),
+        ('sum', 6e4, 'f2'),
+        ('mean', 1e308, 'f8'),
+        ('median', 3e38, 'f4'),
+    )
+    def test_overflow_is_an_error(self, aggregator, value, dtype):
+        frames = [{'x': np.array(value, dtype)}] * 2
+        env = buffered(
+            {'x': specs.Array((), dtype)}, frames, buffer_size=2, aggregator=aggregator
+        )
+        self.assertTrue(np.isfinite(env.reset().observation['x']))
+        self.assertRaisesRegex(ValueError, "'x': the .* overflows", env.step, None)
+
+    def test_a_sum_may_reach_the_end_of_its_dtype(self):
+        env = buffered(
+            specs.Array((), 'i8'), [2**62, 2**62 - 1], buffer_size=2, aggregator='sum'
+        )
+        self.assertEqual(lists(env, 2), [2**62, 2**63 - 1])
+
+    @parameterized.parameters(1, functools.partial(int, 1))
+    def test_byte_order_is_the_specs(self, delay):
+        env = buffered(specs.Array((), '>f8'), buffer_size=2, delay=delay)
+        assert_same(observe(env, 3)[-1], np.array([1, 2], '>f8'))
+
+    @parameterized.parameters(False, True)
+    def test_the_limit_counts_what_is_used(self, is_random):
+        def make(delay):
+            inner = Scripted([FLOAT] * 20, [[1.0] * 20] * 1002)
+            interval = functools.partial(int, 1) if is_random else 1
+            return functools.partial(
+                aow.ObservationBufferWrapper,
+                inner,
+                delay=delay,
+                update_interval=interval,
+            )
+
+        with self.assertRaisesRegex(ValueError, '1 GiB') as caught:
+            make(10**8)()
+        counted = int(str(caught.exception).split()[7].replace(',', '')) / 10**5
+        build = make(1000)
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        env = build()
+        at_first = tracemalloc.get_traced_memory()[0] if is_random else 0
+        for _ in range(1001):
+            env.step(None)
+        used = tracemalloc.get_traced_memory()[0] - at_first
+        self.assertBetween(used / counted, 0.5, 1 if is_random else 1.5)
+
     def test_an_error_leaves_all_history(self):
         def picky(buffer):
             if buffer[-1] == -1:
@@ -131,7 +213,7 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         ({'update_interval': 1.5}, TypeError, 'update_interval must be an integer'),
         ({'aggregator': 'average'}, ValueError, "one of .*'mean'"),
         ({'aggregator': 3}, TypeError, 'a function or None'),
-        ({'fill_behavior': 'first'}, TypeError, 'must be FillBehavior'),
+        ({'fill_behavior': 'last'}, ValueError, 'must be a FillBehavior'),
         (
             {'spec': {'t': specs.StringArray(())}, 'aggregator': 'max'},
             ValueError,

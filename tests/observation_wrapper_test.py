@@ -9,7 +9,7 @@ from dm_env import specs
 import acme_obs_wrappers as aow
 import catalog
 from acme_obs_wrappers import testing
-from helpers import Scripted, assert_same
+from helpers import Scripted, assert_same, observe
 
 VECTOR = specs.Array((2,), 'f4')
 
@@ -48,6 +48,23 @@ class ObservationWrapperTest(absltest.TestCase):
     def test_the_inner_array_cannot_be_changed(self):
         self.assertRaisesRegex(ValueError, 'read-only', self.apply, lambda x: x.fill(0))
         self.assertTrue(self.frame.flags.writeable)
+
+    def test_dynamic_shapes_pass(self):
+        frames = [np.ones((n, 2)) for n in (0, 3)]
+        env = Apply(Scripted(specs.Array((0, 2), float), frames), function=np.negative)
+        assert_same(observe(env, 2), [-x for x in frames])
+
+    def test_a_subclass_may_use_any_likely_name_for_its_own(self):
+        names = (
+            '_state _states _specs _run _transforms _inner _step _trials _repeat _find'
+        )
+        for base in (
+            aow.FrameStackingWrapper,
+            aow.ActionRepeatWrapper,
+            aow.RemoveVisionWrapper,
+        ):
+            mine = type('Mine', (base,), dict.fromkeys(names.split(), 'mine'))
+            assert_same(*(catalog.play(x(catalog.fake()), 15) for x in (mine, base)))
 
     def test_attributes_of_a_subclass_are_pickled(self):
         env = Apply(catalog.fake(), function=np.negative)

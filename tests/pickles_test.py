@@ -7,16 +7,20 @@ NumPy, which cannot read the pickles of NumPy 2:
     python tests/pickles_test.py --write_missing
 """
 
+import itertools
 import pathlib
 import pickle
+import subprocess
 import sys
 
 import numpy as np
 from absl.testing import absltest, parameterized
+from dm_env import specs
 
 import acme_obs_wrappers as aow
 import catalog
 import helpers
+from acme_obs_wrappers import testing
 
 FIXTURES = pathlib.Path(__file__).with_name('pickles')
 MAKERS = {
@@ -56,6 +60,29 @@ class PicklesTest(parameterized.TestCase):
         for path in FIXTURES.glob(f'*/{name}.pickle'):
             stored, wanted = pickle.loads(path.read_bytes())
             helpers.assert_same(carry_on(pickle.loads(stored), len(wanted)), wanted)
+            stored_anew = pickle.dumps(pickle.loads(stored))
+            helpers.assert_same(
+                carry_on(pickle.loads(stored_anew), len(wanted)), wanted
+            )
+
+    def test_format_1_history_that_does_not_fit_is_refused(self):
+        for name, spec in itertools.product(
+            ['stack', 'buffer'],
+            [{'height': specs.Array((), 'f4')}, {'more': helpers.FLOAT}],
+        ):
+            stored, _ = pickle.loads(
+                (FIXTURES / 'format_1' / f'{name}.pickle').read_bytes()
+            )
+            env = pickle.loads(stored)
+            env.environment.observation_spec().update(spec)
+            self.assertRaisesRegex(ValueError, 'no longer fits', catalog.play, env, 1)
+            testing.check_environment(env)
+
+    def test_a_scripts_own_subclass_finds_its_base_under_the_name_of_format_1(self):
+        stored = b'cacme_obs_wrappers._observation_wrapper\nObservationWrapper\n.'
+        code = f'import pickle; print(pickle.loads({stored}).__name__)'
+        output = subprocess.check_output([sys.executable, '-c', code], text=True)
+        self.assertEqual(output, 'ObservationWrapper\n')
 
     def test_no_fixture_is_left_out(self):
         self.assertEqual({x.stem for x in FIXTURES.glob('*/*.pickle')}, set(MAKERS))

@@ -73,23 +73,47 @@ def _keep(nest, kept, path=''):
     return _like(nest, result)
 
 
-class _Replay:
+POISON = 'An observation that fits no spec'
+
+
+class Link:
+    """Knows by the fake at the bottom, where it counts them, which episode it is in."""
+
+    def __init__(self, env):
+        self._env = env
+
+    @property
+    def episode(self):
+        return getattr(self._env, 'episode', None)
+
+
+def _refuse_poison(timestep):
+    if timestep.observation is POISON:
+        raise ValueError(POISON)
+    return timestep
+
+
+class _Replay(Link):
     """Computes each timestep from the list of the episode's inner timesteps."""
 
-    def __init__(self, env, compute):
-        self._env, self._compute, self._episode = env, compute, []
+    def __init__(self, env, compute, act=lambda action: action):
+        super().__init__(env)
+        self._compute, self._act = compute, act
+        self._seen, self._seen_in, self.action = [], None, None
 
     def _next(self, timestep):
-        if timestep.first():
-            self._episode = []
-        self._episode.append(copy.deepcopy(timestep))
-        return self._compute(self._episode)
+        if timestep.first() or self.episode != self._seen_in:
+            self._seen, self._seen_in = [], self.episode
+        self._seen.append(copy.deepcopy(_refuse_poison(timestep)))
+        return self._compute(self._seen)
 
     def reset(self):
+        self._seen = []
         return self._next(self._env.reset())
 
     def step(self, action):
-        return self._next(self._env.step(action))
+        self.action = copy.deepcopy(action)
+        return self._next(self._env.step(self._act(action)))
 
 
 def observing(env, function):
@@ -150,7 +174,7 @@ def buffer(env, size, interval=1, delay=0, fill='zeros', aggregator=None, chosen
     return _over_frames(env, function, chosen)
 
 
-def cast(env, spec, table, scale=False, chosen=None):
+def cast(env, spec, table, scale=False, chosen=None, action_spec=None):
     """`spec` tells which observations are indices."""
 
     def by_table(value, table=table):
@@ -169,7 +193,14 @@ def cast(env, spec, table, scale=False, chosen=None):
         value = map_leaves(observation, spec, value, chosen=chosen)
         return dm_env.TimeStep(step_type, reward, discount, value)
 
-    return _Replay(env, compute)
+    def act(action):
+        if action_spec is None:
+            return action
+        return map_leaves(
+            lambda leaf, x: np.asarray(x, leaf.dtype), action_spec, action
+        )
+
+    return _Replay(env, compute, act)
 
 
 def select(env, kept):
@@ -192,18 +223,78 @@ def channels_first(env, chosen=None):
     return _over_frames(env, lambda x: np.einsum('...hwc->...chw', x[-1]), chosen)
 
 
-class Repeat:
+def canonical(env, action_spec, clip=False):
+    def scale(leaf, action):
+        if leaf.dtype.kind != 'f' or not hasattr(leaf, 'minimum'):
+            return action
+        action = np.asarray(np.clip(action, -1, 1) if clip else action, leaf.dtype)
+        low, high = leaf.minimum, leaf.maximum
+        result = np.asarray(low + (high - low) * ((action + 1) / 2), leaf.dtype)
+        result = np.where(action < 1, np.minimum(result, high), result)
+        return np.where(action == 1, high, result)
+
+    return _Replay(env, lambda x: x[-1], lambda x: map_leaves(scale, action_spec, x))
+
+
+def with_action_and_reward(env, action_spec, reward_spec, join, zero_first=False):
+    """`join` takes the observation, the action and the reward."""
+
+    def blank(leaf):
+        lowest = 0 if zero_first else getattr(leaf, 'minimum', 0)
+        return np.full(leaf.shape, lowest, leaf.dtype)
+
+    def compute(episode):
+        timestep = episode[-1]
+        if timestep.first():
+            action, reward = map_leaves(blank, (action_spec, reward_spec))
+        else:
+            action, reward = link.action, timestep.reward
+        return timestep._replace(observation=join(timestep.observation, action, reward))
+
+    link = _Replay(env, compute)
+    return link
+
+
+class StepLimit(Link):
+    def __init__(self, env, limit):
+        super().__init__(env)
+        self._limit, self._steps, self._steps_in, self._was_cut = limit, 0, None, False
+
+    def reset(self):
+        self._steps = 0
+        timestep = _refuse_poison(self._env.reset())
+        self._was_cut = False
+        return timestep
+
+    def step(self, action):
+        if self._was_cut:
+            return self.reset()
+        timestep = _refuse_poison(self._env.step(action))
+        if timestep.first() or self.episode != self._steps_in:
+            self._steps, self._steps_in = 0, self.episode
+        self._steps += not timestep.first()
+        self._was_cut = timestep.mid() and self._steps == self._limit
+        if self._was_cut:
+            return timestep._replace(step_type=dm_env.StepType.LAST)
+        return timestep
+
+
+class Repeat(Link):
     """For a single discount."""
 
     def __init__(self, env, count):
-        self._env, self._count, self.reset = env, count, env.reset
+        super().__init__(env)
+        self._count = count
+
+    def reset(self):
+        return _refuse_poison(self._env.reset())
 
     def step(self, action):
         timesteps = [copy.deepcopy(self._env.step(action))]
         while len(timesteps) < self._count and timesteps[-1].mid():
             timesteps.append(copy.deepcopy(self._env.step(action)))
-        if timesteps[0].first():
-            return timesteps[0]
+        if _refuse_poison(timesteps[-1]).first():
+            return timesteps[-1]
         weights = [1.0]
         for timestep in timesteps:
             weights.append(weights[-1] * timestep.discount)

@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import functools
 import types
 import warnings
 
@@ -35,6 +36,24 @@ class Composer(testing.FakeEnvironment):
             if not observable.enabled:
                 self.observation_spec().pop(key, None)
         return super().reset()
+
+
+class Brightness(aow.EnvironmentWrapper):
+    """Someone else's wrapper, which adds a leaf that it works out from the camera."""
+
+    def observation_spec(self):
+        return {**super().observation_spec(), 'brightness': FLOAT}
+
+    def step(self, action):
+        timestep = super().step(action)
+        brightness = timestep.observation[CAMERA].mean()
+        return timestep._replace(
+            observation={**timestep.observation, 'brightness': brightness}
+        )
+
+
+def delays():
+    return functools.partial(np.random.default_rng(0).integers, 3)
 
 
 class RemoveVisionWrapperTest(parameterized.TestCase):
@@ -104,6 +123,61 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
         inner = aow.SinglePrecisionWrapperFloat(Composer(CAMERA, 'x'), exclude=CAMERA)
         env = aow.RemoveVisionWrapper(inner, stop_rendering=True)
         self.assertEqual(list(env.reset().observation), ['x'])
+
+    def test_a_wrapper_further_in_may_go_on_listing_the_stopped_camera(self):
+        class Caching(aow.EnvironmentWrapper):
+            def observation_spec(self):
+                return dict.fromkeys([CAMERA, 'x'], IMAGE)
+
+        env = aow.RemoveVisionWrapper(
+            Caching(Composer(CAMERA, 'x')), stop_rendering=True
+        )
+        self.assertEqual(
+            [list(x.observation) for x in catalog.play(env, 2)], [['x']] * 2
+        )
+        self.assertFalse(env.task.observables[CAMERA].enabled)
+
+    @parameterized.named_parameters(
+        ('named', lambda env: aow.ImageLayoutWrapper(env, CAMERA), 'works on it'),
+        (
+            'drawn_for',
+            lambda env: aow.ObservationBufferWrapper(env, delay=delays()),
+            'works on it',
+        ),
+        ('derived', Brightness, 'adds leaves'),
+    )
+    def test_filters_and_warns_if_a_wrapper_further_in_needs_it(self, wrap, reason):
+        with self.assertWarnsRegex(UserWarning, f'further in {reason}'):
+            env = aow.RemoveVisionWrapper(
+                wrap(Composer(CAMERA, 'x')), stop_rendering=True
+            )
+        twin = aow.RemoveVisionWrapper(wrap(Composer(CAMERA, 'x')))
+        assert_same(catalog.play(env, 15), catalog.play(twin, 15))
+
+    def test_spares_an_observable_that_is_kept_under_another_key(self):
+        inner = Composer(CAMERA, 'x', 'same')
+        inner.task.observables['same'] = inner.task.observables[CAMERA]
+        with self.assertWarnsRegex(UserWarning, 'kept under another key'):
+            env = aow.RemoveVisionWrapper(inner, stop_rendering=True)
+        self.assertEqual(list(env.reset().observation), ['x', 'same'])
+
+    def test_stops_only_the_player_that_is_named(self):
+        inner = testing.FakeEnvironment([{'eye': IMAGE, 'x': FLOAT}] * 2)
+        eyes = [types.SimpleNamespace(enabled=True) for _ in range(2)]
+        inner.task = types.SimpleNamespace(observables=[{'eye': eye} for eye in eyes])
+        aow.RemoveVisionWrapper(inner, '1/eye', stop_rendering=True)
+        self.assertEqual([eye.enabled for eye in eyes], [True, False])
+
+    def test_warns_if_the_camera_comes_back(self):
+        inner = Composer(CAMERA, 'x')
+        env = aow.RemoveVisionWrapper(inner, stop_rendering=True)
+        inner.task.observables[CAMERA].enabled = True
+        with self.assertWarnsRegex(UserWarning, 'switches it on'):
+            self.assertEqual(list(env.reset().observation), ['x'])
+
+    def test_empty_keys_remove_nothing_if_that_is_ok(self):
+        env = aow.RemoveVisionWrapper(fake('pixels', 'x'), [], missing_ok=True)
+        self.assertEqual(list(env.reset().observation), ['pixels', 'x'])
 
     def test_warns_once_where_it_cannot_stop_rendering(self):
         inner = fake('pixels', 'x')

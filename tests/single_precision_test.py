@@ -1,6 +1,7 @@
 """Tests of the two casting wrappers, by worked examples."""
 
 import itertools
+import sys
 
 import numpy as np
 from absl.testing import absltest, parameterized
@@ -107,6 +108,47 @@ class TableTest(parameterized.TestCase):
             for pair in itertools.combinations(result, 2):
                 self.assertFalse(np.shares_memory(*pair))
 
+    def test_scaling_leaves_rewards_alone(self):
+        inner = Scripted(
+            FLOAT, [0, 0], reward=np.uint8(51), reward_spec=specs.Array((), 'u1')
+        )
+        env = TO_FLOAT(inner, scale_uint8=True)
+        env.reset()
+        assert_same(env.step(None).reward, np.float32(51))
+
+    @parameterized.parameters(
+        ('u1', 2, {}),
+        ('i8', 2, {}),
+        ('f8', 2, {}),
+        ('f8', 20, {}),
+        ('f4', 2, {'f4': 'f8'}),
+    )
+    def test_results_are_in_c_order(self, dtype, length, dtypes):
+        value = np.arange(length**2, dtype=dtype).reshape(length, length).T
+        result = cast(TO_FLOAT, specs.Array(value.shape, dtype), value, dtypes=dtypes)
+        self.assertTrue(result.flags.c_contiguous)
+        np.testing.assert_array_equal(result, value)
+
+    @parameterized.parameters(
+        ([np.array([1j])], 'got complex128'),
+        ([np.array(['1.5'])], 'got <U3'),
+        ([np.array([None])], 'got object'),
+        ([np.zeros(1, 'M8[s]')], 'got datetime64'),
+        ([np.array([1e300])], 'overflows'),
+    )
+    def test_many_leaves_are_checked_as_one_is(self, odd, message):
+        for count in 0, 7:
+            frame = [np.ones(1)] * count + odd
+            env = NARROW(Scripted([specs.Array((1,), float)] * len(frame), [frame]))
+            self.assertRaisesRegex(ValueError, rf'\[{count}\]: .*{message}', env.reset)
+
+    def test_one_of_many_leaves_keeps_little_alive(self):
+        spec = [specs.Array((1 + 37 * i % 256,), float) for i in range(1000)]
+        frame = testing.FakeEnvironment(spec).reset().observation
+        result = NARROW(Scripted(spec, [frame])).reset().observation
+        assert_same(result, [x.astype('f4') for x in frame])
+        self.assertLessEqual(max(sys.getsizeof(x.base) for x in result), 4096)
+
     @parameterized.parameters(
         ({'on_overflow': 'clip'}, ValueError, "'raise' or 'saturate'"),
         ({'dtypes': np.float32}, TypeError, 'dtypes must map'),
@@ -201,6 +243,15 @@ class BothWrappersTest(parameterized.TestCase):
         self.assertRaisesRegex(
             ValueError, 'action: expected', wrapper(inner).step, [1, 2]
         )
+        self.assertEqual(inner.actions, [])
+
+    def test_a_bad_action_is_refused_if_no_episode_starts_after_all(self, wrapper):
+        inner = Scripted(FLOAT, [0, 0], [0, 0, 0])
+        del inner.timesteps[2]
+        env = wrapper(inner)
+        observe(env, 2)
+        self.assertRaisesRegex(ValueError, 'action: expected', env.step, [1, 2])
+        self.assertEqual(inner.actions, [None, None])
 
 
 class IntegerRangeTest(absltest.TestCase):

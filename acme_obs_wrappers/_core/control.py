@@ -97,7 +97,7 @@ def reseed(environment: Any, seed: int) -> bool:
 
 
 def at_each_reset(composer: Any, function: Callable[[Any], Any]) -> None:
-    """Has composer call a function of the physics whenever it is about to observe anew."""
+    """Has composer call a function of the physics before it reads its observables."""
     for hook in 'after_compile', 'initialize_episode':
         composer.add_extra_hook(hook, lambda physics, _: function(physics))
 

@@ -91,7 +91,10 @@ def nest_caster(
         doubles = get_small(values)
         if [getattr(value, 'shape', None) for value in doubles] != shapes:
             return one_by_one(observation)
-        whole = np.concatenate(doubles, axis=None)
+        try:
+            whole = np.concatenate(doubles, axis=None)
+        except TypeError:
+            return one_by_one(observation)
         # One sum of squares shows that no element is too large.
         if whole.dtype != _DOUBLE or not np.vdot(whole, whole) < _SAFE:
             return one_by_one(observation)

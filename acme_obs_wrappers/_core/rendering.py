@@ -37,7 +37,7 @@ def check_view(height: object, width: object, camera_id: object) -> dict[str, An
 
 
 def check_options(options: object) -> dict[str, Any]:
-    """Checks the other arguments of `physics.render`, and returns them as plain data."""
+    """Checks the other arguments of `physics.render`, and makes them plain data."""
     if not isinstance(options, Mapping):
         raise TypeError(f'render_kwargs must be a dict, got {options!r}')
     for name in options:
@@ -95,7 +95,7 @@ def _is_mujoco(physics: Any) -> bool:
 
 
 class Renderer:
-    """Keeps one `mujoco.Camera`, where `physics.render` builds a scene for each frame."""
+    """Keeps one `mujoco.Camera`, where `physics.render` builds one for each frame."""
 
     def __init__(self, environment: Any, arguments: Mapping[str, Any]) -> None:
         self._environment = environment

@@ -60,7 +60,9 @@ def single(step_type: Any, wrapper: object) -> dm_env.StepType:
     return dm_env.StepType(np.asarray(step_type).item())
 
 
-def is_boundary(step_type: Any) -> bool:
-    """Whether a step type, in any form, is a single FIRST or LAST."""
+def note_lost(timestep: Any) -> None:
+    """Counts the boundary, if any, in a timestep that an error will not let through."""
+    step_type: Any = getattr(timestep, 'step_type', None)
     ends = dm_env.StepType.FIRST, dm_env.StepType.LAST
-    return not np.ndim(step_type) and step_type in ends
+    if not np.ndim(step_type) and step_type in ends:
+        count_boundary()

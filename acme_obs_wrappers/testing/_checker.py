@@ -8,13 +8,15 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._core import checks, nests
+from acme_obs_wrappers._core import checks, containers, nests
 from acme_obs_wrappers._core.leaf import Leaf, Place, as_array
-from acme_obs_wrappers.testing import _inspect
+from acme_obs_wrappers.testing import _inspect, _values
 
 _FIRST, _LAST = dm_env.StepType.FIRST, dm_env.StepType.LAST
-# How many timesteps are watched to the end of the run, besides each latest one.
+# So many timesteps are watched to the end of the run, besides each latest one...
 _WATCHED = 100
+# ...if together they take no more than this.
+_BUDGET = 250 * 2**20
 
 _COPY = 'Return a copy, or wrap the environment in CopyGuardWrapper.'
 _REMEDIES = {
@@ -25,8 +27,9 @@ _REMEDIES = {
     'protocol': 'Return FIRST from reset() and the step() after LAST, and only then.',
     'first': 'Build FIRST timesteps with dm_env.restart(observation).',
     'shared': _COPY,
+    'action': 'Copy an action before keeping or returning it.',
     'changed': _COPY,
-    'raised': 'Accept each action that fits the spec, and any action after LAST.',
+    'raised': 'Accept each action that fits the spec, even after LAST.',
 }
 
 
@@ -36,12 +39,13 @@ def check_environment(
     """Plays a few episodes with valid actions, and checks every timestep.
 
     It checks values against specs, key order, the FIRST/MID/LAST protocol, that
-    consecutive timesteps share no memory, and that earlier ones do not change.
+    a timestep shares no memory with its action or the timestep before, and that earlier
+    ones do not change. It holds under 256 MiB of them, besides the latest two.
 
     Args:
         environment: Any dm_env. It is reset and stepped, but not closed.
         num_episodes: How many episodes to play. One that follows LAST is started by
-            `step(None)`.
+            `step`.
         max_steps: After how many steps to leave an episode that has not ended.
 
     Raises:
@@ -49,27 +53,34 @@ def check_environment(
     """
     checks.integer('num_episodes', num_episodes, minimum=1)
     checks.integer('max_steps', max_steps, minimum=1)
-    run = _Run(environment)
+    run = Run(environment)
     has_ended = False
     for _ in range(num_episodes):
         has_ended = run.play_episode(has_ended, max_steps)
-    for timestep, snapshot in run.watched:
-        run.check_unchanged(timestep, snapshot)
-    if run.faults:
-        lines = ''.join(f'\n- {fault}' for fault in run.faults.values())
-        raise AssertionError(f'{len(run.faults)} fault(s) in {environment!r}:{lines}')
+    for parts, snapshot in run.watched:
+        run.check_unchanged(parts, snapshot)
+    run.raise_faults()
 
 
-class _Run:
+class Run:
     """One pass over an environment, and the faults found so far."""
 
     def __init__(self, environment: dm_env.Environment) -> None:
         self._environment = environment
         self._layouts: dict[str, nests.Layout] = {}
-        self._latest: tuple[dm_env.TimeStep, _inspect.Snapshot] | None = None
+        self._latest: tuple[_inspect.Parts, _inspect.Snapshot] | None = None
         self._count = 0
-        self.watched: list[tuple[dm_env.TimeStep, _inspect.Snapshot]] = []
+        self._budget = _BUDGET
+        self.watched: list[tuple[_inspect.Parts, _inspect.Snapshot]] = []
         self.faults: dict[tuple[str, str], str] = {}
+
+    def raise_faults(self) -> None:
+        """Raises an AssertionError that lists the faults, if there are any."""
+        if self.faults:
+            lines = ''.join(f'\n- {fault}' for fault in self.faults.values())
+            raise AssertionError(
+                f'{len(self.faults)} fault(s) in {self._environment!r}:{lines}'
+            )
 
     def _report(self, label: str, kind: str, finding: str) -> None:
         fault = f'{label} (timestep {self._count}): {finding}. {_REMEDIES[kind]}'
@@ -77,24 +88,25 @@ class _Run:
 
     def play_episode(self, after_last: bool, max_steps: int) -> bool:
         """Returns whether the episode reached LAST."""
-        if after_last:
-            timestep = self._call('step() after LAST', self._environment.step, None)
-        else:
-            timestep = self._call('reset()', self._environment.reset)
+        timestep = self._call('step() after LAST' if after_last else 'reset()', 0)
         for tick in range(max_steps):
             if timestep is None:
                 return False
-            action = _inspect.action_for(self._environment, tick)
-            timestep = self._call('step()', self._environment.step, action)
+            timestep = self._call('step()', tick)
             if timestep is not None and timestep.step_type == _LAST:
                 return True
         return False
 
-    def _call(self, call: str, method: Any, *arguments: Any) -> dm_env.TimeStep | None:
+    def _call(self, call: str, tick: int) -> Any:
         """Gets and checks one timestep. None means that the episode cannot go on."""
         self._count += 1
+        environment, action = self._environment, None
+        if call != 'reset()':
+            action = _values.action(environment.action_spec(), tick)
         try:
-            timestep = method(*arguments)
+            timestep = (
+                environment.reset() if call == 'reset()' else environment.step(action)
+            )
         except Exception as error:  # A fault like any other, so that all are listed.
             self._report(call, 'raised', f'raised {error!r}')
             return None
@@ -106,11 +118,15 @@ class _Run:
             return None
         if (step_type == _FIRST) == (call == 'step()'):
             self._report(call, 'protocol', f'gave {dm_env.StepType(step_type).name}')
-        self._check_values(timestep)
-        self._check_memory(timestep)
+        self.check_values(timestep)
+        for role in ('reward', 'discount') if step_type == _FIRST else ():
+            if (value := getattr(timestep, role)) is not None:
+                self._report(role, 'first', f'is {value!r} on FIRST, not None')
+        self._check_memory(_inspect.parts(timestep), action)
         return timestep
 
-    def _check_values(self, timestep: dm_env.TimeStep) -> None:
+    def check_values(self, timestep: dm_env.TimeStep) -> None:
+        """Reports what does not fit the specs."""
         is_first = timestep.step_type == _FIRST
         for role in _inspect.ROLES:
             if is_first or role not in self._layouts:
@@ -119,8 +135,6 @@ class _Run:
             value = getattr(timestep, role)
             if role == 'observation' or not is_first:
                 self._check_nest(self._layouts[role], value)
-            elif value is not None:
-                self._report(role, 'first', f'is {value!r} on FIRST, not None')
 
     def _check_nest(self, layout: nests.Layout, value: Any) -> None:
         if isinstance(layout, nests.Tip):
@@ -131,19 +145,13 @@ class _Run:
             items = layout.split(value)
         except ValueError as error:
             self._report(label, 'structure', str(error).removeprefix(f'{label}: '))
-            items = dict(value) if isinstance(value, Mapping) else {}
-        # Acme takes one mapping for another, but not a tuple for a list.
-        if not isinstance(
-            value, Mapping if issubclass(layout.kind, Mapping) else layout.kind
-        ):
+            items = dict(containers.by_key(value)) if containers.is_named(value) else {}
+        if not _is_like(value, layout):
             finding = f'is a {type(value).__name__}, not a {layout.kind.__name__}'
             self._report(label, 'structure', finding)
-        wanted = [key for key in layout.children if key in items]
-        got = (
-            [key for key in value if key in wanted]
-            if isinstance(value, Mapping)
-            else wanted
-        )
+        got = wanted = [key for key in layout.children if key in items]
+        if containers.is_named(value) and layout.is_named:
+            got = [key for key in containers.by_key(value) if key in layout.children]
         if got != wanted:
             self._report(label, 'order', f'has key order {got}, not {wanted}')
         for key in wanted:
@@ -165,22 +173,31 @@ class _Run:
         if hasattr(leaf.spec, 'minimum') and (array != array).any():
             self._report(leaf.label, 'nan', 'is NaN, which is outside its bounds')
 
-    def _check_memory(self, timestep: dm_env.TimeStep) -> None:
+    def _check_memory(self, parts: _inspect.Parts, action: Any) -> None:
+        for label in _inspect.sharing(parts, _inspect.parts_of(action, 'action')):
+            self._report(label, 'action', "shares memory with the caller's action")
         if self._latest:
             self.check_unchanged(*self._latest)
-            earlier = _inspect.arrays(self._latest[0]).values()
-            for label, array in _inspect.arrays(timestep).items():
-                if any(np.shares_memory(array, other) for other in earlier):
-                    self._report(
-                        label, 'shared', 'shares memory with the timestep before'
-                    )
-        self._latest = timestep, _inspect.snapshot(timestep)
+            for label in _inspect.sharing(parts, self._latest[0]):
+                self._report(label, 'shared', 'shares memory with the timestep before')
+        self._latest = parts, _inspect.snapshot(parts)
         if len(self.watched) < _WATCHED:
-            self.watched.append(self._latest)
+            self._budget -= _inspect.held_bytes(parts)
+            if self._budget >= 0:
+                self.watched.append(self._latest)
 
-    def check_unchanged(
-        self, timestep: dm_env.TimeStep, then: _inspect.Snapshot
-    ) -> None:
+    def check_unchanged(self, parts: _inspect.Parts, then: _inspect.Snapshot) -> None:
         """Reports what has changed in a timestep since its snapshot."""
-        for label in _inspect.differences(then, _inspect.snapshot(timestep)):
+        for label in _inspect.differences(then, _inspect.snapshot(parts)):
             self._report(label, 'changed', 'changed after it was returned')
+
+
+def _is_like(value: Any, layout: nests.Branch) -> bool:
+    """Whether Acme, which uses dm-tree, takes a value's container for its spec's."""
+    if issubclass(layout.kind, Mapping):
+        return isinstance(value, Mapping)
+    if layout.is_named and containers.fields(value) is not None:
+        return bool(type(value).__name__ == layout.kind.__name__) or isinstance(
+            value, layout.kind
+        )
+    return isinstance(value, layout.kind)

@@ -8,7 +8,7 @@ import numpy as np
 
 from acme_obs_wrappers._core import bounds, casting, nests
 from acme_obs_wrappers._core.casting import Array
-from acme_obs_wrappers._core.leaf import Leaf, size
+from acme_obs_wrappers._core.leaf import Leaf, Place, size
 
 # Multiples of this, modulo 1, never repeat and lie far from their neighbours.
 _GOLDEN = 0.6180339887498949
@@ -19,6 +19,22 @@ _INTEGER_RANGE = 127  # A prime that every integer dtype holds.
 def make(layout: nests.Layout, tick: int) -> list[Array]:
     """Returns one fresh array for each leaf. The same tick gives the same arrays."""
     return [_make_leaf(leaf, tick + 13 * i) for i, leaf in enumerate(layout.leaves)]
+
+
+def action(spec: Any, tick: int) -> Any:
+    """A valid action, which varies with `tick`."""
+    layout = nests.parse(spec, Place('action'))
+    return layout.unflatten(map(casting.plain, make(layout, tick)))
+
+
+def ends(leaf: Leaf) -> tuple[Array, Array]:
+    """A real leaf's lowest and highest values: its bounds, or else its dtype's ends."""
+    lowest, highest = casting.limits(leaf.dtype)
+    low, high = (
+        np.broadcast_to(np.clip(x, lowest, highest), leaf.shape).astype(leaf.dtype)
+        for x in bounds.of(leaf.spec) or (lowest, highest)
+    )
+    return low, high
 
 
 def _make_leaf(leaf: Leaf, tick: int) -> Array:
@@ -54,11 +70,13 @@ def _floats(leaf: Leaf, counts: Array) -> Array:
 
 def _integers(leaf: Leaf, counts: Array) -> Array:
     # As Python integers, since the width of int64's range does not fit an int64.
-    low, high = _flat_bounds(leaf, casting.limits(leaf.dtype), object)
+    limits = bounds.of(leaf.spec) or casting.limits(leaf.dtype)
+    low, high = (np.array(x, ndmin=1).astype(object) for x in limits)
     # Start at 1 where there is room, so that no frame looks like padding.
     start = np.maximum(low, np.minimum(1, high - _INTEGER_RANGE + 1))
-    span = np.minimum(high - start + 1, _INTEGER_RANGE)
-    result: Array = start + counts % span
+    span = np.minimum(high - start + 1, _INTEGER_RANGE).astype(np.int64)
+    offsets = counts.reshape(leaf.shape) % span
+    result: Array = start.astype(leaf.dtype) + offsets.astype(leaf.dtype)
     return result
 
 

@@ -2,10 +2,6 @@
 
 import contextlib
 import os
-import pathlib
-import re
-import sys
-import types
 import unittest
 from unittest import mock
 
@@ -20,7 +16,6 @@ pytest.importorskip('dm_control', reason='pip install dm-control')
 from dm_control import composer, mujoco, suite
 from dm_control.manipulation import reach
 
-ROOT = pathlib.Path(__file__).parents[2]
 CAN_RENDER = os.environ['MUJOCO_GL'] not in ('disable', 'off')
 NO_RENDERER = 'Needs OpenGL: apt-get install libosmesa6, and set MUJOCO_GL=osmesa'
 needs_rendering = unittest.skipUnless(CAN_RENDER, NO_RENDERER)
@@ -114,13 +109,3 @@ def counting_renders():
 
     with mock.patch.object(mujoco.Camera, 'render', spy):
         yield calls
-
-
-def run_page(path):
-    """Runs a page's Python blocks in order, and returns the names they define."""
-    # A real module, so that the classes it defines can be pickled.
-    module = types.ModuleType(f'docs_{path.stem}')
-    names = vars(sys.modules.setdefault(module.__name__, module))
-    for block in re.findall(r'^```python\n(.*?)^```', path.read_text(), re.M | re.S):
-        exec(compile(block, str(path), 'exec'), names)
-    return names

@@ -127,8 +127,8 @@ class MixingTest(parameterized.TestCase):
             def make_object_under_test(self):
                 return theirs.FrameStackingWrapper(arrays(reuse_buffers=True))
 
-        self.assertEqual(helpers.failures(DmEnvCase), set())
-        failed = helpers.contract_failures(theirs.FrameStackingWrapper)
+        self.assertEqual(helpers.failures(DmEnvCase), {})
+        failed = helpers.failures(helpers.contract_case(theirs.FrameStackingWrapper))
         self.assertIn('test_step_after_last_forgets_the_last_episode', failed)
         self.assertIn('test_copies_what_it_remembers', failed)
         self.assertNotIn('test_reset_forgets_the_last_episode', failed)

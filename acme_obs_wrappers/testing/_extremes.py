@@ -1,0 +1,164 @@
+"""Sends a wrapper the values at the ends of its inner specs."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from acme_obs_wrappers._core import bounds, casting
+from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers.testing import _checker, _inspect, _spy, _values
+from acme_obs_wrappers.transforms import Leaf, Nest
+
+MakeRig = Callable[[], _spy.Rig]
+Edit = Callable[[Any], Any]
+
+
+def _numbers(environment: Any, roles: Sequence[str]) -> Iterator[tuple[Nest, Leaf]]:
+    for role in roles:
+        nest = Nest(getattr(environment, f'{role}_spec')(), role)
+        for leaf in nest.leaves:
+            if casting.is_real(leaf.dtype) and all(leaf.shape):
+                yield nest, leaf
+
+
+def _edited(nest: Nest, leaf: Leaf, edit: Edit, values: Any) -> Any:
+    pairs = zip(nest.leaves, nest.flatten(values))
+    finish = casting.plain if leaf.place.role == 'action' else np.asarray
+    return nest.unflatten(
+        finish(edit(value)) if x is leaf else value for x, value in pairs
+    )
+
+
+def _episode(rig: _spy.Rig, nest: Nest, leaf: Leaf, edit: Edit) -> list[Any]:
+    """Plays an episode with one inner leaf edited, until the wrapper refuses."""
+    role = leaf.place.role
+
+    def tamper(timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        if (values := getattr(timestep, role)) is None:
+            return timestep
+        return timestep._replace(**{role: _edited(nest, leaf, edit, values)})
+
+    rig.inner.tamper, timesteps = tamper, []
+    # One leaf at a time, so that a rightful refusal of one hides nothing of another.
+    with (
+        warnings.catch_warnings(),
+        np.errstate(all='ignore'),
+        contextlib.suppress(Exception),
+    ):
+        warnings.simplefilter('ignore')
+        timesteps.append(rig.reset())
+        while len(timesteps) <= _spy.EPISODE_LENGTH and not timesteps[-1].last():
+            timesteps.append(rig.step())
+    return timesteps
+
+
+def _swings(leaf: Leaf) -> Iterator[Edit]:
+    """Edits that stay at one end, then at the other, and that swing between them."""
+    low, high = _values.ends(leaf)
+    is_even = np.arange(low.size).reshape(leaf.shape) % 2 == 0
+    mixed = [
+        np.where(is_even, *pair).astype(leaf.dtype)
+        for pair in ((low, high), (high, low))
+    ]
+    for frames in [low], [high], mixed:
+        yield _in_turn(frames)
+
+
+def _in_turn(frames: list[Array]) -> Edit:
+    cycle = itertools.cycle(frames)
+    return lambda _: next(cycle).copy()
+
+
+def _has_finite_bounds(leaf: Leaf) -> bool:
+    limits = bounds.of(leaf.spec)
+    return limits is not None and all(np.isfinite(x).all() for x in limits)
+
+
+def check_timesteps(make: MakeRig) -> None:
+    """Raises unless the wrapper's specs hold, or it refuses, at each leaf's ends."""
+    for nest, leaf in _numbers(make().inner, _inspect.ROLES):
+        for edit in _swings(leaf):
+            rig = make()
+            run = _checker.Run(rig.wrapper)
+            for timestep in _episode(rig, nest, leaf, edit):
+                run.check_values(timestep)
+            for (_, kind), fault in run.faults.items():
+                # At the end of a float's range, even sound arithmetic comes to NaN.
+                if kind != 'nan' or _has_finite_bounds(leaf):
+                    raise AssertionError(
+                        f'with the inner {leaf.label} at its limits, {fault}'
+                    )
+
+
+def check_actions(make: MakeRig) -> None:
+    """Raises unless actions at the wrapper's bounds are valid inside it."""
+    for nest, leaf in _numbers(make().wrapper, ['action']):
+        for edit in _swings(leaf) if _has_finite_bounds(leaf) else ():
+            rig = make()
+            run = _checker.Run(rig.wrapper)
+            run.check_values(rig.reset())
+            for _ in range(_spy.EPISODE_LENGTH):
+                run.check_values(rig.step(_edited(nest, leaf, edit, rig.action())))
+            run.raise_faults()
+
+
+def check_integers(make: MakeRig) -> None:
+    """Raises if an integer's high bits are lost, as in a cast that wraps around."""
+    for nest, leaf in _numbers(make().inner, _inspect.ROLES):
+        if leaf.dtype.kind in 'iu':
+            _check_high_bits(make, nest, leaf)
+            _check_sign(make, nest, leaf)
+
+
+def _check_high_bits(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
+    """A result that heeds a change of 128, but not one of 2**32, has wrapped."""
+    far = 2 ** (4 * leaf.dtype.itemsize)
+    low, high = (x.astype(object) for x in _values.ends(leaf))
+    # The fake's own values are within 128 of zero, or of a bound.
+    if far <= 128 or np.any(high - np.maximum(low, 0) < far + 256):
+        return
+
+    def record(shift: int) -> list[_inspect.Snapshot]:
+        rig, step = make(), leaf.dtype.type(shift)
+        _episode(rig, nest, leaf, lambda x: np.asarray(x + step, leaf.dtype))
+        return rig.record
+
+    usual, distant = record(0), record(far)
+    near, heeded = (
+        {label for pair in zip(usual, other) for label in _inspect.differences(*pair)}
+        for other in (record(128), distant)
+    )
+    if len(distant) == len(usual) and near - heeded:
+        raise AssertionError(
+            f'{min(near - heeded)} stays as it is when {leaf.label} is {far} more'
+        )
+
+
+def _check_sign(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
+    """A leaf that keeps usual values, but turns the sign of an end, has wrapped."""
+
+    def first_values(edit: Edit) -> tuple[Any, Any]:
+        rig = make()
+        for timestep in _episode(rig, nest, leaf, edit)[:1]:
+            return rig.inner.sent[0][0].get(leaf.label), _inspect.parts(timestep).get(
+                leaf.label
+            )
+        return None, None
+
+    sent, usual = first_values(lambda x: x)
+    if sent is None or not np.array_equal(sent, usual):
+        return
+    # Next to the lowest too: it is a multiple of every width, and would wrap to 0.
+    low, high = _values.ends(leaf)
+    for end in high, np.asarray(low + (low < high), leaf.dtype):
+        got = np.asarray(first_values(_in_turn([end]))[1])
+        is_cast = got.dtype.kind in 'iu' and np.array_equal(got, end.astype(got.dtype))
+        if is_cast and np.any((got < 0) != (end < 0)):
+            raise AssertionError(f'{leaf.label} turns {end.flat[0]} into {got.flat[0]}')

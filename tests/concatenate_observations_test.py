@@ -1,0 +1,67 @@
+"""Tests of joining observations as Acme does."""
+
+import copy
+import warnings
+
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+from helpers import FLOAT, Pair, Scripted, assert_same, assert_spec, lists
+
+SPEC = {
+    'z': specs.Array((2,), float),
+    'z/x': FLOAT,
+    'arm': Pair(FLOAT, specs.BoundedArray((), float, 0, 9)),
+    'a*': FLOAT,
+}
+FRAME = {'z': [1, 2], 'z/x': 3, 'arm': Pair(4, 5), 'a*': 6}
+
+
+def concat(*arguments, spec=SPEC):
+    return aow.ConcatObservationWrapper(Scripted(spec, [FRAME]), *arguments)
+
+
+class ConcatObservationWrapperTest(parameterized.TestCase):
+    def test_joins_in_sorted_order(self):
+        env = concat()
+        assert_same(env.reset().observation, np.array([6.0, 4, 5, 1, 2, 3]))
+        low = np.array([-np.inf, -np.inf, 0, -np.inf, -np.inf, -np.inf])
+        spec = env.observation_spec()
+        assert_spec(
+            spec, specs.BoundedArray, (6,), float, low, np.where(low, np.inf, 9)
+        )
+        self.assertEqual(spec.name, 'state')
+
+    @parameterized.parameters(
+        (['z', 'arm', 'z'], [4, 5, 1, 2]),
+        (['a*'], [6]),
+        ('z/x', [3]),
+        ({'z': 0}.keys(), [1, 2]),
+    )
+    def test_names_are_exact_keys_in_any_order(self, names, wanted):
+        self.assertEqual(lists(concat(names), 1), [wanted])
+
+    def test_an_absent_name_warns_once(self):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter('always')
+            self.assertEqual(lists(copy.deepcopy(concat(['z', 'amr'])), 1), [[1, 2]])
+        self.assertLen(caught, 1)
+        self.assertRegex(str(caught[0].message), r"\['amr'\], not among .*'arm'")
+        self.assertEqual(caught[0].filename, __file__)
+
+    def test_bad_arguments(self):
+        for names in [], ['amr']:
+            self.assertRaisesRegex(
+                ValueError, "leaves nothing of .*'arm'", concat, names
+            )
+        self.assertRaisesRegex(TypeError, 'name_filter must be', concat, 3)
+        with self.assertRaisesRegex(ValueError, r"'m': .*\(1, 2\). FlattenObservation"):
+            concat(spec={**SPEC, 'm': specs.Array((1, 2), float)})
+        with self.assertRaisesRegex(ValueError, "'m': expected real"):
+            concat(spec={**SPEC, 'm': specs.StringArray(())})
+
+
+if __name__ == '__main__':
+    absltest.main()

@@ -1,0 +1,308 @@
+"""No frame crosses an episode boundary, whatever goes wrong and wherever."""
+
+import copy
+import itertools
+import pickle
+import sys
+import threading
+
+import dm_env
+import hypothesis
+import numpy as np
+from absl.testing import absltest, parameterized
+from hypothesis import stateful
+from hypothesis import strategies as st
+
+import acme_obs_wrappers as aow
+import helpers
+import reference
+import strategies
+from acme_obs_wrappers import testing
+from helpers import FLOAT, Scripted, observe
+
+
+class World(testing.FakeEnvironment):
+    """Counts its episodes, and can restart unannounced or send a bad observation."""
+
+    episode, is_poisoned = 0, False
+
+    def reset(self):
+        self.episode += 1
+        return self._send(super().reset())
+
+    def step(self, action):
+        return self._send(super().step(action))
+
+    def cut_short(self):
+        self._steps_left = 0
+
+    def _send(self, timestep):
+        if self.is_poisoned:
+            return timestep._replace(observation=reference.POISON)
+        return timestep
+
+
+class Gate(aow.EnvironmentWrapper):
+    """Someone else's wrapper, which fails once, before or after an inner call."""
+
+    def __init__(self, environment, sees_first):
+        super().__init__(environment)
+        self.fault = None  # (when, how many calls to let by first, the error's class)
+        self.sees_first = sees_first  # Whether a wrapper of ours is further in.
+
+    def _maybe_fail(self, now):
+        if self.fault and self.fault[0] == now:
+            when, wait, error = self.fault
+            self.fault = (when, wait - 1, error) if wait else None
+            if not wait:
+                raise error('On purpose')
+
+    def reset(self):
+        self._maybe_fail('before')
+        timestep = self._environment.reset()
+        self._maybe_fail('after')
+        return timestep
+
+    def step(self, action):
+        self._maybe_fail('before')
+        timestep = self._environment.step(action)
+        # Nobody can know of a boundary that is lost before any wrapper of ours sees it.
+        if self.sees_first or timestep.mid():
+            self._maybe_fail('after')
+        return timestep
+
+
+class Chains(stateful.RuleBasedStateMachine):
+    """Does the same to a drawn chain of ours and to its naive twin."""
+
+    @stateful.initialize(
+        data=st.data(),
+        spec=strategies.NESTS,
+        links=st.lists(
+            st.sampled_from(strategies.LINKS + [strategies.stack] * 6),
+            min_size=1,
+            max_size=4,
+        ),
+    )
+    def build(self, data, spec, links):
+        arguments = dict(
+            action_spec=strategies.ACTION,
+            reward_spec=data.draw(strategies.REWARDS),
+            episode_length=data.draw(st.integers(1, 9)),
+        )
+        # Each list has the world, then the gate before each link.
+        self.ours, self.naive = ([World({'in': spec}, **arguments)] for _ in range(2))
+        self.env, self.twin = self.ours[0], self.naive[0]
+        for i, link in enumerate(links):
+            self.ours.append(Gate(self.env, i > 0))
+            self.naive.append(Gate(self.twin, i > 0))
+            self.env, self.twin = link(data.draw, self.ours[-1], self.naive[-1])
+        hypothesis.note(repr(self.env))
+
+    def call(self, data, method):
+        action = strategies.action(data.draw, self.env.action_spec())
+        outcomes = []
+        for env in self.env, self.twin:
+            try:
+                outcomes.append(env.reset() if method == 'reset' else env.step(action))
+            except (KeyboardInterrupt, OSError, ValueError) as error:
+                assert not vars(error), 'Something was written onto the exception'
+                outcomes.append(error)
+        got, wanted = outcomes
+        if isinstance(wanted, BaseException):
+            assert type(got) is type(wanted), outcomes
+        else:
+            assert not isinstance(got, BaseException), got
+            strategies.assert_twins(self.env, got, wanted)
+        helpers.assert_same(self.ours[0].last_action, self.naive[0].last_action)
+
+    @stateful.rule(data=st.data(), count=st.integers(1, 3))
+    def step(self, data, count):
+        for _ in range(count):
+            self.call(data, 'step')
+
+    @stateful.rule(data=st.data())
+    def reset(self, data):
+        self.call(data, 'reset')
+
+    @stateful.rule(
+        copier=st.sampled_from([copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+    )
+    def copy(self, copier):
+        self.env, self.ours = copier((self.env, self.ours))
+
+    @stateful.rule(
+        data=st.data(),
+        method=st.sampled_from(['step', 'step', 'reset']),
+        restarts=st.booleans(),
+        fault=st.none()
+        | st.tuples(
+            st.sampled_from(['before', 'after', 'after']),
+            st.sampled_from([0, 0, 1]),
+            st.sampled_from([KeyboardInterrupt, OSError, ValueError]),
+        ),
+    )
+    def go_wrong(self, data, method, restarts, fault):
+        """With no fault at a gate, the world sends what our innermost must refuse."""
+        where = data.draw(st.integers(1, len(self.ours) - 1))
+        for parts in self.ours, self.naive:
+            parts[0].is_poisoned, parts[where].fault = not fault, fault
+            if restarts:
+                parts[0].cut_short()
+        self.call(data, method)
+        for parts in self.ours, self.naive:
+            parts[0].is_poisoned, parts[where].fault = False, None
+        self.call(data, 'step')
+
+
+ChainsTest = Chains.TestCase
+ChainsTest.settings = hypothesis.settings(
+    strategies.SETTINGS, max_examples=120, stateful_step_count=10
+)
+
+
+def script(*steps, spec=FLOAT):
+    """An environment that gives (step type, observation) pairs, or raises."""
+
+    class Env(Scripted):
+        def step(self, action):
+            if isinstance(timestep := self.timesteps.pop(0), BaseException):
+                raise timestep
+            return timestep
+
+        def reset(self):
+            return self.step(None)
+
+    env = Env(spec)
+    env.timesteps = [
+        x if isinstance(x, BaseException) else dm_env.TimeStep(x[0], 0.0, 1.0, x[1])
+        for x in steps
+    ]
+    return env
+
+
+FIRST, MID, LAST = dm_env.StepType
+REMEMBERING = {
+    'stack': lambda env: aow.FrameStackingWrapper(env, 3),
+    'buffer': lambda env: aow.ObservationBufferWrapper(env, buffer_size=3),
+    'random_buffer': lambda env: aow.ObservationBufferWrapper(
+        env, buffer_size=3, delay=int
+    ),
+}
+
+
+class Opaque(dm_env.Environment):
+    """Someone else's wrapper, which forwards nothing and turns errors into its own."""
+
+    def __init__(self, env):
+        self.reset, self.observation_spec = env.reset, env.observation_spec
+        self._step = env.step
+
+    reset = observation_spec = action_spec = None
+
+    def step(self, action):
+        try:
+            return self._step(action)
+        except ValueError:
+            raise ValueError('Refused') from None
+
+
+@parameterized.named_parameters(REMEMBERING.items())
+class BoundariesTest(parameterized.TestCase):
+    def test_a_failed_reset_ends_the_episode(self, wrap):
+        for error in OSError(), KeyboardInterrupt():
+            env = wrap(script((FIRST, 1), (MID, 2), error, (MID, 10)))
+            observe(env, 2)
+            self.assertRaises(type(error), env.reset)
+            self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
+
+    def test_a_first_that_is_refused_further_in_ends_it(self, wrap):
+        for between in lambda x: x, aow.EnvironmentWrapper, Opaque:
+            inner = script((FIRST, 1), (MID, 2), (FIRST, 1e300), (MID, 10))
+            env = wrap(between(aow.SinglePrecisionWrapper(inner)))
+            observe(env, 2)
+            self.assertRaises(ValueError, env.step, None)
+            self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
+
+    def test_so_does_a_refused_last_though_the_restart_fails_too(self, wrap):
+        inner = script((FIRST, 1), (MID, 2), (LAST, 3), OSError(), (MID, 10))
+        inner.timesteps[2] = inner.timesteps[2]._replace(reward='no number')
+        env = wrap(aow.ActionRepeatWrapper(inner))
+        observe(env, 2)
+        self.assertRaises(ValueError, env.step, None)
+        self.assertRaises(OSError, env.step, None)
+        self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
+
+    def test_a_refused_mid_does_not(self, wrap):
+        inner = script(
+            (FIRST, 1), (MID, 2), (MID, 1e300), KeyboardInterrupt(), (MID, 10)
+        )
+        env = wrap(aow.SinglePrecisionWrapper(inner))
+        observe(env, 2)
+        self.assertRaises(ValueError, env.step, None)
+        self.assertRaises(KeyboardInterrupt, env.step, None)
+        self.assertEqual(env.step(None).observation.tolist(), [1, 2, 10])
+
+    def test_nor_does_a_boundary_in_another_thread(self, wrap):
+        inner = script((FIRST, 1), (MID, 2), (MID, 10))
+        env, other = wrap(inner), wrap(script((FIRST, 1)))
+        observe(env, 2)
+
+        def fail(action):
+            thread = threading.Thread(target=other.reset)
+            thread.start()
+            thread.join()
+            raise OSError
+
+        inner.step = fail
+        self.assertRaises(OSError, env.step, None)
+        del inner.step
+        self.assertEqual(env.step(None).observation.tolist(), [1, 2, 10])
+
+    def test_an_interrupt_at_any_line_leaves_no_wrong_frame(self, wrap):
+        allowed = {
+            MID: [[1, 2, 10], [2, 5, 10], [0, 0, 10]],
+            FIRST: [[0, 5, 10], [0, 0, 10]],
+        }
+        for step_type, inside in itertools.product(
+            allowed,
+            [aow.SinglePrecisionWrapper, aow.ActionRepeatWrapper, aow.StepLimitWrapper],
+        ):
+            for line in itertools.count():
+                steps = (FIRST, 1), (MID, 2), (step_type, 5), (MID, 10)
+                inner = script(*((t, [x, x]) for t, x in steps), spec=[FLOAT] * 2)
+                env = wrap(inside(inner))
+                observe(env, 2)
+                if not interrupt(lambda env=env: env.step(None), line):
+                    break
+                if len(inner.timesteps) == 1:  # Otherwise the step was never taken.
+                    left, right = np.array(env.step(None).observation).tolist()
+                    self.assertEqual(left, right)
+                    self.assertIn(left, allowed[step_type], (inside, line))
+            self.assertGreater(line, 50)
+
+
+def interrupt(call, line):
+    """Interrupts a call at so many lines into our package. Returns whether it did."""
+    lines = itertools.count()
+
+    def trace(frame, event, _):
+        if not frame.f_globals['__name__'].startswith('acme_obs_wrappers'):
+            return None
+        if event == 'line' and next(lines) == line:
+            raise KeyboardInterrupt
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        call()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(before)
+    return False
+
+
+if __name__ == '__main__':
+    absltest.main()

@@ -1,0 +1,140 @@
+"""Tests of the Gymnasium adapter on fakes. Real tasks are in the integration tests."""
+
+import collections
+import copy
+import importlib
+import pickle
+import sys
+from unittest import mock
+
+import dm_env
+import gymnasium
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+from gymnasium import spaces
+
+import acme_obs_wrappers as aow
+from acme_obs_wrappers import gymnasium_adapter, testing
+from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
+from helpers import FLOAT, Pair, Scripted, Simulated, assert_same
+
+SPEC = collections.OrderedDict(
+    z=specs.BoundedArray((2,), 'f4', [0, -1], 9),
+    a=[specs.Array((), 'u1'), specs.Array((1,), bool)],
+    m=Pair(specs.DiscreteArray(3), FLOAT),
+)
+
+
+class GymnasiumAdapterTest(parameterized.TestCase):
+    def test_spaces_keep_bounds_dtypes_and_key_order(self):
+        env = GymnasiumAdapter(testing.FakeEnvironment(SPEC, SPEC))
+        for space in env.observation_space, env.action_space:
+            self.assertEqual(list(space), ['z', 'a', 'm'])
+            self.assertEqual(space['z'], spaces.Box(np.float32([0, -1]), 9, (2,), 'f4'))
+            boxes = spaces.Box(0, 255, (), 'u1'), spaces.Box(0, 1, (1,), bool)
+            self.assertEqual(space['a'], spaces.Tuple(boxes))
+            index, number = space['m'].values()
+            self.assertEqual(
+                (type(index), index.n, index.dtype), (spaces.Discrete, 3, 'i4')
+            )
+            self.assertEqual(number, spaces.Box(-np.inf, np.inf, (), 'f8'))
+
+    def test_values_go_both_ways_and_share_nothing(self):
+        inner = testing.FakeEnvironment(SPEC, SPEC, reuse_buffers=True)
+        env, twin = GymnasiumAdapter(inner), testing.FakeEnvironment(SPEC)
+        action = {'m': {'right': 1, 'left': 2}, 'a': (7, [True]), 'z': [1, 2]}
+        got = [env.reset()[0], env.step(action)[0], env.step(action)[0]]
+        for observation in got:
+            z, a, m = twin.step(np.zeros(2)).observation.values()
+            assert_same(observation, {'z': z, 'a': tuple(a), 'm': m._asdict()})
+            self.assertIn(observation, env.observation_space)
+        wanted = collections.OrderedDict(
+            z=np.float32([1, 2]),
+            a=[np.uint8(7), np.array([True])],
+            m=Pair(np.int32(2), 1.0),
+        )
+        assert_same(inner.last_action, wanted)
+
+    @parameterized.parameters(
+        (0.0, True, False), (1.0, False, True), (0.5, False, True)
+    )
+    def test_the_discount_at_last_tells_the_two_ends_apart(self, discount, *ends):
+        env = GymnasiumAdapter(Scripted(FLOAT, [1, 2, 3], reward=4, discount=discount))
+        self.assertEqual(env.reset(), (1, {}))
+        self.assertEqual(env.step(0), (2, 4, False, False, {'discount': discount}))
+        last = env.step(0)
+        self.assertEqual(last, (3, 4, *ends, {'discount': discount}))
+        self.assertEqual(list(map(type, last[1:4])), [float, bool, bool])
+
+    def test_never_steps_across_episodes(self):
+        inner = Scripted(FLOAT, [1, 2], [3], [4])
+        env = GymnasiumAdapter(inner)
+        self.assertRaises(gymnasium.error.ResetNeeded, env.step, 0)
+        env.reset(), env.step(0)
+        self.assertRaises(gymnasium.error.ResetNeeded, env.step, 0)
+        env.reset()
+        self.assertRaisesRegex(ValueError, 'FIRST with no LAST', env.step, 0)
+
+    def test_a_bad_action_is_named_and_goes_no_further(self):
+        inner = Scripted(FLOAT, [1, 2], action_spec={'a': specs.Array((2,), float)})
+        env = GymnasiumAdapter(inner)
+        env.reset()
+        self.assertRaisesRegex(
+            ValueError, "action 'a': expected shape", env.step, {'a': 1}
+        )
+        self.assertRaisesRegex(ValueError, 'action: expected a dict', env.step, [1, 1])
+        self.assertEqual(inner.actions, [])
+
+    def test_warns_where_it_cannot_seed(self):
+        with self.assertWarnsRegex(UserWarning, 'Cannot seed Fake'):
+            GymnasiumAdapter(testing.FakeEnvironment(FLOAT)).reset(seed=0)
+
+    def test_renders_only_if_asked(self):
+        self.assertIsNone(GymnasiumAdapter(Simulated(FLOAT)).render())
+        view = {'height': 2, 'width': 3, 'camera_id': 1}
+        env = GymnasiumAdapter(
+            Simulated(FLOAT), render_mode='rgb_array', render_kwargs=view
+        )
+        env.reset()
+        assert_same(env.render(), env.environment.physics.render(**view))
+
+    def test_copies_carry_on(self):
+        env = GymnasiumAdapter(aow.FrameStackingWrapper(testing.FakeEnvironment(SPEC)))
+        env.reset()
+        twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
+        assert_same([x.step([0, 0]) for x in twins], [env.step([0, 0])] * 2)
+
+    def test_closes_the_environment_once(self):
+        with mock.patch.object(dm_env.Environment, 'close') as close:
+            with GymnasiumAdapter(Scripted(FLOAT)) as env:
+                env.close()
+            close.assert_called_once()
+
+    @parameterized.parameters(
+        ({'spec': {'t': specs.StringArray(())}}, "observation 't': .*no space"),
+        ({'spec': {'t': specs.Array((-1,), float)}}, "'t': expected a fixed shape"),
+        ({'action_spec': [specs.Array((), 'c8')]}, r'action\[0\]: .*no space'),
+        ({'reward_spec': [FLOAT] * 2}, 'reward: Gymnasium takes one number'),
+        ({'discount_spec': specs.Array((2,), float)}, 'discount: .*one number'),
+    )
+    def test_specs_with_no_space(self, all_specs, message):
+        inner = Scripted(**{'spec': FLOAT, **all_specs})
+        self.assertRaisesRegex(ValueError, message, GymnasiumAdapter, inner)
+
+    def test_bad_arguments(self):
+        with self.assertRaisesRegex(ValueError, "'rgb_array' or None"):
+            GymnasiumAdapter(Scripted(FLOAT), render_mode='human')
+        self.assertRaisesRegex(
+            TypeError, 'must be a dm_env', GymnasiumAdapter, 'walker'
+        )
+
+    def test_says_what_to_install(self):
+        with mock.patch.dict(sys.modules, gymnasium=None):
+            del sys.modules[gymnasium_adapter.__name__]
+            with self.assertRaisesRegex(ImportError, 'pip install gymnasium'):
+                importlib.import_module(gymnasium_adapter.__name__)
+
+
+if __name__ == '__main__':
+    absltest.main()

@@ -1,0 +1,110 @@
+"""Tests of observing the previous action and reward."""
+
+import collections
+import copy
+
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+from helpers import FLOAT, Pair, Scripted, assert_same, assert_spec
+
+ACTION = specs.BoundedArray((2,), 'f4', [-1, 2], 4)
+REWARD = specs.BoundedArray((), float, 1, 9)
+
+
+def make(spec=FLOAT, frames=(1.0, 2.0), action_spec=ACTION, reward=3, **arguments):
+    inner = Scripted(
+        spec, frames, frames, reward=reward, action_spec=action_spec, reward_spec=REWARD
+    )
+    return aow.ObservationActionRewardWrapper(inner, **arguments)
+
+
+class ObservationActionRewardWrapperTest(parameterized.TestCase):
+    @parameterized.parameters((False, [-1, 2], 1.0), (True, [0, 0], 0.0))
+    def test_timeline(self, zero_first, action, reward):
+        env = make(zero_first=zero_first)
+        timesteps = [env.reset(), env.step([3, 4]), env.step([4, 4]), env.step([2, 3])]
+        first = aow.OAR(1.0, np.float32(action), reward)
+        assert_same(
+            [x.observation for x in timesteps],
+            [
+                first,
+                aow.OAR(2.0, np.float32([3, 4]), 3.0),
+                first,
+                aow.OAR(2.0, np.float32([2, 3]), 3.0),
+            ],
+        )
+        self.assertEqual([x.reward for x in timesteps], [None, 3, None, 3])
+        self.assertEqual(env.actions, [[3, 4], [4, 4], [2, 3]])
+
+    @parameterized.parameters((False, [-1, 2], 1), (True, [-1, 0], 0))
+    def test_zeros_widen_the_bounds_of_the_observation_alone(
+        self, zero_first, low, least
+    ):
+        env = make(zero_first=zero_first)
+        _, action, reward = env.observation_spec()
+        assert_spec(action, specs.BoundedArray, (2,), 'f4', low, 4)
+        assert_spec(reward, specs.BoundedArray, (), float, least, 9)
+        self.assertEqual((env.action_spec(), env.reward_spec()), (ACTION, REWARD))
+
+    def test_a_reward_on_first_is_not_shown(self):
+        env = make()
+        env.timesteps[0] = env.timesteps[0]._replace(reward=5.0)
+        self.assertEqual(env.reset().observation.reward, 1)
+
+    def test_nested_and_discrete_actions(self):
+        spec = {'pick': specs.DiscreteArray(3), 'say': specs.StringArray(())}
+        env = make(action_spec=spec, zero_first=True)
+        self.assertEqual(env.reset().observation.action, {'pick': 0, 'say': ''})
+        got = env.step({'say': 'hi', 'pick': 2}).observation.action
+        assert_same(got, {'pick': np.int32(2), 'say': np.array('hi', object)})
+        self.assertIsInstance(
+            env.observation_spec().action['pick'], specs.DiscreteArray
+        )
+
+    @parameterized.parameters(
+        (collections.OrderedDict, collections.OrderedDict), (dict, dict), (Pair, dict)
+    )
+    def test_merge(self, kind, wanted):
+        frame = kind(left=1.0, right=2.0)
+        env = make(kind(left=FLOAT, right=FLOAT), [frame] * 2, merge=True)
+        env.reset()
+        got = env.step([3, 4]).observation
+        assert_same(
+            got, wanted(left=1.0, right=2.0, action=np.float32([3, 4]), reward=3.0)
+        )
+        self.assertEqual(list(env.observation_spec()), list(got))
+        self.assertLen(frame, 2)
+
+    def test_a_missing_action_or_reward_is_not_made_up(self):
+        env = make()
+        env.reset()
+        for twin in copy.deepcopy(env), env:
+            self.assertRaisesRegex(ValueError, 'action: .*got None', twin.step, None)
+        env = make(reward=None)
+        env.reset()
+        self.assertRaisesRegex(ValueError, 'reward: .*got None', env.step, [3, 4])
+
+    @parameterized.parameters(
+        (
+            {'spec': {'reward': FLOAT}, 'merge': True},
+            ValueError,
+            "overwrite .*'reward'",
+        ),
+        (
+            {'spec': {'action': FLOAT}, 'merge': True},
+            ValueError,
+            "overwrite .*'action'",
+        ),
+        ({'merge': True}, ValueError, 'needs an observation with keys, not a bare'),
+        ({'merge': 1}, TypeError, 'merge must be'),
+        ({'zero_first': 'no'}, TypeError, 'zero_first must be'),
+    )
+    def test_bad_arguments(self, arguments, error, message):
+        self.assertRaisesRegex(error, message, make, **arguments)
+
+
+if __name__ == '__main__':
+    absltest.main()

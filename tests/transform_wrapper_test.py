@@ -1,0 +1,254 @@
+"""Tests of the core itself: transforms, states, and restoring them."""
+
+import pickle
+import types
+
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+import catalog
+from acme_obs_wrappers import testing, transforms
+from helpers import FLOAT, Scripted, assert_same, observe
+
+VECTOR = specs.Array((2,), float)
+
+
+class Made(aow.TransformWrapper):
+    def make_transforms(self, inner):
+        return self._arguments['make'](inner)
+
+
+class Counting(aow.TransformWrapper):
+    """Replaces each leaf with how many values it has had."""
+
+    def __init__(self, environment, role='observation', lasting=True):
+        super().__init__(environment, role=role, lasting=lasting)
+
+    def make_transforms(self, inner):
+        role, lasting = self._arguments['role'], self._arguments['lasting']
+
+        def count(leaf):
+            return transforms.stateful(
+                leaf, FLOAT, lambda n, _: (n + 1, n + 1), 0, lasting=lasting
+            )
+
+        return {role: inner[role].map(count)}
+
+
+class Metres(specs.Array):
+    """A spec that does not survive pickling, as it comes back as an `Array`."""
+
+
+class Measured(testing.FakeEnvironment):
+    def observation_spec(self):
+        return types.MappingProxyType({'a': Metres((), float), 'b': Metres((), float)})
+
+
+def restored_over(env, inner):
+    twin = type(env).__new__(type(env))
+    twin.__setstate__({**env.__getstate__(), 'environment': inner})
+    return twin
+
+
+class StatesTest(parameterized.TestCase):
+    @parameterized.parameters((True, 5), (False, 1))
+    def test_a_state_pickled_after_last(self, lasting, wanted):
+        env = Counting(Scripted(FLOAT, [0] * 4, [0]), lasting=lasting)
+        self.assertEqual(observe(env, 4)[-1], 4)
+        self.assertEqual(pickle.loads(pickle.dumps(env)).reset().observation, wanted)
+
+    def test_a_lasting_state_stays_with_its_leaf_as_the_specs_change(self):
+        inner = testing.FakeEnvironment({'a': FLOAT, 'b': FLOAT, 'c': FLOAT})
+        env = Counting(inner)
+        catalog.play(env, 3)
+        inner._specs['observation'] = {'d': FLOAT, 'c': VECTOR, 'a': FLOAT}
+        self.assertEqual(env.reset().observation, {'d': 1, 'c': 1, 'a': 4})
+
+    def test_an_ignored_action_is_not_counted(self):
+        env = Counting(Scripted(FLOAT, [0, 0], [0], [0, 0]), 'action')
+        for _ in range(5):
+            env.step(0)
+        self.assertEqual([env.actions[1], env.actions[4]], [1, 2])
+
+    def test_the_reward_of_a_refused_step_is_not_counted(self):
+        env = Counting(Scripted([FLOAT], [[0], [0], 'bad'], [[0], [0]]), 'reward')
+        observe(env, 2)
+        self.assertRaises(ValueError, env.step, None)
+        self.assertEqual([env.step(None).reward for _ in range(2)], [None, 2])
+
+    def test_a_state_cannot_have_a_dynamic_shape(self):
+        env = Counting(Scripted(specs.Array((0,), float), [[1.0]]))
+        self.assertRaisesRegex(ValueError, 'shape is dynamic', env.reset)
+
+    def test_an_update_may_keep_and_edit_its_value(self):
+        def update(previous, value):
+            value += previous
+            return value, value
+
+        def make(inner):
+            (leaf,) = inner['observation'].leaves
+            return {'observation': transforms.stateful(leaf, VECTOR, update, 0)}
+
+        frame = np.ones(2)
+        got = observe(Made(Scripted(VECTOR, [frame] * 3), make=make), 3)
+        assert_same([frame, *got], [np.full(2, x) for x in (1.0, 1.0, 2.0, 3.0)])
+
+
+class HookTest(parameterized.TestCase):
+    def test_only_the_specs_that_it_looks_at_are_asked_for(self):
+        inner = Scripted(FLOAT, [0, 0], reward=1.0)
+        inner.action_spec = inner.discount_spec = None
+        self.assertEqual(observe(Counting(inner, 'reward'), 2), [0, 0])
+
+    def test_the_inner_specs_are_a_mapping(self):
+        seen = []
+        Made(
+            Scripted(FLOAT),
+            make=lambda inner: seen.append((len(inner), list(inner))) or {},
+        )
+        self.assertEqual(seen, [(4, ['observation', 'action', 'reward', 'discount'])])
+
+    def test_an_action_is_checked_on_both_sides(self):
+        def make(inner):
+            (leaf,) = inner['action'].leaves
+            return {'action': transforms.stateless(leaf, VECTOR, np.prod)}
+
+        env = Made(
+            Scripted(FLOAT, [0, 0], action_spec=specs.DiscreteArray(9)), make=make
+        )
+        env.reset()
+        self.assertRaisesRegex(
+            ValueError, r'^action: expected shape \(2,\)', env.step, 1
+        )
+        with self.assertRaisesRegex(ValueError, '^transformed action: expected int32'):
+            env.step([0.5, 1])
+        env.step([2, 3])
+        self.assertEqual((env.action_spec(), env.actions), (VECTOR, [6]))
+        self.assertIs(type(env.actions[0]), np.int32)
+
+    @parameterized.parameters(
+        (lambda x: x['observations'], KeyError, "'observations' is not one of"),
+        (lambda x: {'rewards': x['reward'].drop()}, TypeError, "got 'rewards'"),
+        (lambda x: {'reward': abs}, TypeError, 'to a Transform'),
+        (
+            lambda x: x['reward'].map(lambda leaf: int('x')),
+            ValueError,
+            '^reward: invalid',
+        ),
+        (
+            lambda x: x['reward'].map(lambda leaf: leaf.read('x')),
+            ValueError,
+            '^reward: exp',
+        ),
+        (lambda x: x['action'].map(abs, 'arm'), ValueError, "'arm' matches no action"),
+        (
+            lambda x: transforms.stateless(x['reward'].leaves[0], float, abs),
+            TypeError,
+            'transformed reward: expected a dm_env spec',
+        ),
+        (
+            lambda x: {
+                'reward': transforms.Transform(
+                    FLOAT, abs, [transforms.State(x['reward']) for _ in 'ab']
+                )
+            },
+            ValueError,
+            'two states',
+        ),
+    )
+    def test_slips_are_named(self, make, error, message):
+        self.assertRaisesRegex(error, message, Made, Scripted(FLOAT), make=make)
+
+    @parameterized.parameters((1.0, 0.0), (0.0, 1.0), ([0.0], 0.0))
+    def test_only_composers_two_zeros_are_filled_in(self, reward, discount):
+        inner = Scripted(
+            FLOAT, [0, 0], reward=reward, discount=discount, reward_spec=VECTOR
+        )
+        env = aow.CopyGuardWrapper(inner)
+        self.assertRaisesRegex(ValueError, 'reward: expected shape', observe, env, 2)
+
+    def test_and_only_at_last(self):
+        env = aow.CopyGuardWrapper(
+            Scripted(FLOAT, [0] * 3, discount=0.0, reward_spec=VECTOR)
+        )
+        self.assertRaisesRegex(ValueError, 'reward: expected shape', observe, env, 2)
+
+    def test_an_environment_need_not_have_reward_specs(self):
+        script = Scripted(FLOAT, [1, 2], discount=0.0)
+        names = 'reset', 'step', 'observation_spec'
+        inner = types.SimpleNamespace(**{x: getattr(script, x) for x in names})
+        self.assertEqual(
+            observe(aow.FrameStackingWrapper(inner, 2), 2)[1].tolist(), [1, 2]
+        )
+
+
+class RestoringTest(parameterized.TestCase):
+    @parameterized.parameters(testing.FakeEnvironment, Measured)
+    def test_history_goes_by_path(self, kind):
+        env = aow.FrameStackingWrapper(kind({'a': FLOAT, 'b': FLOAT}), 2)
+        first = env.reset().observation
+        swapped = Scripted({'b': FLOAT, 'a': FLOAT}, [{}, {'b': 2.0, 'a': 1.0}])
+        swapped.reset()
+        got = restored_over(env, swapped).step(None).observation
+        self.assertEqual(
+            {key: x.tolist() for key, x in got.items()},
+            {'a': [first['a'][1], 1], 'b': [first['b'][1], 2]},
+        )
+
+    @parameterized.product(
+        kind=[testing.FakeEnvironment, Measured],
+        spec=[{'a': FLOAT, 'b': VECTOR}, {'a': FLOAT, 'c': FLOAT}],
+    )
+    def test_history_that_no_longer_fits_is_refused_until_a_reset(self, kind, spec):
+        env = aow.FrameStackingWrapper(kind({'a': FLOAT, 'b': FLOAT}), 2)
+        env.reset()
+        inner = testing.FakeEnvironment(spec)
+        inner.reset()
+        twin = restored_over(env, inner)
+        for _ in range(2):
+            self.assertRaisesRegex(ValueError, r'\bb\b', twin.step, np.zeros(2))
+        self.assertEqual(twin.reset().observation['a'][0], 0)
+        self.assertEqual(list(twin.observation_spec()), list(spec))
+
+    def test_specs_that_do_not_pickle_are_asked_for_again(self):
+        env = aow.FrameStackingWrapper(Measured({'a': FLOAT, 'b': FLOAT}), 2)
+        env.reset()
+        twin = pickle.loads(pickle.dumps(env))
+        self.assertIsInstance(twin.observation_spec()['a'], Metres)
+        assert_same(twin.step(np.zeros(2)), env.step(np.zeros(2)))
+
+    def test_a_copy_made_between_episodes_is_still_between_them(self):
+        inner = Scripted(FLOAT, [1, 2], [0, 3])
+        del inner.timesteps[2]
+        env = aow.FrameStackingWrapper(inner, 2)
+        observe(env, 2)
+        inner.spec = specs.Array((), 'f4')
+        twin = pickle.loads(pickle.dumps(env))
+        assert_same(twin.step(None).observation, np.float32([0, 3]))
+
+    def test_an_argument_added_since_gets_its_default(self):
+        env = aow.FrameStackingWrapper(catalog.fake(), 3)
+        state = env.__getstate__()
+        state['arguments'] = {
+            k: x for k, x in state['arguments'].items() if k != 'flatten'
+        }
+        twin = type(env).__new__(type(env))
+        twin.__setstate__(pickle.loads(pickle.dumps(state)))
+        assert_same(twin.reset(), env.reset())
+
+    @parameterized.parameters(1, 2)
+    def test_a_parameter_that_a_subclass_keeps_to_itself_does_not(self, version):
+        class Mine(aow.FrameStackingWrapper):
+            def __init__(self, environment, gain=2):
+                self.gain = gain
+                super().__init__(environment)
+
+        env, twin = Mine(catalog.fake(), gain=5), Mine.__new__(Mine)
+        twin.__setstate__({**env.__getstate__(), 'format': version})
+        self.assertEqual((twin.gain, repr(twin)), (5, repr(env)))
+
+
+if __name__ == '__main__':
+    absltest.main()

@@ -1,0 +1,192 @@
+"""Tests of recording video, by decoding it."""
+
+import copy
+import gc
+import os
+import pathlib
+import pickle
+import sys
+import tempfile
+import tracemalloc
+from unittest import mock
+
+import av
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+import catalog
+from helpers import FLOAT, Scripted, Simulated, assert_same, decode
+
+SIZE = {'height': 16, 'width': 32}
+
+
+def filmed(ticks, height=16, width=32):
+    """What the fake's camera shows at each of some ticks."""
+    fakes = [Simulated(FLOAT, seed=tick) for tick in ticks]
+    return [fake.physics.render(height, width, 0) for fake in fakes]
+
+
+class VideoRecorderWrapperTest(parameterized.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.folder = pathlib.Path(self.enter_context(tempfile.TemporaryDirectory()))
+
+    def recorder(self, inner=None, **arguments):
+        inner = inner or Simulated(FLOAT, episode_length=4)
+        return aow.VideoRecorderWrapper(inner, self.folder, **{**SIZE, **arguments})
+
+    def names(self):
+        return sorted(path.name for path in self.folder.iterdir())
+
+    def assert_shows(self, name, wanted, rate=25):
+        frames, got_rate = decode(self.folder / name)
+        self.assertEqual((len(frames), got_rate), (len(wanted), rate))
+        height, width, _ = wanted[0].shape
+        errors = np.abs(np.array(frames, int)[:, :height, :width] - wanted)
+        self.assertLess(errors.mean(axis=(1, 2, 3)).max(), 3)  # A tick adds 8.
+
+    def test_records_every_nth_episode_and_renders_no_other(self):
+        env = self.recorder(record_every=2)
+        self.assertEqual(self.names(), [])
+        assert_same(
+            catalog.play(env, 15), catalog.play(Simulated(FLOAT, episode_length=4), 15)
+        )
+        self.assertEqual(self.names(), ['episode_000000_0.mp4', 'episode_000002_0.mp4'])
+        self.assert_shows('episode_000000_0.mp4', filmed(range(1, 6)))
+        self.assert_shows('episode_000002_0.mp4', filmed(range(11, 16)))
+        self.assertEqual(env.renders, 10)
+
+    @parameterized.parameters((None, 12.5), (10, 10), (np.float32(2.5), 2.5))
+    def test_the_rate_is_real_time_under_a_repeat(self, frame_rate, wanted):
+        inner = aow.ActionRepeatWrapper(Simulated(FLOAT, episode_length=4), 2)
+        catalog.play(self.recorder(inner, frame_rate=frame_rate), 3)
+        self.assert_shows('episode_000000_0.mp4', filmed([1, 3, 5]), wanted)
+
+    def test_odd_sides_gain_a_pixel(self):
+        catalog.play(self.recorder(height=15, width=21), 5)
+        self.assert_shows('episode_000000_0.mp4', filmed(range(1, 6), 15, 21))
+
+    @parameterized.named_parameters(
+        ('rgb', lambda x: x, False),
+        ('buffered', lambda x: x[np.newaxis], False),
+        ('channels_first', lambda x: x.transpose(2, 0, 1), False),
+        ('grey', lambda x: x[..., 0], True),
+        ('one_channel', lambda x: x[..., :1], True),
+    )
+    def test_records_what_the_agent_sees(self, form, is_grey):
+        images = filmed(range(3))
+        frames = [{'eye': form(x).copy(), 'x': 0.0} for x in images]
+        spec = {'eye': specs.Array(frames[0]['eye'].shape, 'u1'), 'x': FLOAT}
+        env = self.recorder(Scripted(spec, frames), key='eye')
+        for _ in frames:
+            env.step(None).observation['eye'][...] = 0
+        wanted = [x[..., [0, 0, 0]] if is_grey else x for x in images]
+        self.assert_shows('episode_000000_0.mp4', wanted, 30)
+
+    @parameterized.parameters('reset', 'close', 'restart', 'failed_reset', 'freed')
+    def test_an_episode_cut_short_still_plays(self, how):
+        env = self.recorder(record_every=9)
+        catalog.play(env, 3)
+        if how == 'restart':
+            env.environment._steps_left = 0
+            catalog.play(env, 2)
+        elif how == 'failed_reset':
+            with mock.patch.object(Simulated, 'reset', side_effect=OSError):
+                self.assertRaises(OSError, env.reset)
+        elif how == 'freed':
+            gc.disable()
+            self.addCleanup(gc.enable)
+            del env
+        else:
+            getattr(env, how)()
+        self.assert_shows('episode_000000_0.mp4', filmed([1, 2, 3]))
+
+    def test_so_does_an_episode_of_one_frame(self):
+        with self.recorder() as env:
+            env.reset()
+        self.assertLen(decode(self.folder / 'episode_000000_0.mp4')[0], 1)
+
+    def test_a_file_plays_even_if_it_is_never_finished(self):
+        env = self.recorder(Simulated(FLOAT, episode_length=99))
+        catalog.play(env, 70)
+        self.assertBetween(len(decode(self.folder / 'episode_000000_0.mp4')[0]), 40, 70)
+
+    def test_recorders_may_share_a_directory(self):
+        first, second = (
+            self.recorder(),
+            self.recorder(Simulated(FLOAT, episode_length=2, seed=9)),
+        )
+        for _ in range(3):
+            catalog.play(first, 1), catalog.play(second, 1)
+        first.close()
+        self.assert_shows('episode_000000_0.mp4', filmed([1, 2, 3]))
+        self.assert_shows('episode_000000_1.mp4', filmed([10, 11, 12]))
+
+    @parameterized.parameters(copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)))
+    def test_a_copy_starts_at_its_next_episode(self, copier):
+        env = self.recorder()
+        catalog.play(env, 3)
+        catalog.play(copier(env), 7)
+        catalog.play(env, 2)
+        self.assertLen(self.names(), 2)
+        self.assert_shows('episode_000000_0.mp4', filmed(range(1, 6)))
+        self.assert_shows('episode_000001_0.mp4', filmed(range(6, 11)))
+
+    def test_memory_does_not_grow_with_an_episode(self):
+        env = self.recorder(Simulated(FLOAT, episode_length=10**6), height=64, width=64)
+        catalog.play(env, 20)
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        for _ in range(300):
+            env.step(np.zeros(2))
+        self.assertLess(tracemalloc.get_traced_memory()[0], 20 * 64 * 64 * 3)
+
+    def test_close_leaves_no_file_open(self):
+        with (
+            mock.patch.object(av, 'open', wraps=av.open) as spy,
+            self.recorder() as env,
+        ):
+            catalog.play(env, 3)
+            self.assertFalse(spy.call_args[0][0].closed)
+        self.assertTrue(spy.call_args[0][0].closed)
+
+    def test_the_directory_is_made_and_does_not_follow_the_working_one(self):
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.folder)
+        env = aow.VideoRecorderWrapper(
+            Simulated(FLOAT, episode_length=1), 'a/b', **SIZE
+        )
+        os.chdir('a')
+        catalog.play(env, 2)
+        self.assert_shows('a/b/episode_000000_0.mp4', filmed([1, 2]))
+
+    def test_what_is_missing_fails_at_construction(self):
+        with mock.patch.dict(sys.modules, av=None):
+            self.assertRaisesRegex(ImportError, '`video` extra', self.recorder)
+        with mock.patch('tempfile.TemporaryFile', side_effect=PermissionError):
+            self.assertRaises(PermissionError, self.recorder)
+        self.folder /= 'file'
+        self.folder.touch()
+        self.assertRaises(OSError, self.recorder)
+
+    @parameterized.parameters(
+        ({'record_every': 0}, ValueError, 'record_every must be at least 1'),
+        ({'frame_rate': 0}, ValueError, 'frame_rate must be above 0'),
+        ({'frame_rate': '30'}, TypeError, 'frame_rate must be a number'),
+        ({'key': 'eyes'}, ValueError, "Did you mean 'eye'"),
+        ({'key': '*'}, ValueError, 'must name one image'),
+        ({'key': 'eye'}, ValueError, r"'eye': expected one uint8 image.*\(4, 4, 9\)"),
+        ({'key': 'depth'}, ValueError, "'depth': expected one uint8 image"),
+        ({}, TypeError, 'must have physics'),
+    )
+    def test_bad_arguments(self, arguments, error, message):
+        spec = {'eye': specs.Array((4, 4, 9), 'u1'), 'depth': specs.Array((4, 4), 'f4')}
+        self.assertRaisesRegex(
+            error, message, self.recorder, Scripted(spec), **arguments
+        )
+
+
+if __name__ == '__main__':
+    absltest.main()
