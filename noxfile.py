@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import pathlib
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ LOOPBACK = str(ROOT / 'scripts' / 'loopback')
 TRAINING_STACK = 'requirements/training-py39.txt'
 # mujoco's latest release for Python 3.9 is source alone, and does not build.
 CONTROL = ['--only-binary=mujoco', '--overrides=requirements/overrides.txt']
+FOR_INTEGRATION = ['matplotlib', 'psutil', 'pytest-xdist']
 UNIT_TESTS = ['-q', '--no-skips', '--ignore=tests/integration']
 
 # With the training stack, these cover every version that we support.
@@ -60,7 +62,7 @@ def install_wheel(session: nox.Session, *more: str) -> None:
 @nox.session
 def demo(session: nox.Session) -> None:
     """Plays a real task through a chain, and shows what changes."""
-    session.install(*CONTROL, '-e', '.[control]')
+    session.install(*CONTROL, '-e', '.[control,video]')
     session.run('python', 'examples/show_chain.py', *session.posargs)
 
 
@@ -69,9 +71,7 @@ def test(session: nox.Session) -> None:
     """Runs the unit and integration tests."""
     # Tests of a simulator with no wheel for this platform skip, and say so.
     lab2d = 'dmlab2d; platform_machine == "x86_64" and sys_platform == "linux"'
-    session.install(
-        *CONTROL, '-e', '.[control,test]', 'matplotlib', 'pytest-xdist', lab2d
-    )
+    session.install(*CONTROL, '-e', '.[control,test]', *FOR_INTEGRATION, lab2d)
     session.run(
         'pytest',
         '-q',
@@ -85,11 +85,21 @@ def test(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Runs ruff on all code, and mypy on the package."""
-    session.install('-e', '.', 'mypy==2.5.*', 'ruff==0.17.*')
+    """Runs ruff on all code, and type checkers on the package and on a use of it."""
+    session.install(
+        '-e', '.[gymnasium]', 'mypy==2.5.*', 'ruff==0.17.*', 'pyright[nodejs]==1.1.*'
+    )
     session.run('ruff', 'check')
     session.run('ruff', 'format', '--check')
     session.run('mypy')
+    session.run('mypy', 'scripts/check_types.py')
+    python = shutil.which('python', path=session.bin)
+    session.run(
+        'pyright',
+        f'--pythonpath={python}',
+        'scripts/check_types.py',
+        env={'PYRIGHT_PYTHON_IGNORE_WARNINGS': '1'},
+    )
 
 
 @nox.session
@@ -97,6 +107,35 @@ def filmstrip(session: nox.Session) -> None:
     """Saves a picture of a real frame stack. Needs OpenGL."""
     session.install(*CONTROL, '-e', '.[control]', 'matplotlib')
     session.run('python', 'examples/filmstrip.py', *session.posargs)
+
+
+@nox.session
+def qualities(session: nox.Session) -> None:
+    """Saves a picture of the three render qualities. Needs OpenGL."""
+    session.install(*CONTROL, '-e', '.[control]', 'matplotlib')
+    session.run('python', 'examples/qualities.py', *session.posargs)
+
+
+@nox.session
+def egl(session: nox.Session) -> None:
+    """Tests for identical bits under EGL. Needs libegl1 and a driver."""
+    session.install(*CONTROL, '-e', '.[control,test]', *FOR_INTEGRATION)
+    tests = 'tests/integration/pixels_test.py::BitsTest'
+    session.run(
+        'pytest', '-q', '-n', '2', '--no-skips', tests, env={'MUJOCO_GL': 'egl'}
+    )
+
+
+@nox.session(python='3.9')
+def oldest(session: nox.Session) -> None:
+    """Tests with each extra at the lower bound in setup.py. Needs OpenGL."""
+    extras = (ROOT / 'setup.py').read_text().split('extras_require')[1]
+    pins = {f'{k}=={x}' for k, x in re.findall(r"'([\w-]+)>=([\d.]+)'", extras)}
+    install_wheel(session, *CONTROL, *FOR_INTEGRATION, 'dm-acme==0.2.4', *sorted(pins))
+    left_out = 'not dmlab2d and not examples_test and not test_every_'
+    session.run(
+        'pytest', '-q', '-n', '2', '--no-skips', '-k', left_out, *session.posargs
+    )
 
 
 @nox.session(python='3.9')
@@ -142,9 +181,16 @@ def acme(session: nox.Session) -> None:
 @nox.session(venv_backend='venv', reuse_venv=False)
 @nox.parametrize('source', ['wheel', 'git'])
 def install(session: nox.Session, source: str) -> None:
-    """Installs with pip, as a user would, and runs a chain outside the checkout."""
-    session.install(build_wheel() if source == 'wheel' else f'git+{ROOT.as_uri()}')
+    """Installs with pip, bare and with each extra, and runs a chain elsewhere."""
+    wheel = source == 'wheel'
+    url = pathlib.Path(build_wheel()).as_uri() if wheel else f'git+{ROOT.as_uri()}'
+    extras = {'': '', 'gymnasium': 'gymnasium', 'video': 'av', 'control': 'dm-control'}
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
-        session.run(
-            'python', shutil.copy(ROOT / 'scripts' / 'check_install.py', folder)
-        )
+        script = shutil.copy(ROOT / 'scripts' / 'check_install.py', folder)
+        for extra, package in extras.items():
+            session.install(
+                '--only-binary=mujoco', f'acme_obs_wrappers[{extra}] @ {url}'
+            )
+            session.run('python', script, extra, env={'MUJOCO_GL': 'disable'})
+            if package:  # So that each extra is tried alone.
+                session.run('pip', 'uninstall', '--quiet', '--yes', package)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import dm_env
 
-from acme_obs_wrappers._core import checks, control, rendering
+from acme_obs_wrappers._core import checks, control, opengl
 
 __all__ = ['lower_render_quality']
 
@@ -18,7 +18,7 @@ _CEILINGS = {
     'plain': {
         'shadowsize': 0,
         'offsamples': 0,
-        'numslices': 10,
+        'numslices': 8,
         'numstacks': 4,
         'numquads': 1,
     },
@@ -70,4 +70,4 @@ def _lower(quality: str, physics: Any) -> None:
     for name, ceiling in ceilings.items():
         if getattr(model.vis.quality, name) > ceiling:
             setattr(model.vis.quality, name, ceiling)
-            rendering.close_context(physics)  # These are built into it.
+            opengl.close(physics)  # These are built into it.

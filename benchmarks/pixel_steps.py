@@ -70,8 +70,8 @@ def measure() -> Rows:
                 aow.lower_render_quality(envs[label], quality)
         action = timing.action_for(envs['Identical'])
         psnr = _least_psnr(envs, action.shape)
-        turns = {key: timing.stepping(env, action, 3) for key, env in envs.items()}
-        times = timing.interleave(turns, fewer=5)
+        turns = {key: timing.whole_steps(env, action, 5) for key, env in envs.items()}
+        times = timing.interleave(turns, fewer=10)
         row = rows[name] = {'Usual, steps/s': 1e6 / float(np.median(times['Usual']))}
         for label in _QUALITIES:
             row[label] = float(np.median(times['Usual'] / times[label]))

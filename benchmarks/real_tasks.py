@@ -32,8 +32,10 @@ def measure() -> dict[str, dict[str, float]]:
                 make(), stop_rendering=True
             )
         action = timing.action_for(envs['Bare'])
-        turns = {key: timing.stepping(env, action, steps) for key, env in envs.items()}
-        times = timing.interleave(turns, fewer=5)
+        turns = {
+            key: timing.whole_steps(env, action, steps) for key, env in envs.items()
+        }
+        times = timing.interleave(turns, fewer=10)
         rows[name] = {key: 1e6 / float(np.median(x)) for key, x in times.items()}
         if can_stop:
             rows[name]['Gain'] = rows[name]['`stop_rendering`'] / rows[name]['Bare']

@@ -43,6 +43,21 @@ def stepping(env: Any, action: Any, steps: int, resets: int = 0) -> Turn:
     return turn
 
 
+def whole_steps(env: Any, action: Any, steps: int) -> Turn:
+    """A turn on a real task: the median seconds of its steps, less any that reset."""
+    env.reset()
+
+    def turn() -> float:
+        times: list[float] = []
+        while len(times) < steps:
+            start = time.perf_counter()
+            if not env.step(action).first():
+                times.append(time.perf_counter() - start)
+        return float(np.median(times))
+
+    return turn
+
+
 def interleave(turns: Mapping[Any, Turn], fewer: int = 1) -> dict[Any, np.ndarray]:
     """Runs the turns in a new order each round: microseconds per step, by round."""
     names, random = list(turns), np.random.default_rng(0)

@@ -146,7 +146,7 @@ def main(argv: list[str]) -> None:
         raise app.UsageError(f'Unexpected arguments: {argv[1:]}')
     if (_PIXELS.value or _VIDEO.value) and not _HAS_OPENGL:
         raise app.UsageError(
-            'Rendering needs OpenGL: apt-get install libosmesa6, and set MUJOCO_GL=osmesa'
+            'Rendering needs OpenGL: apt-get install libosmesa6; set MUJOCO_GL=osmesa'
         )
     logging.set_verbosity(logging.ERROR)
     (show_pixels if _PIXELS.value else show_state)(_TASK.value)

@@ -1,5 +1,6 @@
-"""Checks a plain install: it runs a chain, and has brought in nothing heavy."""
+"""Checks an install with one extra or none: it runs a chain, and has no more."""
 
+import importlib
 import importlib.util
 import pathlib
 import sys
@@ -10,20 +11,41 @@ from dm_env import specs
 import acme_obs_wrappers as aow
 from acme_obs_wrappers import testing
 
+extra = sys.argv[1]
 package = pathlib.Path(aow.__file__).parent
 assert package.is_relative_to(sys.prefix), package
 assert (package / 'py.typed').exists()
-for heavy in 'tensorflow', 'jax', 'gym', 'dm_control', 'pytest':
-    assert not importlib.util.find_spec(heavy), f'{heavy} was installed'
+expected = {'control': 'dm_control', 'gymnasium': 'gymnasium', 'video': 'av'}.get(extra)
+for name in 'tensorflow', 'jax', 'gym', 'pytest', 'dm_control', 'gymnasium', 'av':
+    assert bool(importlib.util.find_spec(name)) == (name == expected), name
 
 spec = {'x': specs.Array((2,), float), 'pixels': specs.Array((8, 8, 3), np.uint8)}
+env, key, shape = testing.FakeEnvironment(spec), 'x', (2, 4)
+if extra == 'control':
+    env = importlib.import_module('dm_control.suite').load('cartpole', 'balance')
+    key = 'velocity'
+else:
+    try:
+        env = aow.VideoRecorderWrapper(env, 'videos', key='pixels')
+    except ImportError as error:
+        assert extra != 'video' and 'pip install av' in str(error), error
+    env = aow.RemoveVisionWrapper(env)
 wrappers = [
     aow.CopyGuardWrapper,
-    aow.RemoveVisionWrapper,
+    aow.CanonicalSpecWrapper,
     aow.SinglePrecisionWrapperFloat,
     aow.FrameStackingWrapper,
 ]
-env = aow.wrap_all(testing.FakeEnvironment(spec), wrappers)
+env = aow.wrap_all(env, wrappers)
 testing.check_environment(env)
-assert env.observation_spec() == {'x': specs.Array((2, 4), np.float32)}
-print(f'The install in {package} works.')
+assert env.observation_spec()[key] == specs.Array(shape, np.float32)
+if extra == 'video':
+    assert len(list(pathlib.Path('videos').glob('*.mp4'))) == 2
+
+try:
+    from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
+except ImportError as error:
+    assert extra != 'gymnasium' and 'pip install gymnasium' in str(error), error
+else:
+    assert GymnasiumAdapter(env).reset()[0][key].shape == shape
+print(f'The install in {package} works, with the extras [{extra}].')

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -10,10 +9,9 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._core import checks
+from acme_obs_wrappers._core import checks, opengl
 from acme_obs_wrappers._core.casting import Array
 
-_ENGINE = 'dm_control.mujoco.engine'
 _VIEW = ('height', 'width', 'camera_id')
 _OPTIONS = (
     'depth',
@@ -89,9 +87,12 @@ def check_camera(environment: Any, view: Mapping[str, Any]) -> None:
         )
 
 
+def _engine() -> Any:
+    return sys.modules.get('dm_control.mujoco.engine')
+
+
 def _is_mujoco(physics: Any) -> bool:
-    engine = sys.modules.get(_ENGINE)
-    return engine is not None and isinstance(physics, engine.Physics)
+    return _engine() is not None and isinstance(physics, _engine().Physics)
 
 
 class Renderer:
@@ -107,49 +108,32 @@ class Renderer:
     def render(self) -> Array:
         """Returns a fresh, C-contiguous image."""
         physics = self._environment.physics  # Composer makes another at each reset.
-        if _is_mujoco(physics) and physics.model is not self._model:
+        if not _is_mujoco(physics):
+            return np.array(physics.render(**self._view, **self._options), order='C')
+        if physics.model is not self._model:
             self._set_up(physics)
         options = dict(self._options)
-        if 'render_flag_overrides' in options:  # dm_control adds to this dict.
-            options['render_flag_overrides'] = copy.copy(
-                options['render_flag_overrides']
-            )
-        if self._camera:
-            return np.array(self._camera.render(**options), order='C')
-        return np.array(physics.render(**self._view, **options), order='C')
+        if (flags := options.get('render_flag_overrides')) is not None:
+            options['render_flag_overrides'] = dict(flags)  # dm_control adds to it.
+        with opengl.drawing(physics, self._view['width'], self._view['height']):
+            if self._can_keep_camera(physics):
+                self._camera = self._camera or _engine().Camera(physics, **self._view)
+                return np.array(self._camera.render(**options), order='C')
+            return np.array(physics.render(**self._view, **options), order='C')
 
     def _set_up(self, physics: Any) -> None:
-        engine, self._camera = sys.modules[_ENGINE], None
         check_camera(self._environment, self._view)
-        _open_context(physics)
         if isinstance(fields := self._options.get('scene_option'), Mapping):
-            scene = self._options['scene_option'] = engine.wrapper.MjvOption()
+            scene = self._options['scene_option'] = _engine().wrapper.MjvOption()
             for name, value in fields.items():
                 setattr(scene, name, value)
+        self._model, self._camera = physics.model, None
+
+    def _can_keep_camera(self, physics: Any) -> bool:
         # A callback may leave its mark on a scene, and the free camera is placed as it
         # is built. Those get a new one each time, as does a physics with its own way.
-        if (
+        return (
             'scene_callback' not in self._options
             and self._view['camera_id'] != -1
-            and getattr(physics.render, '__func__', None) is engine.Physics.render
-        ):
-            self._camera = engine.Camera(physics, **self._view)
-        self._model = physics.model
-
-
-def _open_context(physics: Any) -> None:
-    try:
-        physics.contexts  # noqa: B018  The first look opens it.
-    except Exception as error:  # Each of the backends has errors of its own.
-        raise RuntimeError(
-            'Cannot render, as OpenGL did not start. With no display, install OSMesa '
-            '(apt-get install libosmesa6) and set MUJOCO_GL=osmesa, or with a GPU '
-            f'MUJOCO_GL=egl, before dm_control is imported. It said: {error}'
-        ) from error
-
-
-def close_context(physics: Any) -> None:
-    """Frees the OpenGL context, so that the next render builds it from the model."""
-    with physics._contexts_lock:
-        if physics._contexts:
-            physics._free_rendering_contexts()
+            and getattr(physics.render, '__func__', None) is _engine().Physics.render
+        )

@@ -5,11 +5,15 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 
+import dm_env
 import numpy as np
 from absl.testing import parameterized
+from dm_env import specs
 
 import acme_obs_wrappers as aow
+import catalog
 import helpers
 import reference
 import simulators
@@ -17,9 +21,10 @@ from acme_obs_wrappers import testing
 from simulators import assert_twins, composed, needs_rendering, suite_task
 
 # isort: split
-from dm_control import suite
+from dm_control import composer, suite
 from dm_control.composer.observation import observable
-from dm_control.suite.wrappers import pixels
+from dm_control.suite import cartpole
+from dm_control.suite.wrappers import action_scale, pixels
 
 CAMERA = 'walker/egocentric_camera'
 
@@ -105,6 +110,120 @@ class SuiteTest(parameterized.TestCase):
         assert_twins(env, suite_task())
 
 
+class Noisy(cartpole.Balance):
+    """Draws on the task's generator for each observation, and counts them."""
+
+    observations, length = 0, 1
+
+    def get_observation(self, physics):
+        self.observations += 1
+        return {
+            **super().get_observation(physics),
+            'noise': self.random.randn(self.length),
+        }
+
+
+def noisy():
+    env = suite_task('cartpole', 'balance', steps=2)
+    env._task = Noisy(swing_up=True, sparse=False, random=7)
+    return env
+
+
+class Opaque(dm_env.Environment):
+    """Someone else's wrapper, which has its own name for what is inside."""
+
+    def __init__(self, environment):
+        self.inside = environment
+        self.physics, self.task = environment.physics, environment.task
+        for name in self.NAMES:
+            setattr(self, name, getattr(environment, name))
+
+    NAMES = 'reset', 'step', 'observation_spec', 'action_spec'
+    reset = step = observation_spec = action_spec = None
+
+
+BETWEEN = {
+    'nothing': lambda env: env,
+    'ours': aow.CopyGuardWrapper,
+    'acmes': aow.EnvironmentWrapper,
+    'anyones': Opaque,
+    'dm_controls': lambda env: action_scale.Wrapper(env, -1.0, 1.0),
+}
+
+
+class AskingTest(parameterized.TestCase):
+    @parameterized.product(
+        between=list(BETWEEN),
+        wrap=[
+            aow.FrameStackingWrapper,
+            aow.SinglePrecisionWrapper,
+            aow.CanonicalSpecWrapper,
+            aow.StepLimitWrapper,
+        ],
+    )
+    def test_a_noisy_task_keeps_to_its_seeded_trajectory(self, between, wrap):
+        env, bare = wrap(BETWEEN[between](noisy())), noisy()
+        for call in [lambda x: x.reset()] * 3 + [lambda x: catalog.play(x, 4)]:
+            env.observation_spec()
+            call(env), call(bare)
+            helpers.assert_same(env.physics.get_state(), bare.physics.get_state())
+        self.assertEqual(env.task.observations, bare.task.observations + 1)
+
+    def test_so_do_its_copies(self):
+        env = chain(aow.EnvironmentWrapper(noisy()))
+        env.reset()
+        twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
+        helpers.assert_same(
+            [catalog.play(x, 5) for x in twins], [catalog.play(env, 5)] * 2
+        )
+        self.assertEqual({x.task.observations for x in twins}, {env.task.observations})
+
+    @parameterized.parameters(('nothing', 1), ('ours', 1), ('acmes', 2))
+    def test_the_first_observation_shows_a_change(self, between, times_asked):
+        env, bare = aow.FrameStackingWrapper(BETWEEN[between](noisy()), 2), noisy()
+        for length in 1, 3, 3:
+            env.task.length = bare.task.length = length
+            helpers.assert_same(
+                env.reset().observation['noise'][:, 1],
+                bare.reset().observation['noise'],
+            )
+            self.assertEqual(
+                env.observation_spec()['noise'], specs.Array((length, 2), float)
+            )
+        self.assertEqual(env.task.observations, 3 + times_asked)
+
+    def test_a_task_with_a_spec_of_its_own_is_asked_at_each_reset(self):
+        class Declared(Noisy):
+            def observation_spec(self, physics):
+                noise = specs.BoundedArray((1,), float, -self.limit, self.limit)
+                return {
+                    'position': specs.Array((3,), float),
+                    'velocity': specs.Array((2,), float),
+                    'noise': noise,
+                }
+
+        inner = noisy()
+        inner._task = Declared(swing_up=True, sparse=False)
+        inner.task.limit = 8
+        env = aow.FrameStackingWrapper(inner)
+        inner.task.limit = 9
+        env.reset()
+        self.assertEqual(env.observation_spec()['noise'].maximum, 9)
+
+    def test_a_refused_action_does_not_move_a_task_that_was_reset_unseen(self):
+        inner = suite_task()
+        env = aow.SinglePrecisionWrapper(inner)
+        self.assertTrue(env.step(0.5).first())
+        env = aow.SinglePrecisionWrapper(inner)
+        self.assertRaisesRegex(ValueError, 'action: expected shape', env.step, 0.5)
+        self.assertEqual(inner.physics.time(), 0)
+
+    def test_check_environment_passes_dm_controls_scaler(self):
+        env = action_scale.Wrapper(suite_task('quadruped', 'walk'), -1.0, 1.0)
+        testing.check_environment(env)
+        self.assertGreater(env.physics.time(), 0)
+
+
 def rodent():
     return composed(simulators.rodent_task(), strip_singleton_obs_buffer_dim=True)
 
@@ -177,6 +296,47 @@ class ComposerTest(parameterized.TestCase):
         self.assertNotIn('front_close', env.observation_spec())
         self.assertNotIn('front_close', env.step(np.zeros(9)).observation)
 
+    @parameterized.parameters('initialize_episode_mjcf', 'initialize_episode')
+    @needs_rendering
+    def test_stop_rendering_holds_if_the_task_makes_its_camera_anew(self, hook):
+        task = simulators.manipulation_task()
+        element = task.root_entity.mjcf_model.find('camera', 'front_close')
+
+        def revive(*_):
+            if hook == 'initialize_episode_mjcf':
+                task.task_observables['front_close'] = observable.MJCFCamera(
+                    element, 8, 8
+                )
+            task.task_observables['front_close'].enabled = True
+
+        inner = composed(task, steps=1)
+        inner.add_extra_hook(hook, revive)
+        env = aow.RemoveVisionWrapper(inner, stop_rendering=True)
+        with simulators.counting_renders() as renders, warnings.catch_warnings():
+            warnings.simplefilter('error', UserWarning)
+            self.assertTrue(catalog.play(env, 3)[-1].first())
+        self.assertEmpty(renders)
+
+    @needs_rendering
+    def test_stop_rendering_filters_over_a_wrapper_that_keeps_its_spec(self):
+        view = {'height': 8, 'width': 8}
+        inner = pixels.Wrapper(manipulation(), pixels_only=False, render_kwargs=view)
+        with self.assertWarnsRegex(UserWarning, 'keeps the spec'):
+            env = aow.RemoveVisionWrapper(
+                aow.CopyGuardWrapper(inner), stop_rendering=True
+            )
+        twin = aow.RemoveVisionWrapper(manipulation(), stop_rendering=True)
+        helpers.assert_same(catalog.play(env, 2), catalog.play(twin, 2))
+
+    def test_a_physics_error_ends_the_episode_for_each_player(self):
+        task = simulators.soccer().task
+        task.after_substep = lambda physics, _: physics.data.qvel.fill(np.nan)
+        inner = composer.Environment(task, raise_exception_on_physics_error=False)
+        for wrap in aow.FrameStackingWrapper, aow.ActionRepeatWrapper, chain:
+            last = catalog.play(wrap(inner), 2)[-1]
+            self.assertTrue(last.last())
+            helpers.assert_same(last[1:3], ([np.float32(0)] * 2, np.float32(0)))
+
     def test_the_spec_follows_a_new_buffer_size(self):
         task = simulators.manipulation_task()
         aow.disable_cameras(task)
@@ -192,6 +352,7 @@ class ComposerTest(parameterized.TestCase):
     def test_disable_cameras_is_what_it_takes_to_run_without_opengl(self, call, output):
         code = f"""if True:
             import acme_obs_wrappers as aow
+import catalog
             from dm_control import composer
             from dm_control.manipulation import reach
             task = reach.reach_site_vision()

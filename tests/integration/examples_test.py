@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import pathlib
 import re
 import subprocess
 import sys
@@ -14,9 +15,9 @@ from PIL import Image
 
 import acme_obs_wrappers as aow
 import helpers
-import simulators
-from acme_obs_wrappers import testing
-from simulators import ROOT, needs_rendering
+from acme_obs_wrappers import gymnasium_adapter, testing, transforms
+from helpers import ROOT
+from simulators import needs_rendering
 
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
 
@@ -51,6 +52,22 @@ class ExamplesTest(parameterized.TestCase):
         )
 
     @needs_rendering
+    def test_show_chain_times_pixels_and_saves_a_video(self):
+        with tempfile.TemporaryDirectory() as folder:
+            flags = (
+                '--task=cartpole-balance',
+                '--pixels',
+                '--quality=plain',
+                f'--video={folder}',
+            )
+            output = run_example('show_chain.py', *flags)
+            frames, rate = helpers.decode(*pathlib.Path(folder).iterdir())
+        self.assertRegex(
+            output, r"(?s)\(9, 84, 84\) uint8.*s on dm_control's.*s on ours, at plain"
+        )
+        self.assertEqual((len(frames), rate), (501, 50))
+
+    @needs_rendering
     def test_filmstrip(self):
         with tempfile.TemporaryDirectory() as folder:
             run_example('filmstrip.py', f'--output={folder}/strip.png')
@@ -63,29 +80,40 @@ class ExamplesTest(parameterized.TestCase):
 
 class ManualTest(parameterized.TestCase):
     @parameterized.named_parameters(
-        # The recipes have tests of their own.
+        # These have tests of their own.
         (x.stem, x)
         for x in PAGES
-        if '```python' in x.read_text() and x.stem != 'recipes'
+        if '```python' in x.read_text() and x.stem not in ('recipes', 'extending')
     )
     @needs_rendering
     def test_code_runs(self, page):
-        names = simulators.run_page(page)
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.enter_context(tempfile.TemporaryDirectory()))
+        names = helpers.run_page(page)
         for item in names.values():
             if isinstance(item, type) and issubclass(item, unittest.TestCase):
-                self.assertEqual(helpers.failures(item), set())
+                self.assertEqual(helpers.failures(item), {})
 
     def test_links_and_commands_exist(self):
         sessions = (ROOT / 'noxfile.py').read_text()
         for page in PAGES:
             for target in re.findall(r'\]\((?!http)([^)#]+)', page.read_text()):
                 self.assertTrue((page.parent / target).exists(), f'{page}: {target}')
+            for name, anchor in re.findall(
+                r'\]\((?!http)([^)#]*)#([^)]+)', page.read_text()
+            ):
+                text = (page.parent / name if name else page).read_text().lower()
+                headings = re.findall(r'^#+ (.*)', text, re.M)
+                anchors = [
+                    re.sub(r'[^\w -]', '', x).replace(' ', '-') for x in headings
+                ]
+                self.assertIn(anchor, anchors, page)
             for command in re.findall(r'\./run (\w+)', page.read_text()):
                 self.assertIn(f'def {command}(session', sessions)
 
     def test_the_reference_has_every_signature(self):
         text = ' '.join((ROOT / 'docs' / 'api.md').read_text().split())
-        for module in aow, testing:
+        for module in aow, gymnasium_adapter, testing, transforms:
             for name in module.__all__:
                 self.assertIn(f'`{name}', text)
                 if f'`{name}(' in text:

@@ -1,20 +1,26 @@
-"""The recipes, as they stand in the manual, against plain NumPy on real tasks."""
+"""The recipes, as they stand in the manual, against dm_control's wrappers and NumPy."""
 
 import collections
 import functools
+import pickle
 
 import numpy as np
 from absl.testing import parameterized
 
+import acme_obs_wrappers as aow
 import helpers
 import reference
 import simulators
 from simulators import assert_twins, composed, needs_rendering, suite_task
 
+# isort: split
+from dm_control import manipulation, suite
+from dm_control.suite.wrappers import action_scale, pixels
+
 
 @functools.cache
 def recipes():
-    return simulators.run_page(simulators.ROOT / 'docs' / 'recipes.md')
+    return helpers.run_page(helpers.ROOT / 'docs' / 'recipes.md')
 
 
 class Twin:
@@ -44,28 +50,82 @@ def vector(arrays):
     return np.concatenate([np.ravel(x) for x in arrays]).astype(np.float32)
 
 
-@needs_rendering  # The page loads a vision task as it runs.
-class RecipesTest(parameterized.TestCase):
-    @parameterized.parameters((True, (9, 84, 84)), (False, (84, 84, 9)))
-    def test_drq_pixels(self, channels_first, shape):
-        def build(frames):
-            joined = np.concatenate(last_three(frames), axis=-1)
-            return joined.transpose(2, 0, 1) if channels_first else joined
+def quadruped():
+    """A task whose action bounds are not ±1."""
+    return suite.load('quadruped', 'walk', task_kwargs={'random': 7})
 
-        raw = suite_task(steps=7)
-        twin = Twin(raw, build, 2, lambda _: raw.physics.render(84, 84, camera_id=0))
-        env = recipes()['drq_pixels'](suite_task(steps=7), channels_first)
-        result = assert_twins(env, twin, episodes=1).observation
-        self.assertEqual((result.shape, result.dtype), (shape, np.uint8))
-        self.assertTrue(result.flags.c_contiguous)
-        with simulators.counting_renders() as renders:
-            env.step(np.zeros(6, np.float32))
-        self.assertEqual(len(renders), 1)
+
+def scaled(env):
+    return action_scale.Wrapper(env, -1.0, 1.0)
+
+
+class RecipesTest(parameterized.TestCase):
+    def assert_alike(self, env, twin):
+        spec, random = env.action_spec(), np.random.default_rng(0)
+        helpers.assert_spec(spec, type(spec), spec.shape, np.float32, -1, 1)
+        for _ in range(4):
+            action = np.float32(random.uniform(-1, 1, spec.shape))
+            helpers.assert_same(env.step(action), twin.step(action.astype(float)))
+
+    def test_acme_baseline(self):
+        twin = Twin(
+            scaled(quadruped()),
+            lambda seen: vector(seen[-1][k] for k in sorted(seen[-1])),
+        )
+        env = recipes()['acme_baseline']('quadruped', 'walk', 7)
+        self.assert_alike(env, twin)
+        env.step(np.full(12, 5, np.float32))
+        helpers.assert_same(env.physics.data.ctrl, quadruped().action_spec().maximum)
 
     def test_tdmpc_state(self):
-        twin = Twin(suite_task(), lambda seen: vector(seen[-1].values()), 2)
-        assert_twins(recipes()['tdmpc_state'](suite_task()), twin)
+        twin = Twin(scaled(quadruped()), lambda seen: vector(seen[-1].values()), 2)
+        self.assert_alike(recipes()['tdmpc_state']('quadruped', 'walk', 7), twin)
+        endless = recipes()['tdmpc_state']('lqr', 'lqr_2_1', 7)
+        timesteps = [endless.step(np.float32([1e-9])) for _ in range(502)]
+        self.assertEqual([x.step_type for x in timesteps], [0, *[1] * 499, 2, 0])
 
+    @parameterized.parameters(
+        ('quadruped', 'walk', 2), ('walker', 'walk', 0), ('reach', 'duplo', None)
+    )
+    @needs_rendering
+    def test_drq_v2(self, domain, task, camera):
+        env = recipes()['drq_v2'](domain, task, 7)
+        if camera is None:
+            twin, key = manipulation.load('reach_duplo_vision', 7), 'front_close'
+        else:
+            view = {'height': 84, 'width': 84, 'camera_id': camera}
+            twin = suite.load(domain, task, task_kwargs={'random': 7})
+            twin, key = pixels.Wrapper(twin, render_kwargs=view), 'pixels'
+
+        def build(seen):
+            frames = [x[key].reshape(84, 84, 3) for x in last_three(seen)]
+            return np.concatenate(frames, axis=-1).transpose(2, 0, 1)
+
+        twin, random = Twin(scaled(twin), build, 2), np.random.default_rng(0)
+        for _ in range(4):
+            action = np.float32(random.uniform(-1, 1, env.action_spec().shape))
+            with simulators.counting_renders() as renders:
+                got = env.step(action)
+            self.assertLen(renders, 1)
+            wanted = twin.step(action.astype(float))
+            previous = (
+                (0 * action, np.float32(0)) if got.first() else (action, got.reward)
+            )
+            helpers.assert_same(
+                got, wanted._replace(observation=aow.OAR(wanted.observation, *previous))
+            )
+
+    @parameterized.parameters('acme_baseline', 'tdmpc_state', 'drq_v2')
+    @needs_rendering
+    def test_pickles(self, name):
+        env = recipes()[name]('quadruped', 'walk', 7)
+        env.reset()
+        twin, action = pickle.loads(pickle.dumps(env)), np.full(12, 0.5, np.float32)
+        helpers.assert_same(
+            [twin.reset(), twin.step(action)], [env.reset(), env.step(action)]
+        )
+
+    @needs_rendering
     def test_pixels_and_state(self):
         def build(seen):
             frames = [x['front_close'][0].transpose(2, 0, 1) for x in last_three(seen)]
@@ -79,22 +139,35 @@ class RecipesTest(parameterized.TestCase):
             env, Twin(composed(simulators.manipulation_task()), build), episodes=1
         )
 
-    def test_blind_rodent(self):
+    @parameterized.parameters(simulators.manipulation_task, simulators.rodent_task)
+    @needs_rendering
+    def test_blind(self, make_task):
         def build(seen):
             return collections.OrderedDict(
-                (key, x[0].astype(np.float32))
+                (key, x[0].astype(np.float32) if x.dtype == float else x[0])
                 for key, x in seen[-1].items()
-                if x.size and 'camera' not in key
+                if x.size and x.dtype != np.uint8
             )
 
-        blind = recipes()['blind']
-        with simulators.counting_renders() as renders:
-            env = blind(simulators.rodent_task(), time_limit=0.05, random_state=7)
-            got = [env.step(np.zeros(38, np.float32)) for _ in range(5)]
-        self.assertEqual(len(renders), 0)
-        self.assertNotIn('walker/sensors_force', got[0].observation)
-        twin = Twin(composed(simulators.rodent_task()), build)
-        helpers.assert_same(got, [twin.step(np.zeros(38)) for _ in range(5)])
+        bare = composed(make_task(), steps=9)
+        spec, twin, random = (
+            bare.action_spec(),
+            Twin(bare, build),
+            np.random.default_rng(0),
+        )
+        low, high = spec.minimum, spec.maximum
+        env = recipes()['blind'](make_task(), random_state=7)
+        for _ in range(3):
+            action = np.float32(random.uniform(-2, 2, spec.shape))
+            with simulators.counting_renders() as renders:
+                got = env.step(action)
+            self.assertEmpty(renders)
+            # It scales in float32, as flybody does, so the twin gets its result.
+            taken = np.array(env.physics.data.ctrl if got.mid() else low)
+            if got.mid():
+                wanted = low + (np.clip(action, -1, 1) + 1) / 2 * (high - low)
+                np.testing.assert_allclose(spec.validate(taken), wanted, atol=1e-6)
+            helpers.assert_same(got, twin.step(taken))
 
     def test_late_sensors(self):
         # The first episode's delays, one for each sample, from the recipe's generator.
@@ -108,4 +181,5 @@ class RecipesTest(parameterized.TestCase):
             return reference.map_leaves(np.float32, result)
 
         env = recipes()['late_sensors'](suite_task(steps=30), seed=5)
+        env = pickle.loads(pickle.dumps(env))
         assert_twins(env, Twin(suite_task(steps=30), build), episodes=1)

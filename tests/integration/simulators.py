@@ -25,8 +25,8 @@ def needs_labmaze():
     pytest.importorskip('labmaze', reason='pip install labmaze (Python 3.12 or older)')
 
 
-def suite_task(domain='walker', task='walk', steps=5):
-    env = suite.load(domain, task, task_kwargs={'random': 7})
+def suite_task(domain='walker', task='walk', steps=5, seed=7):
+    env = suite.load(domain, task, task_kwargs={'random': seed})
     env._step_limit = steps  # The time limit is in seconds, and steps vary in length.
     return env
 

@@ -1,14 +1,20 @@
 """Our wrappers beside Acme's own, on the stack where all of Acme imports."""
 
+import collections
 import functools
+import pickle
+import re
 import subprocess
 import sys
+import warnings
 
 import acme
+import dm_env
 import numpy as np
 from absl.testing import absltest, parameterized
 from acme import wrappers as theirs
 from acme.testing import fakes
+from acme.wrappers import mujoco
 from dm_control import suite
 from dm_env import specs, test_utils
 
@@ -177,6 +183,74 @@ def second_step(env):
     return env.step(None)
 
 
+def scaled(module, spec, action):
+    """What the inner environment gets of an action."""
+    env = module.CanonicalSpecWrapper(Scripted(FLOAT, [0, 0], action_spec=spec))
+    env.action_spec(), env.reset(), env.step(action)
+    return env.actions[-1]
+
+
+def restarted(wrap, action):
+    """The timestep of the step after LAST."""
+    env = wrap(Scripted(FLOAT, [1.0, 2.0], [3.0], action_spec=UNIT))
+    env.reset(), env.step(np.ones(1))
+    return env.step(action)
+
+
+def joined(module, spec, *names):
+    frame = {key: leaf.generate_value() for key, leaf in spec.items()}
+    return module.ConcatObservationWrapper(Scripted(spec, [frame]), *names)
+
+
+def warns(call):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter('always')
+        call()
+    return bool(caught)
+
+
+def overwritten_action(module):
+    env, action = (
+        module.ObservationActionRewardWrapper(
+            Scripted(FLOAT, [0, 0], action_spec=UNIT)
+        ),
+        np.ones(1),
+    )
+    env.reset()
+    shown = env.step(action).observation.action
+    action[0] = 0
+    return shown.item()
+
+
+def limited(module, limit, count, length=9):
+    env = module.StepLimitWrapper(
+        testing.FakeEnvironment(FLOAT, episode_length=length), limit
+    )
+    env.reset()
+    return ''.join(env.step(np.zeros(2)).step_type.name[0] for _ in range(count))
+
+
+def extra_field(module):
+    class Extended(
+        collections.namedtuple('Fields', [*dm_env.TimeStep._fields, 'note'])
+    ):
+        pass
+
+    inner = Scripted(FLOAT, [0, 0, 0])
+    inner.timesteps = [Extended(*x, 'kept') for x in inner.timesteps]
+    env = module.StepLimitWrapper(inner, 1)
+    env.reset()
+    return hasattr(env.step(None), 'note')
+
+
+def rendered(module, inner=None):
+    return (mujoco if module is theirs else module).MujocoPixelWrapper(
+        inner or walker()
+    )
+
+
+UNIT = specs.BoundedArray((1,), float, 0, 1)
+MATRIX = specs.Array((2, 2), float)
 # One row for each in the table of docs/moving-from-acme.md: (probe, Acme's, ours).
 DIFFERENCES = {
     'leak': (
@@ -309,10 +383,77 @@ DIFFERENCES = {
         'f8',
         'f4',
     ),
+    'scale_bound': (
+        lambda m: scaled(
+            m, specs.BoundedArray((1,), float, -0.1, 0.3), np.ones(1)
+        ).item(),
+        0.30000000000000004,
+        0.3,
+    ),
+    'scale_dtype': (lambda m: scaled(m, UNIT, np.ones(1, 'f4')).dtype, 'f4', 'f8'),
+    'scale_shape': (lambda m: scaled(m, UNIT, 0.0).tolist(), [0.5], ValueError),
+    'scale_index': (lambda m: scaled(m, specs.DiscreteArray(3), 2), TypeError, 2),
+    'scale_infinite': (
+        lambda m: scaled(m, UNIT.replace(maximum=np.inf), np.zeros(1)).item(),
+        np.inf,
+        ValueError,
+    ),
+    'scale_restart': (
+        lambda m: restarted(m.CanonicalSpecWrapper, None).first(),
+        TypeError,
+        True,
+    ),
+    'concat_absent': (
+        lambda m: warns(lambda: joined(m, {'a': UNIT}, ['a', 'b'])),
+        False,
+        True,
+    ),
+    'concat_matrix': (
+        lambda m: joined(m, {'a': MATRIX}).reset().observation.shape,
+        (2, 2),
+        ValueError,
+    ),
+    'concat_bounds': (
+        lambda m: joined(m, {'a': UNIT}).observation_spec().maximum.item(),
+        np.inf,
+        1,
+    ),
+    'oar_restart': (
+        lambda m: restarted(m.ObservationActionRewardWrapper, np.ones(1)).observation[
+            1:
+        ],
+        (1, None),
+        (0, 0),
+    ),
+    'oar_alias': (overwritten_action, 0, 1),
+    'limit_restart': (lambda m: limited(m, 2, 4), 'MLLL', 'MLFM'),
+    'limit_count': (lambda m: limited(m, 4, 5, length=2), 'MLFLL', 'MLFML'),
+    'limit_fields': (extra_field, False, True),
+    'limit_zero': (lambda m: limited(m, 0, 1), 'L', ValueError),
+    'pixels_strides': (
+        lambda m: rendered(m).reset().observation.flags.c_contiguous,
+        False,
+        True,
+    ),
+    'pixels_reward_spec': (
+        lambda m: rendered(m, aow.SinglePrecisionWrapper(walker())).reward_spec().dtype,
+        'f8',
+        'f4',
+    ),
+    'pixels_pickle': (
+        lambda m: pickle.loads(pickle.dumps(rendered(m))).reset().first(),
+        RecursionError,
+        True,
+    ),
 }
 
 
 class DifferencesTest(parameterized.TestCase):
+    def test_the_manual_has_as_many_rows(self):
+        text = (helpers.ROOT / 'docs' / 'moving-from-acme.md').read_text()
+        table = text.split('## What differs')[1].split('##')[0]
+        self.assertLen(re.findall(r'^\| ', table, re.M)[1:], len(DIFFERENCES))
+
     @parameterized.named_parameters((name, *row) for name, row in DIFFERENCES.items())
     def test_differs_on_purpose(self, probe, acmes, ours):
         for module, wanted in (theirs, acmes), (aow, ours):

@@ -1,0 +1,98 @@
+"""The Gymnasium adapter on real tasks."""
+
+import warnings
+
+import gymnasium
+import numpy as np
+from absl.testing import parameterized
+from gymnasium.utils import env_checker
+
+import acme_obs_wrappers as aow
+import simulators
+from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
+from helpers import assert_same
+from simulators import needs_rendering, suite_task
+
+# isort: split
+from dm_control import composer
+
+
+def quadruped(seed=7):
+    env = suite_task('quadruped', 'walk', steps=3, seed=seed)
+    return aow.CanonicalSpecWrapper(aow.ActionRepeatWrapper(env, 2))
+
+
+def arm(seed=7, **options):
+    task = simulators.manipulation_task()
+    aow.disable_cameras(task)
+    return aow.CanonicalSpecWrapper(composer.Environment(task, 0.07, seed, **options))
+
+
+def fixed_arm(seed=7):
+    return arm(seed, fixed_initial_state=True)
+
+
+def episode(env, **arguments):
+    steps = [env.reset(**arguments)]
+    while not any(steps[-1][2:4]):
+        steps.append(env.step(np.full(env.action_space.shape, 0.5)))
+    return steps
+
+
+class GymnasiumTest(parameterized.TestCase):
+    @parameterized.parameters(quadruped, arm)
+    def test_passes_gymnasiums_checks(self, make):
+        env = aow.FrameStackingWrapper(aow.SinglePrecisionWrapper(make()), 2)
+        env = GymnasiumAdapter(aow.ObservationActionRewardWrapper(env))
+        with warnings.catch_warnings():
+            warnings.simplefilter('error', UserWarning)
+            # dm_control's specs have no bounds, and some arrays look like images.
+            for topic in (
+                'infinity',
+                'not having a spec',
+                'unconventional shape',
+                'is an image',
+            ):
+                warnings.filterwarnings('ignore', f'.*{topic}')
+            env_checker.check_env(env)
+
+    @needs_rendering
+    def test_renders(self):
+        view = {'height': 24, 'width': 32, 'camera_id': 'y'}
+        env = GymnasiumAdapter(quadruped(), render_mode='rgb_array', render_kwargs=view)
+        env.reset()
+        assert_same(env.render(), env.environment.physics.render(**view))
+        self.assertEqual(env.metadata['render_fps'], 25)  # Two steps of 20 ms.
+
+    @parameterized.parameters(quadruped, arm, fixed_arm)
+    def test_a_seed_gives_the_episode_of_a_task_built_with_it(self, make):
+        env = GymnasiumAdapter(make())
+        other = episode(env, seed=2**40)
+        got, wanted = episode(env, seed=3), episode(GymnasiumAdapter(make(3)))
+        assert_same(got, wanted)
+        self.assertRaises(AssertionError, assert_same, got, other)
+        self.assertEqual(got[-1][2:4], (False, True))  # A time limit truncates.
+
+    def test_a_failure_terminates(self):
+        env = arm(raise_exception_on_physics_error=False)
+        env = GymnasiumAdapter(env.environment)
+        env.reset()
+        env.environment.physics.data.qvel[:] = np.nan
+        self.assertEqual(env.step(np.zeros(9))[1:4], (0, True, False))
+
+    @parameterized.parameters(
+        gymnasium.vector.SyncVectorEnv, gymnasium.vector.AsyncVectorEnv
+    )
+    def test_a_batch_is_its_members(self, vectorize):
+        def make():
+            return GymnasiumAdapter(aow.FlattenObservationWrapper(quadruped()))
+
+        envs = vectorize([make] * 2)
+        self.addCleanup(envs.close)
+        got = [
+            envs.reset(seed=3),
+            *(envs.step(np.full((2, 12), 0.5)) for _ in range(2)),
+        ]
+        for i in range(2):
+            for batched, alone in zip(got, episode(make(), seed=3 + i)):
+                assert_same([x[i] for x in batched[:-1]], list(alone[:-1]))

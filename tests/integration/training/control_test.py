@@ -1,0 +1,175 @@
+"""Our control wrappers beside Acme's on real tasks, and our OAR inside Acme."""
+
+import acme
+import haiku as hk
+import jax
+import numpy as np
+import reverb
+import sonnet as snt
+import tensorflow as tf
+import tree
+from absl.testing import parameterized
+from acme import wrappers as theirs
+from acme.adders import reverb as adders
+from acme.jax.networks import embedding as jax_embedding
+from acme.tf.networks import embedding as tf_embedding
+from acme.wrappers import mujoco, observation_action_reward
+from dm_control import composer, suite
+from dm_control.manipulation import reach
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+import catalog
+from acme_obs_wrappers import testing
+from helpers import assert_same
+
+
+def quadruped():
+    return suite.load('quadruped', 'walk', task_kwargs={'random': 0, 'time_limit': 0.2})
+
+
+def arm():
+    task = reach.reach_site_features()
+    # Composer's arm has one matrix, and Acme concatenates only vectors.
+    task.observables['jaco_arm/joints_pos'].enabled = False
+    return composer.Environment(task, 0.2, 0, strip_singleton_obs_buffer_dim=True)
+
+
+def baseline(module, env):
+    env = module.ConcatObservationWrapper(env)
+    return module.SinglePrecisionWrapper(module.CanonicalSpecWrapper(env, clip=True))
+
+
+def values(nest):
+    """Acme's OAR and ours are two classes of one name, which dm-tree takes as one."""
+    return [np.asarray(x) for x in tree.flatten(nest) if x is not None]
+
+
+class SameAsAcmeTest(parameterized.TestCase):
+    def play_both(self, ours, acmes, draw):
+        """Yields the timesteps of both over two episodes."""
+        random = np.random.default_rng(0)
+        tree.assert_same_structure(*map(acme.make_environment_spec, (ours, acmes)))
+        self.assertEqual(*map(acme.make_environment_spec, (ours, acmes)))
+        for _ in range(2):
+            yield (pair := (ours.reset(), acmes.reset()))
+            while not pair[0].last():
+                action = draw(random, ours.action_spec())
+                yield (pair := (ours.step(action), acmes.step(action.copy())))
+
+    @parameterized.product(
+        make=[quadruped, arm],
+        wrapper=[
+            ('CanonicalSpecWrapper',),
+            ('CanonicalSpecWrapper', True),
+            ('ConcatObservationWrapper',),
+            ('ObservationActionRewardWrapper',),
+            ('StepLimitWrapper', 3),
+            ('StepLimitWrapper',),
+        ],
+    )
+    def test_each_alone_bit_for_bit(self, make, wrapper):
+        self.assertFalse(np.all(make().action_spec().maximum == 1))
+        name, *arguments = wrapper
+        ours, acmes = (getattr(x, name)(make(), *arguments) for x in (aow, theirs))
+
+        def draw(random, spec):
+            return random.uniform(1.2 * spec.minimum, 1.2 * spec.maximum)
+
+        for got, wanted in self.play_both(ours, acmes, draw):
+            assert_same(values(got), values(wanted))
+            assert_same(ours.physics.data.ctrl, acmes.physics.data.ctrl)
+
+    @parameterized.parameters(quadruped, arm)
+    def test_the_baseline_chain_differs_only_in_how_actions_round(self, make):
+        ours, acmes = baseline(aow, make()), baseline(theirs, make())
+
+        def draw(random, spec):
+            return np.float32(random.uniform(-1.2, 1.2, spec.shape))
+
+        for got, wanted in self.play_both(ours, acmes, draw):
+            np.testing.assert_allclose(
+                ours.physics.data.ctrl, acmes.physics.data.ctrl, atol=1e-6
+            )
+            for pair in zip(values(got), values(wanted)):
+                self.assertEqual(pair[0].dtype, pair[1].dtype)
+                np.testing.assert_allclose(*pair, rtol=1e-2, atol=1e-2)
+
+    @parameterized.parameters(quadruped, arm)
+    def test_the_baseline_chain_bit_for_bit_given_the_same_actions_inside(self, make):
+        ours, acmes = baseline(aow, make()), baseline(theirs, make())
+        assert_same(values(ours.reset()), values(acmes.reset()))
+        for action in np.random.default_rng(0).uniform(
+            -1.2, 1.2, (4, *ours.action_spec().shape)
+        ):
+            action = np.float32(action)
+            assert_same(
+                values(ours.step(action)), values(acmes.step(action.astype(float)))
+            )
+
+    def test_pixels(self):
+        view = {'height': 24, 'width': 32, 'camera_id': 2}
+        ours, acmes = (x.MujocoPixelWrapper(quadruped(), **view) for x in (aow, mujoco))
+        self.assertEqual(ours.observation_spec(), acmes.observation_spec())
+        assert_same(catalog.play(ours, 3), catalog.play(acmes, 3))
+
+
+def with_oar():
+    inner = testing.FakeEnvironment(
+        specs.Array((3,), float), specs.DiscreteArray(4), episode_length=4
+    )
+    return aow.ObservationActionRewardWrapper(aow.SinglePrecisionWrapper(inner))
+
+
+class OarTest(parameterized.TestCase):
+    def test_embeddings_take_it(self):
+        env = with_oar()
+        env.reset()
+        oar = env.step(np.int32(2)).observation
+        self.assertEqual(oar._fields, observation_action_reward.OAR._fields)
+        wanted = [[*oar.observation, 0, 0, 1, 0, np.tanh(oar.reward)]]
+        batch = tree.map_structure(lambda x: np.asarray(x)[np.newaxis], oar)
+        in_tf = tf_embedding.OAREmbedding(snt.Flatten(), 4)
+        np.testing.assert_allclose(
+            tf.function(in_tf)(tree.map_structure(tf.constant, batch)),
+            wanted,
+            rtol=1e-6,
+        )
+        in_jax = hk.transform(lambda x: jax_embedding.OAREmbedding(hk.Flatten(), 4)(x))
+        np.testing.assert_allclose(
+            jax.jit(in_jax.apply)({}, None, batch), wanted, rtol=1e-6
+        )
+
+    @parameterized.parameters(
+        (adders.NStepTransitionAdder, {'n_step': 1, 'discount': 1.0}, {}),
+        (
+            adders.SequenceAdder,
+            {'sequence_length': 3, 'period': 1},
+            {'sequence_length': 3},
+        ),
+    )
+    def test_reverb_adders_take_it(self, kind, arguments, for_signature):
+        env = with_oar()
+        signature = kind.signature(acme.make_environment_spec(env), **for_signature)
+        server = reverb.Server(
+            [reverb.Table.queue(adders.DEFAULT_PRIORITY_TABLE, 99, signature=signature)]
+        )
+        self.addCleanup(server.stop)
+        address = f'localhost:{server.port}'
+        adder, timesteps = kind(reverb.Client(address), **arguments), [env.reset()]
+        adder.add_first(timesteps[0])
+        for action in np.int32([1, 2, 3, 0]):
+            timesteps.append(env.step(action))
+            adder.add(action, timesteps[-1])
+        dataset = reverb.TrajectoryDataset.from_table_signature(
+            address, adders.DEFAULT_PRIORITY_TABLE, 1
+        )
+        stored = next(dataset.as_numpy_iterator()).data.observation
+        seen = [x.observation for x in timesteps[:3]]
+        wanted = (
+            tree.map_structure(lambda *x: np.stack(x), *seen)
+            if for_signature
+            else seen[0]
+        )
+        self.assertEqual(stored._fields, aow.OAR._fields)
+        assert_same(values(stored), values(wanted))
