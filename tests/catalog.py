@@ -10,6 +10,7 @@ from dm_env import specs
 
 import acme_obs_wrappers as aow
 import helpers
+import reference
 from acme_obs_wrappers import testing
 
 FIRST = aow.FillBehavior.FIRST
@@ -105,5 +106,5 @@ def fake():
 
 def play(env, steps):
     """Copies of the timesteps of some steps, with no call of `reset`."""
-    action = env.action_spec().generate_value()
+    action = reference.map_leaves(lambda x: x.generate_value(), env.action_spec())
     return [copy.deepcopy(env.step(action)) for _ in range(steps)]

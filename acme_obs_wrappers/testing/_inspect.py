@@ -20,9 +20,13 @@ Parts = dict[str, Any]  # Every container and leaf, by label.
 Snapshot = dict[str, Any]
 
 
+def _is_container(value: Any) -> bool:
+    return type(value) is not np.ndarray and containers.is_container(value)
+
+
 def _walk(value: Any, place: Place) -> Iterator[tuple[str, Any]]:
     yield str(place), value
-    if containers.is_container(value):
+    if _is_container(value):
         items = containers.by_key(value)
         for key, child_place in containers.places(value, place).items():
             yield from _walk(items[key], child_place)
@@ -49,7 +53,7 @@ def snapshot(found: Parts) -> Snapshot:
     """What some parts hold right now, as checksums, which take no room."""
     result: Snapshot = {}
     for label, value in found.items():
-        if containers.is_container(value):
+        if _is_container(value):
             result[label] = list(containers.by_key(value))
         else:
             array = np.asarray(value)
@@ -81,7 +85,7 @@ def held_bytes(found: Parts) -> int:
     """How much memory some parts keep alive. A view keeps all that it looks into."""
     sizes = {}
     for value in found.values():
-        if not containers.is_container(value):
+        if not _is_container(value):
             while isinstance(getattr(value, 'base', None), np.ndarray):
                 value = value.base
             array = np.asarray(value)

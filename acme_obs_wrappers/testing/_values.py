@@ -52,19 +52,15 @@ def _make_leaf(leaf: Leaf, tick: int) -> Array:
     return np.array(flat, leaf.dtype).reshape(leaf.shape).copy()
 
 
-def _flat_bounds(leaf: Leaf, default: tuple[Any, Any], dtype: type) -> list[Array]:
-    limits = bounds.of(leaf.spec) or default
-    return [np.broadcast_to(x, leaf.shape).ravel().astype(dtype) for x in limits]
-
-
 def _floats(leaf: Leaf, counts: Array) -> Array:
     default = (0, 1) if leaf.place.role == 'discount' else (-np.inf, np.inf)
-    low, high = _flat_bounds(leaf, default, float)
+    low, high = (np.asarray(x).astype(float) for x in bounds.of(leaf.spec) or default)
     # Keep to a modest stretch of wide bounds, as near to zero as they allow.
-    middle = np.clip(0.0, low, high)
-    reach = np.maximum(_FLOAT_RANGE, np.abs(middle) / 2)
+    middle = np.minimum(np.maximum(0.0, low), high)
+    reach = np.maximum(_FLOAT_RANGE, abs(middle) / 2)
     low, high = np.maximum(low, middle - reach), np.minimum(high, middle + reach)
-    result: Array = np.clip(low + (high - low) * (counts * _GOLDEN % 1), low, high)
+    shares = (counts * _GOLDEN % 1).reshape(leaf.shape)
+    result: Array = np.minimum(low + (high - low) * shares, high)
     return result
 
 

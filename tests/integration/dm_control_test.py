@@ -352,7 +352,6 @@ class ComposerTest(parameterized.TestCase):
     def test_disable_cameras_is_what_it_takes_to_run_without_opengl(self, call, output):
         code = f"""if True:
             import acme_obs_wrappers as aow
-import catalog
             from dm_control import composer
             from dm_control.manipulation import reach
             task = reach.reach_site_vision()
