@@ -11,10 +11,12 @@ import unittest
 
 import numpy as np
 from absl.testing import parameterized
+from dm_env import specs
 from PIL import Image
 
 import acme_obs_wrappers as aow
 import helpers
+import simulators
 from acme_obs_wrappers import gymnasium_adapter, testing, transforms
 from helpers import ROOT
 from simulators import needs_rendering
@@ -31,11 +33,10 @@ def run_example(name, *arguments, renderer=os.environ['MUJOCO_GL']):
 
 
 class ExamplesTest(parameterized.TestCase):
-    def test_show_chain_prints_what_the_readme_says(self):
+    def test_show_chain_needs_no_opengl(self):
         output = run_example('show_chain.py', renderer='disable')
         table = output.split('\n\n')[1]
         self.assertRegex(table, r'height +\(\) float64 +\(3,\) float32')
-        self.assertIn(table, PAGES[0].read_text())
         self.assertIn('Played 1000 steps', output)
 
     @needs_rendering
@@ -83,7 +84,7 @@ class ManualTest(parameterized.TestCase):
         # These have tests of their own.
         (x.stem, x)
         for x in PAGES
-        if '```python' in x.read_text() and x.stem not in ('recipes', 'extending')
+        if '```python' in x.read_text() and x.stem not in ('README', 'recipes', 'extending')
     )
     @needs_rendering
     def test_code_runs(self, page):
@@ -93,6 +94,14 @@ class ManualTest(parameterized.TestCase):
         for item in names.values():
             if isinstance(item, type) and issubclass(item, unittest.TestCase):
                 self.assertEqual(helpers.failures(item), {})
+
+    @needs_rendering
+    def test_the_readmes_chain(self):
+        env = helpers.run_page(PAGES[0])['wrap'](simulators.suite_task())
+        frame = env.reset().observation[-3:]
+        helpers.assert_spec(env.observation_spec(), specs.Array, (9, 84, 84), np.uint8)
+        helpers.assert_same(frame, env.physics.render(84, 84, 0).transpose(2, 0, 1))
+        self.assertTrue(env.step(np.ones(6, np.float32)).mid())
 
     def test_links_and_commands_exist(self):
         sessions = (ROOT / 'noxfile.py').read_text()
