@@ -57,7 +57,7 @@ class ActionRepeatWrapper(TransformWrapper):
         environment, is_usual, timestep = self._environment, sums.is_usual, None
         total, weight = sums.start
         try:
-            for _ in sums.repeats:
+            for _ in range(self._arguments['num_repeats']):
                 timestep = environment.step(duplicate(action))  # Some tasks edit it.
                 if is_plain := type(timestep) is TimeStep and timestep[0] is _MID:
                     step_type, reward, discount, observation = timestep
@@ -116,7 +116,6 @@ class _Sums(Transform):
             self._dtypes[i] = np.result_type(
                 self._dtypes[i], np.finfo(leaf.dtype).dtype
             )
-        self.repeats = range(count)
         # One float64 of each adds up far quicker in Python's own floats.
         self.is_usual = _is_one_double(rewards.spec) and _is_one_double(discounts.spec)
         as_lists = [0.0] * len(pairs), [1.0] * len(discounts.leaves)

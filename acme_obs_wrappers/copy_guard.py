@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from dm_env import TimeStep
 
 from acme_obs_wrappers._core import checks, timesteps
-from acme_obs_wrappers._core.leaf import copier, duplicate, fresh
+from acme_obs_wrappers._core.leaf import copier, copy_if_possible, duplicate, fresh
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
@@ -88,7 +87,7 @@ def _copy_the_rest(timestep: Any, read_only: bool) -> dm_env.TimeStep:
 
     def copy_field(value: Any) -> Any:
         if not isinstance(value, np.ndarray):
-            return copy.deepcopy(value)
+            return copy_if_possible(value)
         return _locked(fresh(value)) if read_only else fresh(value)
 
     fields = {'step_type': timestep.step_type, **timesteps.extras(timestep)}

@@ -103,7 +103,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Starts an episode. A seed gives the one that the task built with it would."""
+        """Starts an episode, after seeding the task's own generator if given a seed."""
         super().reset(seed=seed)
         if seed is not None and not control.reseed(self.environment, seed):
             warnings.warn(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import copy
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -15,7 +14,7 @@ import numpy.typing as npt
 from acme_obs_wrappers._core import aggregators, bounds, checks, history
 from acme_obs_wrappers._core.casting import Array
 from acme_obs_wrappers._core.history import FillBehavior
-from acme_obs_wrappers._core.leaf import fresh
+from acme_obs_wrappers._core.leaf import copy_if_possible, fresh
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, State, Transform
 
@@ -106,7 +105,9 @@ class ObservationBufferWrapper(TransformWrapper):
                 buffer = Leaf(buffered.spec, leaf.place)
                 key = leaf.place.keys, buffer.shape, buffer.dtype.str
                 if key not in trials:
-                    tried = aggregator if nest._is_first else copy.deepcopy(aggregator)
+                    tried = (
+                        aggregator if nest._is_first else copy_if_possible(aggregator)
+                    )
                     trials[key] = aggregators.try_out(tried, buffer)
                 spec, apply = aggregators.after(
                     buffered.apply, aggregator, buffer, *trials[key]

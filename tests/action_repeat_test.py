@@ -176,6 +176,12 @@ class ActionRepeatWrapperTest(parameterized.TestCase):
         assert_same(got, wanted)
         assert_same(got, float(reward) + float(reward) / 2 + float(reward) / 4)
 
+    def test_the_count_may_be_changed(self):
+        env = repeat(2)
+        env.reset()
+        env._arguments['num_repeats'] = 4
+        self.assertEqual(env.step(None).observation, 4)
+
     def test_a_missing_reward_is_named(self):
         env = repeat(reward=None)
         env.reset()

@@ -44,7 +44,13 @@ class Record:
     reward: object
     discount: object
     observation: object
-    note: str
+    note: str = dataclasses.field(default='lost', init=False)
+
+    @classmethod
+    def noted(cls, *fields):
+        record = cls(*fields[:-1])
+        object.__setattr__(record, 'note', fields[-1])
+        return record
 
 
 class Editing(helpers.Simulated):
@@ -144,8 +150,13 @@ class EveryWrapperTest(parameterized.TestCase):
             pass
 
         wanted = catalog.play(wrap(catalog.fake()), 16)
-        for kind, extra in (Subclass, ()), (Extended, ('kept',)), (Record, ('kept',)):
-            env = wrap(Rewriting(catalog.fake(), lambda x, k=kind, e=extra: k(*x, *e)))
+        makers = {
+            Subclass: lambda x: Subclass(*x),
+            Extended: lambda x: Extended(*x, 'kept'),
+            Record: lambda x: Record.noted(*x, 'kept'),
+        }
+        for kind, make in makers.items():
+            env = wrap(Rewriting(catalog.fake(), make))
             for got, plain in zip(catalog.play(env, 16), wanted):
                 self.assertIs(type(got), kind)
                 self.assertEqual(getattr(got, 'note', 'kept'), 'kept')

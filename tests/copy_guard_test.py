@@ -1,6 +1,7 @@
 """Tests of the copy guard."""
 
 import collections
+import threading
 
 import dm_env
 import numpy as np
@@ -99,6 +100,12 @@ class CopyGuardWrapperTest(parameterized.TestCase):
             )
             self.assertTrue(timestep.action.flags.c_contiguous)
             self.assertEqual(timestep.action.flags.writeable, not read_only)
+
+    def test_a_field_that_cannot_be_copied_passes(self):
+        kind = collections.namedtuple('Extended', [*dm_env.TimeStep._fields, 'lock'])
+        inner, lock = Scripted(FLOAT), threading.Lock()
+        inner.timesteps = [kind(*dm_env.restart(0.0), lock)]
+        self.assertIs(aow.CopyGuardWrapper(inner).reset().lock, lock)
 
     def test_a_wrong_shape_is_refused(self):
         env = aow.CopyGuardWrapper(Scripted({'x': VECTOR}, [{'x': np.ones(3)}]))

@@ -281,6 +281,47 @@ class Parity(Narrowed):
         return (value % 2).astype(self.dtype)
 
 
+class Remainder(Narrowed):
+    def map(self, value):
+        return (value % 1024 + value % 256).astype(self.dtype)
+
+
+class LowByte(Narrowed):
+    def map(self, value):
+        return (value % 256).astype(self.dtype)
+
+
+class WrapsToAByte(Narrowed):
+    dtype, bounds = np.uint8, (0, 255)
+
+    def map(self, value):
+        return value.astype(self.dtype)
+
+
+class TurnsTheSignOnTheWay(Scaled):
+    bounds = -np.inf, np.inf
+
+    def map(self, value):
+        return value.astype(np.int8).astype(float)
+
+
+class ShortTable(Scaled):
+    def map(self, value):
+        return np.linspace(0, 1, 128)[value]
+
+
+class NoisyActions(Sound):
+    """Sound: it draws before the inner step, as it must."""
+
+    def __init__(self, environment):
+        super().__init__(environment)
+        self.random = np.random.default_rng(0)
+
+    def step(self, action):
+        noise = self.random.normal(0, 0.1, 2)
+        return super().step(None if action is None else np.clip(action + noise, -1, 1))
+
+
 class Wraps(Narrowed):
     def map(self, value):
         return value.astype(self.dtype)
@@ -479,6 +520,9 @@ SOUND = [
     Narrowed,
     Saturated,
     Parity,
+    Remainder,
+    LowByte,
+    NoisyActions,
     Acting,
     RefusesBatchesInOtherWords,
 ]
@@ -493,6 +537,7 @@ CAUGHT_BY = {
         MinimumTooHigh: "'position'",
         DifferencesTooNarrow: "'position'",
         ScaledByHalfTheRange: "'pixels'",
+        ShortTable: "'pixels'.*IndexError",
         RewardBoundsTooNarrow: 'reward',
     },
     'test_actions_at_the_bounds_are_valid_inside': {
@@ -500,6 +545,8 @@ CAUGHT_BY = {
     },
     'test_integers_do_not_wrap': {
         Wraps: "'count'",
+        WrapsToAByte: "'count'",
+        TurnsTheSignOnTheWay: "'pixels' turns 255 into -1",
         WrapsOnTheWay: "'count'",
         TurnsTheSign: "'pixels' turns 255 into -1",
     },

@@ -1,5 +1,6 @@
 """Tests of the base class for users' wrappers."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -65,6 +66,19 @@ class ObservationWrapperTest(absltest.TestCase):
         ):
             mine = type('Mine', (base,), dict.fromkeys(names.split(), 'mine'))
             assert_same(*(catalog.play(x(catalog.fake()), 15) for x in (mine, base)))
+
+    def test_a_copy_calls_transform_as_it_is_made(self):
+        class Scale(aow.ObservationWrapper):
+            gain = 2
+
+            def transform(self, spec):
+                gain = self.gain
+                return spec, lambda x: gain * x
+
+        env = Scale(Scripted(VECTOR, [[1, 2]]))
+        twin = copy.deepcopy(env)
+        env.gain = twin.gain = 5
+        assert_same(twin.reset(), env.reset())
 
     def test_attributes_of_a_subclass_are_pickled(self):
         env = Apply(catalog.fake(), function=np.negative)

@@ -12,6 +12,7 @@ import pathlib
 import pickle
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 from absl.testing import absltest, parameterized
@@ -73,8 +74,15 @@ class PicklesTest(parameterized.TestCase):
             stored, _ = pickle.loads(
                 (FIXTURES / 'format_1' / f'{name}.pickle').read_bytes()
             )
-            env = pickle.loads(stored)
-            env.environment.observation_spec().update(spec)
+
+            def restore(fake, state, spec=spec):
+                vars(fake).update(state)
+                fake.observation_spec().update(spec)
+
+            with mock.patch.object(
+                testing.FakeEnvironment, '__setstate__', restore, create=True
+            ):
+                env = pickle.loads(stored)
             self.assertRaisesRegex(ValueError, 'no longer fits', catalog.play, env, 1)
             testing.check_environment(env)
 

@@ -52,6 +52,26 @@ class Brightness(aow.EnvironmentWrapper):
         )
 
 
+class MyStack(aow.FrameStackingWrapper):
+    pass
+
+
+class Noisy(aow.ObservationWrapper):
+    def make_transforms(self, inner):
+        self._arguments['random'] = np.random.default_rng(0)
+        return super().make_transforms(inner)
+
+    def transform(self, spec):
+        random = self._arguments['random']
+        return spec, lambda image: image ^ random.integers(256, dtype='u1')
+
+
+class Drawing(aow.EnvironmentWrapper):
+    def __init__(self, environment):
+        super().__init__(environment)
+        self.random = np.random.RandomState(0)
+
+
 def delays():
     return functools.partial(np.random.default_rng(0).integers, 3)
 
@@ -144,6 +164,14 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
             lambda env: aow.ObservationBufferWrapper(env, delay=delays()),
             'works on it',
         ),
+        ('named_by_a_subclass', lambda env: MyStack(env, keys=CAMERA), 'works on it'),
+        (
+            'filmed',
+            lambda env: aow.VideoRecorderWrapper(env, catalog.VIDEOS.name, key=CAMERA),
+            'works on it',
+        ),
+        ('by_a_users_function', Noisy, 'works on it'),
+        ('by_anyone_with_a_generator', Drawing, 'works on it'),
         ('derived', Brightness, 'adds leaves'),
     )
     def test_filters_and_warns_if_a_wrapper_further_in_needs_it(self, wrap, reason):
@@ -153,6 +181,13 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
             )
         twin = aow.RemoveVisionWrapper(wrap(Composer(CAMERA, 'x')))
         assert_same(catalog.play(env, 15), catalog.play(twin, 15))
+
+    def test_stops_through_wrappers_that_leave_the_camera_alone(self):
+        inner = Noisy(MyStack(aow.EnvironmentWrapper(Composer(CAMERA, 'x'))), keys='x')
+        with warnings.catch_warnings():
+            warnings.simplefilter('error')
+            env = aow.RemoveVisionWrapper(inner, stop_rendering=True)
+        self.assertFalse(env.task.observables[CAMERA].enabled)
 
     def test_spares_an_observable_that_is_kept_under_another_key(self):
         inner = Composer(CAMERA, 'x', 'same')

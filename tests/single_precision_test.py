@@ -251,7 +251,7 @@ class BothWrappersTest(parameterized.TestCase):
         env = wrapper(inner)
         observe(env, 2)
         self.assertRaisesRegex(ValueError, 'action: expected', env.step, [1, 2])
-        self.assertEqual(inner.actions, [None, None])
+        self.assertEqual(inner.actions, [None, 0])
 
 
 class IntegerRangeTest(absltest.TestCase):

@@ -175,6 +175,12 @@ class HookTest(parameterized.TestCase):
         )
         self.assertRaisesRegex(ValueError, 'reward: expected shape', observe, env, 2)
 
+    def test_the_inner_environment_may_be_replaced(self):
+        env = aow.SinglePrecisionWrapper(aow.FrameStackingWrapper(Scripted(FLOAT)))
+        env.environment._environment = Scripted(VECTOR, [[1, 2]], action_spec=VECTOR)
+        self.assertEqual(env.reset().observation.shape, (2, 4))
+        self.assertEqual(env.action_spec().shape, (2,))
+
     def test_an_environment_need_not_have_reward_specs(self):
         script = Scripted(FLOAT, [1, 2], discount=0.0)
         names = 'reset', 'step', 'observation_spec'

@@ -6,7 +6,7 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers._core import control, nests
+from acme_obs_wrappers._core import bounds, control, nests
 
 ROLES = ('observation', 'action', 'reward', 'discount')
 # These return constants, and take as long as a step to build them.
@@ -21,7 +21,7 @@ class Asker:
     """Asks one environment."""
 
     def __init__(self, environment: Any) -> None:
-        self._environment = environment
+        self.environment = environment
         # The suite task that would run if the observation spec were asked for.
         self._task = None
         for link in control.links(environment):
@@ -34,20 +34,24 @@ class Asker:
         """Returns one of the specs."""
         if role == 'observation' and self._task is not None:
             with control.random_state_kept(self._task):
-                return self._environment.observation_spec()
-        return getattr(self._environment, f'{role}_spec')()
+                return self.environment.observation_spec()
+        return getattr(self.environment, f'{role}_spec')()
 
     def if_changed(self, layout: nests.Layout, observation: Any) -> Any:
         """Returns a spec that differs from its layout, given a FIRST's observation."""
         role = layout.place.role
         if role == 'observation' and self._task is not None:
-            if nests.fits(layout, observation):
+            # Bounds come only from a wrapper between, and no observation shows them.
+            if any(bounds.of(leaf.spec) for leaf in layout.leaves):
+                spec = self.ask(role)
+            elif nests.fits(layout, observation):
                 return None
-            spec = control.spec_shown_by(self._environment, observation) or self.ask(
-                role
-            )
+            else:
+                spec = control.spec_shown_by(self.environment, observation) or self.ask(
+                    role
+                )
         else:
-            method = getattr(self._environment, f'{role}_spec')
+            method = getattr(self.environment, f'{role}_spec')
             if getattr(method, '__func__', None) in _DEFAULTS:
                 return None
             spec = method()

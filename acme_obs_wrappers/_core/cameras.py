@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from acme_obs_wrappers._core import control, nests, selection
+import numpy as np
+
+from acme_obs_wrappers._core import asking, control, nests, selection
 from acme_obs_wrappers._core.leaf import Leaf, Place
 
+_PACKAGE = 'acme_obs_wrappers.'
 Address = tuple[Any, ...]  # An observable's keys in the observation.
 
 # What is switched off again at each reset of an environment.
@@ -74,27 +77,48 @@ def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
         inner = nests.parse(inner_spec, Place('observation')).leaves
         if spec is _spec(link) and spec is not inner_spec:
             yield f'the {name} further in keeps the spec that it was built with'
-        if type(link).__module__.startswith('acme_obs_wrappers.'):
-            if _works_on(control.arguments(link), inner, addresses):
-                yield f'the {name} further in works on it'
-        else:
-            outer = nests.parse(spec, Place('observation')).leaves
-            if {x.place.keys for x in outer} - {x.place.keys for x in inner}:
-                yield f'the {name} further in adds leaves, which may come from it'
+        hook = getattr(type(link), 'make_transforms', type(link))
+        is_ours = hook.__module__.startswith(_PACKAGE)
+        outer = nests.parse(spec, Place('observation')).leaves
+        if _works_on(link, inner, addresses):
+            yield f'the {name} further in works on it'
+        if not is_ours and {x.place.keys for x in outer} - {
+            x.place.keys for x in inner
+        }:
+            yield f'the {name} further in adds leaves, which may come from it'
 
 
 def _spec(environment: Any) -> Any:
     return environment.observation_spec()
 
 
-def _works_on(
-    arguments: Mapping[str, Any], leaves: list[Leaf], addresses: set[Address]
-) -> bool:
-    """Whether one of our wrappers names these leaves, or draws numbers for them."""
+def _works_on(link: Any, leaves: list[Leaf], addresses: set[Address]) -> bool:
+    """Whether a wrapper names these leaves, or may draw random numbers for them."""
+    arguments = control.arguments(link)
     stopped = {leaf for leaf in leaves if leaf.place.keys in addresses}
-    named = [selection.match(leaves, [x], False) for x in arguments.get('keys') or ()]
+    keys = arguments.get('keys') or [x for x in [arguments.get('key')] if x is not None]
+    is_checked = isinstance(link, asking.KeepsItsSpec)  # Others' keys may be anything.
+    named = [selection.match(leaves, [str(x)], False) for x in keys if is_checked]
     if any(found and found <= stopped for found in named):
         return True
     chosen = set().union(*named) if named else set(leaves)
-    chosen -= selection.match(leaves, arguments.get('exclude') or (), False)
-    return bool(chosen & stopped) and any(map(callable, arguments.values()))
+    if is_checked:
+        chosen -= selection.match(leaves, arguments.get('exclude') or (), False)
+    return bool(chosen & stopped) and _may_draw(link)
+
+
+def _may_draw(link: Any) -> bool:
+    """Whether a wrapper holds a generator, or runs a user's code on observations."""
+    held = getattr(link, '__dict__', {}).values()
+    if any(isinstance(x, (np.random.Generator, np.random.RandomState)) for x in held):
+        return True
+    if not (
+        isinstance(link, asking.KeepsItsSpec)
+        and 'observation' in vars(link)['_plan'].transforms
+    ):
+        return False
+    hooks = [
+        getattr(type(link), name, None) for name in ('make_transforms', 'transform')
+    ]
+    is_users = any(x and not x.__module__.startswith(_PACKAGE) for x in hooks)
+    return is_users or any(map(callable, control.arguments(link).values()))

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._core import nests
+from acme_obs_wrappers._core import casting, nests
 from acme_obs_wrappers._core.leaf import Place
 
 _SUITE = 'dm_control.rl.control'
@@ -157,17 +157,19 @@ def mend(environment: Any, reward: Any, discount: Any) -> tuple[Any, Any]:
 
 
 def _is_zero(value: Any) -> bool:
-    is_number = isinstance(value, (int, float, np.number, np.ndarray))
+    is_number = isinstance(value, (float, np.floating, np.ndarray))
     return bool(is_number and not np.ndim(value) and value == 0)
 
 
 def _fill(environment: Any, role: str, zero: Any) -> Any:
-    if not hasattr(environment, f'{role}_spec'):
-        return zero
-    layout = nests.parse(getattr(environment, f'{role}_spec')(), Place(role))
+    try:
+        layout = nests.parse(getattr(environment, f'{role}_spec')(), Place(role))
+    except (AttributeError, NotImplementedError, TypeError):
+        return zero  # It has no such spec, and our wrapper has needed none.
     if nests.fits(layout, zero):
         return zero
-    return layout.unflatten(np.zeros(leaf.shape, leaf.dtype) for leaf in layout.leaves)
+    zeros = (np.zeros(leaf.shape, leaf.dtype) for leaf in layout.leaves)
+    return layout.unflatten(map(casting.plain, zeros))
 
 
 def observables(task: Any) -> dict[tuple[Any, ...], Any]:

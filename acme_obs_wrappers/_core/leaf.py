@@ -118,12 +118,20 @@ def duplicate(value: Any) -> Any:
     return copy.deepcopy(value)
 
 
+def copy_if_possible(value: Any) -> Any:
+    """A deep copy, or the value itself if it holds a lock, a file or the like."""
+    try:
+        return copy.deepcopy(value)
+    except TypeError:
+        return value
+
+
 def copier(leaf: Leaf) -> Function:
     """Returns a function that checks a value, and copies it if it could change."""
     shape, dtype, is_simple = leaf.shape, leaf.dtype, not leaf.dtype.hasobject
     scalars: set[type] = set()
     if not shape and casting.is_real(dtype):
-        scalars = {t for t in (dtype.type, bool, float) if np.dtype(t) == dtype}
+        scalars = {t for t in (dtype.type, bool, int, float) if np.dtype(t) == dtype}
 
     def copy_leaf(value: Any) -> Any:
         kind = type(value)

@@ -7,6 +7,9 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+# Lines that cross an image's edge are drawn otherwise if the buffer ends there too.
+_MARGIN = 16
+
 
 @contextlib.contextmanager
 def drawing(physics: Any, width: int, height: int) -> Iterator[None]:
@@ -45,7 +48,7 @@ def close(physics: Any) -> None:
 
 
 class _Fitted:
-    """Stands in for an `MjrContext`, whose buffer is only as large as our images.
+    """Stands in for an `MjrContext`, whose buffer is hardly larger than our images.
 
     A software renderer pays for the whole buffer, 640x480 by default, on every frame.
     Anyone else who uses the context has to ask for `ptr`, and gets the whole back.
@@ -54,7 +57,7 @@ class _Fitted:
     def __init__(self, contexts: Any) -> None:
         self._gl, self._context = contexts.gl, contexts.mujoco
         self._whole = self._context.ptr.offWidth, self._context.ptr.offHeight
-        self._size = 0, 0
+        self._size: tuple[int, ...] = 0, 0
         self.is_ours = False
         self.free = self._context.free
 
@@ -65,7 +68,8 @@ class _Fitted:
         return self._context.ptr
 
     def make_room(self, width: int, height: int) -> None:
-        size = max(width, self._size[0]), max(height, self._size[1])
+        wanted = zip((width + _MARGIN, height + _MARGIN), self._size, self._whole)
+        size = tuple(min(max(new, old), most) for new, old, most in wanted)
         if size != self._size:
             mujoco, pointer = sys.modules['mujoco'], self._context.ptr
             with self._gl.make_current() as gl:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextvars
+import copy
 import dataclasses
-from typing import Any
+from typing import Any, cast
 
 import dm_env
 import numpy as np
@@ -37,7 +38,7 @@ def unpack(timestep: Any) -> list[Any]:
 def extras(timestep: Any) -> dict[str, Any]:
     """The fields beyond those four."""
     if dataclasses.is_dataclass(timestep):
-        names = [field.name for field in dataclasses.fields(timestep) if field.init]
+        names = [field.name for field in dataclasses.fields(timestep)]
     else:
         names = getattr(timestep, '_fields', [])
     return {name: getattr(timestep, name) for name in names if name not in FIELDS}
@@ -45,8 +46,12 @@ def extras(timestep: Any) -> dict[str, Any]:
 
 def replace(timestep: Any, **changes: Any) -> dm_env.TimeStep:
     """A timestep of the same class, with the same extra fields."""
-    method = getattr(type(timestep), '_replace', dataclasses.replace)
-    result: dm_env.TimeStep = method(timestep, **changes)
+    if hasattr(timestep, '_replace'):
+        return cast(dm_env.TimeStep, timestep._replace(**changes))
+    # `dataclasses.replace` would reset the fields that have `init=False`.
+    result: dm_env.TimeStep = copy.copy(timestep)
+    for name, value in changes.items():
+        object.__setattr__(result, name, value)
     return result
 
 

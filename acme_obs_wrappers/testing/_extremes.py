@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +17,7 @@ from acme_obs_wrappers.transforms import Leaf, Nest
 
 MakeRig = Callable[[], _spy.Rig]
 Edit = Callable[[Any], Any]
+_ACCIDENTS = (AttributeError, LookupError, NameError, ZeroDivisionError)
 
 
 def _numbers(environment: Any, roles: Sequence[str]) -> Iterator[tuple[Nest, Leaf]]:
@@ -47,15 +47,18 @@ def _episode(rig: _spy.Rig, nest: Nest, leaf: Leaf, edit: Edit) -> list[Any]:
 
     rig.inner.tamper, timesteps = tamper, []
     # One leaf at a time, so that a rightful refusal of one hides nothing of another.
-    with (
-        warnings.catch_warnings(),
-        np.errstate(all='ignore'),
-        contextlib.suppress(Exception),
-    ):
-        warnings.simplefilter('ignore')
-        timesteps.append(rig.reset())
-        while len(timesteps) <= _spy.EPISODE_LENGTH and not timesteps[-1].last():
-            timesteps.append(rig.step())
+    try:
+        with warnings.catch_warnings(), np.errstate(all='ignore'):
+            warnings.simplefilter('ignore')
+            timesteps.append(rig.reset())
+            while len(timesteps) <= _spy.EPISODE_LENGTH and not timesteps[-1].last():
+                timesteps.append(rig.step())
+    except _ACCIDENTS as error:
+        raise AssertionError(
+            f'a valid inner {leaf.label} near its limits raised {error!r}'
+        ) from error
+    except Exception:  # Any other error is taken for a refusal.
+        pass
     return timesteps
 
 
@@ -118,27 +121,31 @@ def check_integers(make: MakeRig) -> None:
 
 
 def _check_high_bits(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
-    """A result that heeds a change of 128, but not one of 2**32, has wrapped."""
-    far = 2 ** (4 * leaf.dtype.itemsize)
+    """A result that heeds bit 31 but not bit 32 has wrapped; and so for 16 and 8."""
     low, high = (x.astype(object) for x in _values.ends(leaf))
     # The fake's own values are within 128 of zero, or of a bound.
-    if far <= 128 or np.any(high - np.maximum(low, 0) < far + 256):
-        return
+    room = np.min(high - np.maximum(low, 0)) - 128
 
     def record(shift: int) -> list[_inspect.Snapshot]:
         rig, step = make(), leaf.dtype.type(shift)
         _episode(rig, nest, leaf, lambda x: np.asarray(x + step, leaf.dtype))
         return rig.record
 
-    usual, distant = record(0), record(far)
-    near, heeded = (
-        {label for pair in zip(usual, other) for label in _inspect.differences(*pair)}
-        for other in (record(128), distant)
-    )
-    if len(distant) == len(usual) and near - heeded:
-        raise AssertionError(
-            f'{min(near - heeded)} stays as it is when {leaf.label} is {far} more'
-        )
+    def heeding(shift: int) -> set[str]:
+        shifted = record(shift)
+        if len(shifted) < len(usual):  # It refused.
+            return {label for snapshot in usual for label in snapshot}
+        return {x for pair in zip(usual, shifted) for x in _inspect.differences(*pair)}
+
+    usual = record(0)
+    for bits in (x for x in (8, 16, 32) if 2**x <= room):
+        for label in sorted(heeding(2 ** (bits - 1)) - heeding(2**bits)):
+            dtype = next(x[label] for x in usual if label in x)[1]
+            # A remainder by 256 that is kept in a wider integer is likely meant.
+            if not (bits == 8 and dtype.kind in 'iu' and dtype.itemsize > 1):
+                raise AssertionError(
+                    f'{label} stays as it is when {leaf.label} is 2**{bits} more'
+                )
 
 
 def _check_sign(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
@@ -147,18 +154,18 @@ def _check_sign(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
     def first_values(edit: Edit) -> tuple[Any, Any]:
         rig = make()
         for timestep in _episode(rig, nest, leaf, edit)[:1]:
-            return rig.inner.sent[0][0].get(leaf.label), _inspect.parts(timestep).get(
-                leaf.label
-            )
+            sent, got = rig.inner.sent[0][0], _inspect.parts(timestep)
+            return sent.get(leaf.label), got.get(leaf.label)
         return None, None
 
     sent, usual = first_values(lambda x: x)
     if sent is None or not np.array_equal(sent, usual):
         return
-    # Next to the lowest too: it is a multiple of every width, and would wrap to 0.
     low, high = _values.ends(leaf)
-    for end in high, np.asarray(low + (low < high), leaf.dtype):
-        got = np.asarray(first_values(_in_turn([end]))[1])
-        is_cast = got.dtype.kind in 'iu' and np.array_equal(got, end.astype(got.dtype))
-        if is_cast and np.any((got < 0) != (end < 0)):
-            raise AssertionError(f'{leaf.label} turns {end.flat[0]} into {got.flat[0]}')
+    for end in high, low:
+        got = first_values(_in_turn([end]))[1]
+        turned = end.astype(f'{"u" if leaf.dtype.kind == "i" else "i"}{end.itemsize}')
+        if np.array_equal(got, turned) and np.any((turned < 0) != (end < 0)):
+            raise AssertionError(
+                f'{leaf.label} turns {end.flat[0]} into {turned.flat[0]}'
+            )

@@ -218,6 +218,28 @@ class AskingTest(parameterized.TestCase):
         self.assertRaisesRegex(ValueError, 'action: expected shape', env.step, 0.5)
         self.assertEqual(inner.physics.time(), 0)
 
+    def test_an_ignored_action_may_be_anything_even_over_dm_controls_scaler(self):
+        env = aow.SinglePrecisionWrapper(action_scale.Wrapper(suite_task(), -1.0, 1.0))
+        self.assertTrue(env.step('anything').first())
+
+    def test_bounds_that_a_wrapper_between_adds_are_followed(self):
+        class Curriculum(aow.EnvironmentWrapper):
+            limit = 8
+
+            def observation_spec(self):
+                spec = super().observation_spec()
+                return {
+                    **spec,
+                    'noise': specs.BoundedArray((1,), float, -9, self.limit),
+                }
+
+        env, bare = aow.SinglePrecisionWrapper(Curriculum(noisy())), noisy()
+        env.environment.limit = 9
+        helpers.assert_same(
+            *(x.physics.get_state() for x in (env, bare) if x.reset() and x.reset())
+        )
+        self.assertEqual(env.observation_spec()['noise'].maximum, 9)
+
     def test_check_environment_passes_dm_controls_scaler(self):
         env = action_scale.Wrapper(suite_task('quadruped', 'walk'), -1.0, 1.0)
         testing.check_environment(env)

@@ -84,7 +84,8 @@ class ManualTest(parameterized.TestCase):
         # These have tests of their own.
         (x.stem, x)
         for x in PAGES
-        if '```python' in x.read_text() and x.stem not in ('README', 'recipes', 'extending')
+        if '```python' in x.read_text()
+        and x.stem not in ('README', 'recipes', 'extending')
     )
     @needs_rendering
     def test_code_runs(self, page):

@@ -116,6 +116,13 @@ class BitsTest(parameterized.TestCase):
         images = [x.tobytes() for x in got.values() if np.ndim(x) == 3]
         self.assertLen(set(images), 6)
 
+    def test_lines_at_the_edge_of_a_small_buffer(self):
+        options = {'render_flag_overrides': {'wireframe': True}}
+        env, twin = (suite_task('cartpole', 'swingup') for _ in range(2))
+        env = aow.MujocoPixelWrapper(env, height=50, width=70, render_kwargs=options)
+        twin.reset()
+        assert_same(env.reset().observation, twin.physics.render(50, 70, 0, **options))
+
     def test_a_small_buffer_grows_for_larger_images_whoever_renders(self):
         twin, env = (
             suite_task(),

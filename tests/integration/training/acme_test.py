@@ -391,7 +391,11 @@ DIFFERENCES = {
         0.3,
     ),
     'scale_dtype': (lambda m: scaled(m, UNIT, np.ones(1, 'f4')).dtype, 'f4', 'f8'),
-    'scale_shape': (lambda m: scaled(m, UNIT, 0.0).tolist(), [0.5], ValueError),
+    'scale_shape': (
+        lambda m: scaled(m, UNIT.replace(maximum=[1]), 0.0).tolist(),
+        [0.5],
+        ValueError,
+    ),
     'scale_index': (lambda m: scaled(m, specs.DiscreteArray(3), 2), TypeError, 2),
     'scale_infinite': (
         lambda m: scaled(m, UNIT.replace(maximum=np.inf), np.zeros(1)).item(),

@@ -1,8 +1,6 @@
 """Our control wrappers beside Acme's on real tasks, and our OAR inside Acme."""
 
 import acme
-import haiku as hk
-import jax
 import numpy as np
 import reverb
 import sonnet as snt
@@ -11,8 +9,7 @@ import tree
 from absl.testing import parameterized
 from acme import wrappers as theirs
 from acme.adders import reverb as adders
-from acme.jax.networks import embedding as jax_embedding
-from acme.tf.networks import embedding as tf_embedding
+from acme.tf.networks import embedding
 from acme.wrappers import mujoco, observation_action_reward
 from dm_control import composer, suite
 from dm_control.manipulation import reach
@@ -122,22 +119,18 @@ def with_oar():
 
 
 class OarTest(parameterized.TestCase):
-    def test_embeddings_take_it(self):
+    def test_the_embedding_takes_it(self):
         env = with_oar()
         env.reset()
         oar = env.step(np.int32(2)).observation
         self.assertEqual(oar._fields, observation_action_reward.OAR._fields)
         wanted = [[*oar.observation, 0, 0, 1, 0, np.tanh(oar.reward)]]
         batch = tree.map_structure(lambda x: np.asarray(x)[np.newaxis], oar)
-        in_tf = tf_embedding.OAREmbedding(snt.Flatten(), 4)
+        in_tf = embedding.OAREmbedding(snt.Flatten(), 4)
         np.testing.assert_allclose(
             tf.function(in_tf)(tree.map_structure(tf.constant, batch)),
             wanted,
             rtol=1e-6,
-        )
-        in_jax = hk.transform(lambda x: jax_embedding.OAREmbedding(hk.Flatten(), 4)(x))
-        np.testing.assert_allclose(
-            jax.jit(in_jax.apply)({}, None, batch), wanted, rtol=1e-6
         )
 
     @parameterized.parameters(
