@@ -233,11 +233,11 @@ class _Stack(State):
     def clear(self) -> None:
         self._is_empty = True
 
-    def save(self) -> Array | None:
-        return None if self._is_empty else self._frames[:-1].copy()
+    def save(self) -> Array:
+        return self._frames[:-1].copy()
 
     def restore(self, saved: Array | None) -> None:
-        if saved is not None:
+        if saved is not None:  # Format 1 has None after a FIRST that was refused.
             history.check_stored(self.leaf, saved, self._frames[:-1].shape)
             self._frames[:-1] = saved
             self._is_empty = False

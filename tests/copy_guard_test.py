@@ -1,6 +1,7 @@
 """Tests of the copy guard."""
 
 import collections
+import dataclasses
 import threading
 
 import dm_env
@@ -51,6 +52,7 @@ class CopyGuardWrapperTest(parameterized.TestCase):
     @parameterized.parameters(
         (FLOAT, 1.5, np.float64(1.5)),
         (specs.Array((), 'f4'), 1.5, np.float32(1.5)),
+        (specs.Array((2,), 'f4'), np.ones(2), np.ones(2, 'f4')),
         (VECTOR, [1, 2], np.array([1.0, 2.0])),
         (specs.Array((0,), 'u1'), memoryview(b'ab'), np.uint8([97, 98])),
     )
@@ -58,6 +60,17 @@ class CopyGuardWrapperTest(parameterized.TestCase):
         assert_same(
             aow.CopyGuardWrapper(Scripted(spec, [value])).reset().observation, wanted
         )
+
+    def test_what_cannot_change_passes_as_it_is(self):
+        spec, frame = [FLOAT, FLOAT, specs.Array((), bool)], [1.5, None, True]
+        got = aow.CopyGuardWrapper(Scripted(spec, [frame])).reset().observation
+        self.assertEqual(list(map(type, got)), list(map(type, frame)))
+
+    def test_the_items_of_an_action_are_copied_too(self):
+        env, action = aow.CopyGuardWrapper(Scripted(FLOAT, [0])), np.array([{'n': 1}])
+        env.step(action)
+        action[0]['n'] = 2
+        self.assertEqual(env.actions[0].tolist(), [{'n': 1}])
 
     def test_read_only_spares_the_inner_arrays(self):
         frame = np.ones(2)
@@ -100,6 +113,16 @@ class CopyGuardWrapperTest(parameterized.TestCase):
             )
             self.assertTrue(timestep.action.flags.c_contiguous)
             self.assertEqual(timestep.action.flags.writeable, not read_only)
+
+    def test_the_fields_of_a_dataclass_are_copied(self):
+        kind = dataclasses.make_dataclass(
+            'Record', [*dm_env.TimeStep._fields, 'action']
+        )
+        inner, action = Scripted(FLOAT), np.ones(1)
+        inner.timesteps = [kind(*dm_env.restart(0.0), action)]
+        got = aow.CopyGuardWrapper(inner).reset()
+        action[0] = 2
+        self.assertEqual(got.action.tolist(), [1])
 
     def test_a_field_that_cannot_be_copied_passes(self):
         kind = collections.namedtuple('Extended', [*dm_env.TimeStep._fields, 'lock'])

@@ -88,6 +88,10 @@ class FlattenObservationWrapperTest(parameterized.TestCase):
         env = flatten([specs.Array((2,), float), FLOAT], [vector, scalar])
         self.assertRaisesRegex(ValueError, r'observation\[.\]: expected', env.reset)
 
+    def test_bools_are_bounded_by_false_and_true(self):
+        spec = flatten(specs.Array((1,), bool)).observation_spec()
+        assert_spec(spec, specs.BoundedArray, (1,), bool, False, True)
+
     def test_a_single_vector_is_copied(self):
         frame = np.ones(2)
         self.assertFalse(

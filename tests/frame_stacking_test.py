@@ -10,7 +10,7 @@ from dm_env import specs
 
 import acme_obs_wrappers as aow
 import catalog
-from acme_obs_wrappers import testing
+from acme_obs_wrappers import testing, transforms
 from helpers import FLOAT, Scripted, assert_same, assert_spec, lists, observe
 
 ZEROS, FIRST = aow.FillBehavior
@@ -220,6 +220,47 @@ class FrameStackingWrapperTest(parameterized.TestCase):
         )
         self.assertLess(tracemalloc.get_traced_memory()[1], 2**20)
 
+    def test_whole_images_are_joined_along_their_first_axis(self):
+        frames = np.arange(12).reshape(2, 1, 2, 3)
+        inner = Scripted(specs.Array((1, 2, 3), int), frames)
+        env = aow.FrameStackingWrapper(inner, 2, axis=0, concatenate=True)
+        assert_same(observe(env, 2)[-1], np.concatenate(frames))
+
+    def test_an_index_keeps_its_name_and_a_subclass_its_widened_bounds(self):
+        class Mine(specs.BoundedArray):
+            pass
+
+        inner = Scripted([specs.DiscreteArray(5, name='index'), Mine((), float, 1, 2)])
+        index, mine = aow.FrameStackingWrapper(inner).observation_spec()
+        self.assertEqual(index.name, 'index')
+        assert_spec(mine, Mine, (4,), float, 0, 2)
+
+    @parameterized.parameters((512, 2), (1025, 0))
+    def test_only_large_bounds_shrink(self, length, rank):
+        inner = Scripted(specs.BoundedArray((length,), float, 0, np.ones(length)))
+        spec = aow.FrameStackingWrapper(inner, 2).observation_spec()
+        self.assertEqual(spec.minimum.shape, ())
+        self.assertEqual(spec.maximum.shape, (length, 2)[:rank])
+
+    def test_shorter_strings_are_widened_in_c_order(self):
+        leaf = transforms.Nest(specs.Array((2, 2), 'U3')).leaves[0]
+        result = leaf.read(np.array([['a', 'b'], ['c', 'd']]).T)
+        assert_same(result, np.array([['a', 'c'], ['b', 'd']], 'U3'))
+        self.assertTrue(result.flags.c_contiguous)
+
+    def test_the_limit_counts_bytes_and_may_be_reached(self):
+        spec = specs.Array((2**20,), 'f8')
+        self.assertEqual(aow.FrameStacker(128).update_spec(spec).shape, (2**20, 128))
+        with self.assertRaisesRegex(
+            ValueError, '^num_frames=129 needs 1,082,130,432 bytes'
+        ):
+            aow.FrameStacker(129).update_spec(spec)
+
+    @parameterized.parameters('axis', 'concatenate')
+    def test_an_argument_of_the_wrong_type_is_named(self, name):
+        with self.assertRaisesRegex(TypeError, f'^{name} must be'):
+            aow.FrameStackingWrapper(Scripted(FLOAT), **{name: 'x'})
+
     def test_an_array_of_another_dtype_is_not_squeezed_in(self):
         for frame in np.array([300.7]), np.array([300]):
             env = aow.FrameStackingWrapper(Scripted(specs.Array((1,), 'u1'), [frame]))
@@ -278,7 +319,9 @@ class FrameStackerTest(absltest.TestCase):
     def test_another_shape_raises_and_leaves_history(self):
         stacker = aow.FrameStacker(2)
         stacker.step([1, 2])
-        self.assertRaisesRegex(ValueError, r'expected shape \(2,\)', stacker.step, 7)
+        self.assertRaisesRegex(
+            ValueError, r'^frame: expected shape \(2,\), got \(\)$', stacker.step, 7
+        )
         self.assertEqual(stacker.step([3, 4]).tolist(), [[1, 3], [2, 4]])
 
     def test_copies_carry_on(self):

@@ -2,6 +2,7 @@
 
 import collections
 import types
+import warnings
 
 import attrs
 import hypothesis
@@ -49,6 +50,11 @@ class Private:
     a: object
 
 
+@attrs.define
+class Aliased:
+    z: object = attrs.field(alias='other')
+
+
 CONTAINERS = {
     'dict': lambda z, a: {'z': z, 'a': a},
     'integer_keys': lambda z, a: {1: z, 'a': a},
@@ -89,6 +95,53 @@ class StructureTest(parameterized.TestCase):
     def test_a_misfit_is_named(self, frame, message):
         env = aow.CopyGuardWrapper(Scripted([{'a': FLOAT}] * 2, [frame]))
         self.assertRaisesRegex(ValueError, message, env.reset)
+
+    def test_a_defaultdict_keeps_its_factory(self):
+        env = aow.CopyGuardWrapper(
+            Scripted(collections.defaultdict(list, a=FLOAT), [{'a': 1.0}])
+        )
+        self.assertIs(env.reset().observation.default_factory, list)
+
+    def test_an_array_may_stand_for_a_list_of_its_rows(self):
+        env = aow.CopyGuardWrapper(
+            Scripted([FLOAT] * 2, [np.array([1.0, 2.0]), np.array(1.0), 'ab'])
+        )
+        assert_same(env.reset().observation, [1.0, 2.0])
+        for kind in 'ndarray', 'str':
+            self.assertRaisesRegex(ValueError, f'a list .*got a {kind}', env.step, None)
+
+    def test_a_namedtuple_may_stand_for_a_tuple_and_a_view_for_a_list(self):
+        spec = {'a': (FLOAT, FLOAT), 'b': {'x': FLOAT}.values()}
+        env = aow.CopyGuardWrapper(Scripted(spec, [{'a': Pair(1.0, 2.0), 'b': [3.0]}]))
+        assert_same(env.reset().observation, {'a': (1.0, 2.0), 'b': [3.0]})
+
+    @parameterized.parameters(
+        ([[1, 2], [3]], r'observation\[0\]\[0\]: expected (an array|shape)'),
+        ([1, 2], r'observation\[0\]\[0\]: expected shape \(1,\), got \(2,\)$'),
+    )
+    def test_a_bad_leaf_is_named(self, value, message):
+        env = aow.CopyGuardWrapper(Scripted([[specs.Array((1,), float)]], [[[value]]]))
+        with warnings.catch_warnings():
+            warnings.simplefilter(
+                'ignore'
+            )  # NumPy 1.22 makes an array of ragged lists.
+            self.assertRaisesRegex(ValueError, message, env.reset)
+
+    def test_specs_that_are_made_anew_but_alike_change_nothing(self):
+        def make():
+            return Frozen(
+                {
+                    'a': specs.BoundedArray((), float, 0, 1),
+                    'b': [specs.Array((), float)],
+                }
+            )
+
+        inner = Scripted(first := make(), [{'a': 1.0, 'b': [2.0]}])
+        env = aow.CopyGuardWrapper(inner)
+        inner.spec = make()
+        env.reset()
+        self.assertIs(env.observation_spec()['a'], first['a'])
+        self.assertIs(env.observation_spec()['b'][0], first['b'][0])
 
     def test_a_defaultdict_is_not_filled_in(self):
         frame = collections.defaultdict(float, b=1.0)
@@ -175,6 +228,14 @@ class LikeDmTreeTest(absltest.TestCase):
             env = aow.ConcatObservationWrapper(Scripted(spec, [frame]))
             self.assertEqual(env.reset().observation.tolist(), numbers)
 
+    def test_fields_keep_their_order_and_their_aliases(self):
+        spec, frame = Slots(FLOAT, Aliased(FLOAT)), Slots(1.0, Aliased(2.0))
+        env = aow.CopyGuardWrapper(Scripted(spec, [frame] * 2))
+        self.assertEqual(env.reset().observation, frame)
+        self.assertEqual(
+            aow.ConcatObservationWrapper(env).reset().observation.tolist(), [1, 2]
+        )
+
     def test_attrs_classes_go_by_field(self):
         spec = {'x': Private(z=FLOAT, a=Slots(FLOAT, FLOAT))}
         frame = {'x': Private(z=1.0, a=Slots(2.0, 3.0))}
@@ -245,6 +306,7 @@ class SelectionTest(parameterized.TestCase):
         ({'keys': 'a?m/hand', 'exclude': '*/left'}, ['arm/hand/right']),
         ({'keys': 'walker'}, ['walker/height', 'walker/speed']),
         ({'keys': 'leg[0]'}, ['leg[0]/q']),
+        ({'keys': 'leg[0]/q'}, ['leg[0]/q']),
         ({'keys': 'team/pos'}, ['team/pos'] * 2),
         ({'exclude': ['*/*', '?', '??']}, ['pixels']),
     )
@@ -260,6 +322,23 @@ class SelectionTest(parameterized.TestCase):
             ValueError, f"Did you mean '{slip[1]}'.*'team/pos'"
         ):
             self.chosen(**{name: ['x', slip[0]]})
+
+    def test_a_far_slip_gets_no_advice(self):
+        with self.assertRaisesRegex(
+            ValueError, r"'####' matches no observation\. The paths"
+        ):
+            self.chosen(keys='####')
+        with self.assertRaisesRegex(ValueError, "'x' matches no observation"):
+            transforms.Nest({}).select('x')
+
+    def test_a_slip_may_be_in_any_part_of_a_path(self):
+        nest = transforms.Nest({'a_long_prefix_for_it': {'pos': FLOAT}})
+        with self.assertRaisesRegex(ValueError, "observation. Did you mean 'a_long"):
+            nest.select(exclude='pose_x')
+        for name in 'keys', 'exclude':
+            self.assertRaisesRegex(
+                TypeError, f'^{name} must be', nest.select, **{name: 3}
+            )
 
     def test_bad_keys(self):
         self.assertRaisesRegex(ValueError, 'keys is empty', self.chosen, keys=[])

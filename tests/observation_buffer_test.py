@@ -86,6 +86,17 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         )
         self.assertEqual(buffered(BOUNDED, delay=1).observation_spec().minimum, 0)
 
+    def test_a_spec_that_loses_its_bounds_keeps_its_name(self):
+        spec = specs.BoundedArray((), 'f4', 0, 1, 'x')
+        spec = buffered(spec, buffer_size=2, aggregator='sum').observation_spec()
+        self.assertEqual((type(spec), spec.dtype, spec.name), (specs.Array, 'f4', 'x'))
+
+    def test_a_function_may_aggregate_bytes_under_a_plain_spec(self):
+        env = buffered(
+            specs.Array((), object), [b'a'], buffer_size=2, aggregator=b'-'.join
+        )
+        self.assertEqual(lists(env, 1), [b'-a'])
+
     def test_a_function_may_aggregate_strings(self):
         env = buffered(
             specs.StringArray(()), ['ab', 'c'], buffer_size=2, aggregator='-'.join

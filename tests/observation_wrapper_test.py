@@ -10,7 +10,7 @@ from dm_env import specs
 import acme_obs_wrappers as aow
 import catalog
 from acme_obs_wrappers import testing
-from helpers import Scripted, assert_same, observe
+from helpers import FLOAT, Scripted, assert_same, observe
 
 VECTOR = specs.Array((2,), 'f4')
 
@@ -49,6 +49,12 @@ class ObservationWrapperTest(absltest.TestCase):
     def test_the_inner_array_cannot_be_changed(self):
         self.assertRaisesRegex(ValueError, 'read-only', self.apply, lambda x: x.fill(0))
         self.assertTrue(self.frame.flags.writeable)
+
+    def test_exclude(self):
+        inner = Scripted({'a': FLOAT, 'b': FLOAT}, [{'a': 1.0, 'b': 2.0}])
+        got = Apply(inner, function=np.negative, exclude='a').reset().observation
+        self.assertEqual(got, {'a': 1, 'b': -2})
+        self.assertIsInstance(got['b'], np.ndarray)
 
     def test_dynamic_shapes_pass(self):
         frames = [np.ones((n, 2)) for n in (0, 3)]

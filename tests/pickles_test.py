@@ -69,7 +69,11 @@ class PicklesTest(parameterized.TestCase):
     def test_format_1_history_that_does_not_fit_is_refused(self):
         for name, spec in itertools.product(
             ['stack', 'buffer'],
-            [{'height': specs.Array((), 'f4')}, {'more': helpers.FLOAT}],
+            [
+                {'height': specs.Array((), 'f4')},
+                {'height': specs.Array((), 'c16')},
+                {'more': helpers.FLOAT},
+            ],
         ):
             stored, _ = pickle.loads(
                 (FIXTURES / 'format_1' / f'{name}.pickle').read_bytes()
@@ -83,7 +87,8 @@ class PicklesTest(parameterized.TestCase):
                 testing.FakeEnvironment, '__setstate__', restore, create=True
             ):
                 env = pickle.loads(stored)
-            self.assertRaisesRegex(ValueError, 'no longer fits', catalog.play, env, 1)
+            finding = r"'height' has frames of \(\) float64|it has 4 leaves, not 5"
+            self.assertRaisesRegex(ValueError, finding, catalog.play, env, 1)
             testing.check_environment(env)
 
     def test_a_scripts_own_subclass_finds_its_base_under_the_name_of_format_1(self):

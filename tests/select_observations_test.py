@@ -49,7 +49,9 @@ class SelectObservationsWrapperTest(parameterized.TestCase):
         env = select(['z', 'none'])
         env.environment.spec = {'z': FLOAT}
         self.assertRaisesRegex(
-            ValueError, "changed at this reset.*'none' matches no", env.reset
+            ValueError,
+            "inside SelectObservationsWrapper changed at this reset.*'none' matches no",
+            env.reset,
         )
 
 

@@ -1,5 +1,6 @@
 """Tests of the two casting wrappers, by worked examples."""
 
+import copy
 import itertools
 import sys
 
@@ -108,6 +109,34 @@ class TableTest(parameterized.TestCase):
             for pair in itertools.combinations(result, 2):
                 self.assertFalse(np.shares_memory(*pair))
 
+    @parameterized.parameters(TO_FLOAT, NARROW)
+    def test_exclude(self, wrapper):
+        inner = Scripted({'a': FLOAT, 'b': FLOAT}, [{'a': 1.0, 'b': 2.0}])
+        env = wrapper(inner, exclude=iter(['a']))
+        assert_same(
+            copy.deepcopy(env).reset().observation, {'a': 1.0, 'b': np.float32(2)}
+        )
+
+    def test_scaling_takes_any_order_and_dynamic_shapes(self):
+        value = np.uint8([[0, 51, 255], [255, 0, 51]]).T
+        env = TO_FLOAT(Scripted(specs.Array((0, 2), 'u1'), [value]), scale_uint8=True)
+        result = env.reset().observation
+        assert_same(result, np.float32([[0, 1], [0.2, 0], [1, 0.2]]))
+        self.assertTrue(result.flags.c_contiguous)
+
+    def test_an_infinity_does_not_make_its_neighbours_overflow(self):
+        result = cast(NARROW, specs.Array((2,), float), np.array([np.inf, 1]))
+        assert_same(result, np.float32([np.inf, 1]))
+
+    def test_many_small_leaves_beside_others(self):
+        frame = [np.full(200, i + 0.5) for i in range(7)] + [np.arange(3), np.ones(300)]
+        spec = [specs.Array(x.shape, x.dtype) for x in frame]
+        result = NARROW(Scripted(spec, [frame])).reset().observation
+        assert_same(result, [x.astype(f'{x.dtype.kind}4') for x in frame])
+        self.assertEqual([x.base.size for x in result[:7]], [800] * 4 + [600] * 3)
+        wider = NARROW(Scripted(spec, [frame]), dtypes={'f8': 'f2'}).reset().observation
+        assert_same(wider[0], np.full(200, 0.5, 'f2'))
+
     def test_scaling_leaves_rewards_alone(self):
         inner = Scripted(
             FLOAT, [0, 0], reward=np.uint8(51), reward_spec=specs.Array((), 'u1')
@@ -154,6 +183,8 @@ class TableTest(parameterized.TestCase):
         ({'dtypes': np.float32}, TypeError, 'dtypes must map'),
         ({'dtypes': {np.uint8: None}}, TypeError, 'dtypes must map'),
         ({'dtypes': {'flaot64': 'float32'}}, TypeError, 'dtypes must map'),
+        ({'scale_uint8': 1}, TypeError, '^scale_uint8 must be'),
+        ({'dtypes': {'c8': 'c16'}}, ValueError, 'cannot map complex64'),
         ({'dtypes': {float: int}}, ValueError, 'cannot map float64 to int64'),
         ({'dtypes': {'u1': 'u1'}, 'scale_uint8': True}, ValueError, 'become a float'),
     )
@@ -213,6 +244,28 @@ class BothWrappersTest(parameterized.TestCase):
         )
         assert_same(action, np.array([0.1, 0.5]))
 
+    def test_the_widest_action_bounds_saturate(self, wrapper):
+        spec, _ = act(
+            wrapper, specs.BoundedArray((), float, -1e300, 1e300), lambda _: 0
+        )
+        assert_spec(spec, specs.BoundedArray, (), 'f4', -F32_MAX, F32_MAX)
+
+    def test_one_float32_within_the_bounds_stands_for_itself(self, wrapper):
+        inner = specs.BoundedArray((2,), '>f8', [1 - 1e-9, 0.1], [1 + 1e-9, 0.1])
+        _, action = act(wrapper, inner, lambda spec: spec.minimum)
+        assert_same(action, np.array([1, 0.1], '>f8'))
+
+    def test_an_action_that_overflows_is_refused(self, wrapper):
+        with self.assertRaisesRegex(ValueError, 'action: 1e.300 overflows'):
+            act(wrapper, specs.Array((), 'f4'), lambda _: 1e300)
+
+    def test_a_none_within_an_action_passes(self, wrapper):
+        self.assertEqual(act(wrapper, [FLOAT], lambda _: [None])[1], [None])
+
+    def test_a_scalar_action_keeps_its_byte_order(self, wrapper):
+        action = act(wrapper, specs.Array((), '>f8'), lambda _: 0.5)[1]
+        assert_same(action, np.array(0.5, '>f8'))
+
     def test_integer_actions_stay_integers(self, wrapper):
         inner = {
             'i': specs.DiscreteArray(3, 'i8'),
@@ -269,11 +322,17 @@ class IntegerRangeTest(absltest.TestCase):
     def test_bounds_saturate(self):
         inner = [
             specs.BoundedArray((), 'i8', 0, 2**63 - 1),
-            specs.DiscreteArray(2**40, 'i8'),
+            specs.DiscreteArray(2**40, 'i8', 'index'),
         ]
         bounded, index = NARROW(Scripted(inner)).observation_spec()
         assert_spec(bounded, specs.BoundedArray, (), 'i4', 0, I32_MAX)
         assert_spec(index, specs.DiscreteArray, (), 'i4', 0, I32_MAX)
+        self.assertEqual(index.name, 'index')
+
+    def test_values_saturate_to_the_nearer_end(self):
+        spec, value = specs.Array((2,), 'i8'), np.array([-1, 256])
+        result = cast(NARROW, spec, value, dtypes={'i8': 'u1'}, on_overflow='saturate')
+        assert_same(result, np.uint8([0, 255]))
 
     def test_a_negative_value_does_not_wrap_to_unsigned(self):
         with self.assertRaisesRegex(ValueError, '-1 overflows uint8'):

@@ -10,7 +10,7 @@ from dm_env import specs
 import acme_obs_wrappers as aow
 import catalog
 from acme_obs_wrappers import testing, transforms
-from helpers import FLOAT, Scripted, assert_same, observe
+from helpers import FLOAT, Pair, Scripted, assert_same, observe
 
 VECTOR = specs.Array((2,), float)
 
@@ -175,6 +175,47 @@ class HookTest(parameterized.TestCase):
         )
         self.assertRaisesRegex(ValueError, 'reward: expected shape', observe, env, 2)
 
+    def test_composers_two_zeros_fill_every_leaf_of_another_form(self):
+        for spec, wanted in (
+            (VECTOR, np.zeros(2)),
+            (specs.Array((), 'f4'), np.float32(0)),
+            ([FLOAT], [0.0]),
+        ):
+            env = aow.TransformWrapper(
+                Scripted(FLOAT, [0, 0], discount=0.0, reward_spec=spec)
+            )
+            env.reset()
+            last = env.step(None)
+            assert_same(last.reward, wanted)
+            self.assertIs(type(last.discount), float)
+
+    def test_a_batch_is_named(self):
+        for step_type in np.ones(2, int), np.zeros(1, int):
+            inner = Scripted(FLOAT, [0])
+            inner.timesteps[0] = inner.timesteps[0]._replace(step_type=step_type)
+            message = rf'^Counting does not take batched .* shape \({len(step_type)},\)'
+            self.assertRaisesRegex(ValueError, message, Counting(inner).reset)
+
+    def test_what_is_no_timestep_is_named(self):
+        fields = dict.fromkeys(['step_type', 'reward', 'discount', 'observation'], 0)
+        for thing in types.SimpleNamespace(**fields), Pair(0, 0):
+            inner = Scripted(FLOAT)
+            inner.timesteps = [thing]
+            message = f'expected a timestep.*got a {type(thing).__name__}'
+            self.assertRaisesRegex(ValueError, message, Counting(inner).reset)
+
+    def test_what_is_no_environment_is_named(self):
+        for thing in None, Scripted:
+            self.assertRaisesRegex(TypeError, 'must be a dm_env', Counting, thing)
+
+    def test_a_bad_spec_of_its_own_is_named(self):
+        def make(inner):
+            return {'reward': transforms.Transform(float, abs)}
+
+        self.assertRaisesRegex(
+            TypeError, '^reward: exp', Made, Scripted(FLOAT), make=make
+        )
+
     def test_the_inner_environment_may_be_replaced(self):
         env = aow.SinglePrecisionWrapper(aow.FrameStackingWrapper(Scripted(FLOAT)))
         env.environment._environment = Scripted(VECTOR, [[1, 2]], action_spec=VECTOR)
@@ -218,12 +259,28 @@ class RestoringTest(parameterized.TestCase):
         self.assertEqual(twin.reset().observation['a'][0], 0)
         self.assertEqual(list(twin.observation_spec()), list(spec))
 
+    def test_a_misfit_names_the_leaf_and_both_forms(self):
+        env = aow.FrameStackingWrapper(Measured({'a': FLOAT, 'b': FLOAT}), 2)
+        env.reset()
+        twin = restored_over(env, testing.FakeEnvironment({'a': FLOAT, 'b': VECTOR}))
+        message = r': observation/b was .*\(\), .*, not .*\(2,\), .* Call reset'
+        for call in twin.reward_spec, twin.discount_spec:
+            self.assertRaisesRegex(ValueError, message, call)
+
     def test_specs_that_do_not_pickle_are_asked_for_again(self):
         env = aow.FrameStackingWrapper(Measured({'a': FLOAT, 'b': FLOAT}), 2)
         env.reset()
         twin = pickle.loads(pickle.dumps(env))
         self.assertIsInstance(twin.observation_spec()['a'], Metres)
         assert_same(twin.step(np.zeros(2)), env.step(np.zeros(2)))
+
+    @parameterized.parameters(1, 2)
+    def test_a_copy_made_after_last_ignores_the_next_action(self, version):
+        env = aow.SinglePrecisionWrapper(Scripted(FLOAT, [1, 2], [3]))
+        observe(env, 2)
+        twin = type(env).__new__(type(env))
+        twin.__setstate__({**env.__getstate__(), 'format': version})
+        self.assertTrue(twin.step('anything').first())
 
     def test_a_copy_made_between_episodes_is_still_between_them(self):
         inner = Scripted(FLOAT, [1, 2], [0, 3])
@@ -234,12 +291,12 @@ class RestoringTest(parameterized.TestCase):
         twin = pickle.loads(pickle.dumps(env))
         assert_same(twin.step(None).observation, np.float32([0, 3]))
 
-    def test_an_argument_added_since_gets_its_default(self):
+    @parameterized.parameters(1, 2)
+    def test_an_argument_added_since_gets_its_default(self, version):
         env = aow.FrameStackingWrapper(catalog.fake(), 3)
-        state = env.__getstate__()
-        state['arguments'] = {
-            k: x for k, x in state['arguments'].items() if k != 'flatten'
-        }
+        state = {**env.__getstate__(), 'format': version}
+        state['arguments'] = dict(state['arguments'])
+        del state['arguments']['axis']
         twin = type(env).__new__(type(env))
         twin.__setstate__(pickle.loads(pickle.dumps(state)))
         assert_same(twin.reset(), env.reset())

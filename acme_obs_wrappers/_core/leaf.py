@@ -73,7 +73,7 @@ class Leaf:
         return casting.cast(array, self.dtype, self.label)
 
 
-def as_array(leaf: Leaf, value: Any, dynamic: bool = False) -> Array:
+def as_array(leaf: Leaf, value: Any, dynamic: bool) -> Array:
     """As `Leaf.read`, but in the dtype that the value has."""
     try:
         # Left to guess, NumPy would strip the trailing zeros from bytes.
