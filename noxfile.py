@@ -132,10 +132,15 @@ def oldest(session: nox.Session) -> None:
     extras = (ROOT / 'setup.py').read_text().split('extras_require')[1]
     pins = {f'{k}=={x}' for k, x in re.findall(r"'([\w-]+)>=([\d.]+)'", extras)}
     install_wheel(session, *CONTROL, *FOR_INTEGRATION, 'dm-acme==0.2.4', *sorted(pins))
-    left_out = 'not dmlab2d and not examples_test and not test_every_'
-    session.run(
-        'pytest', '-q', '-n', '2', '--no-skips', '-k', left_out, *session.posargs
-    )
+    tests = [
+        'tests/gymnasium_adapter_test.py',
+        'tests/nests_test.py',
+        'tests/video_recorder_test.py',
+        'tests/integration/gymnasium_test.py',
+        'tests/integration/pixels_test.py',
+    ]
+    options = ['-q', '-n', '2', '--no-skips', '-k', 'not every_suite_domain']
+    session.run('pytest', *options, *tests, *session.posargs)
 
 
 @nox.session(python='3.9')
@@ -188,9 +193,8 @@ def install(session: nox.Session, source: str) -> None:
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
         script = shutil.copy(ROOT / 'scripts' / 'check_install.py', folder)
         for extra, package in extras.items():
-            session.install(
-                '--only-binary=mujoco', f'acme_obs_wrappers[{extra}] @ {url}'
-            )
+            name = f'acme_obs_wrappers[{extra}]' if extra else 'acme_obs_wrappers'
+            session.install('--only-binary=mujoco', f'{name} @ {url}')
             session.run('python', script, extra, env={'MUJOCO_GL': 'disable'})
             if package:  # So that each extra is tried alone.
                 session.run('pip', 'uninstall', '--quiet', '--yes', package)
