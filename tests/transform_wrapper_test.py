@@ -296,9 +296,10 @@ class RestoringTest(parameterized.TestCase):
         env = aow.FrameStackingWrapper(catalog.fake(), 3)
         state = {**env.__getstate__(), 'format': version}
         state['arguments'] = dict(state['arguments'])
-        del state['arguments']['axis']
+        del state['arguments']['fill_behavior']
         twin = type(env).__new__(type(env))
         twin.__setstate__(pickle.loads(pickle.dumps(state)))
+        self.assertEqual(twin._arguments, env._arguments)
         assert_same(twin.reset(), env.reset())
 
     @parameterized.parameters(1, 2)
