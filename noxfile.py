@@ -187,8 +187,10 @@ def acme(session: nox.Session) -> None:
 @nox.parametrize('source', ['wheel', 'git'])
 def install(session: nox.Session, source: str) -> None:
     """Installs with pip, bare and with each extra, and runs a chain elsewhere."""
-    wheel = source == 'wheel'
-    url = pathlib.Path(build_wheel()).as_uri() if wheel else f'git+{ROOT.as_uri()}'
+    # After `name @`, old pip takes a git URL only if it has a host.
+    url = ROOT.as_uri().replace('file://', 'git+file://localhost')
+    if source == 'wheel':
+        url = pathlib.Path(build_wheel()).as_uri()
     extras = {'': '', 'gymnasium': 'gymnasium', 'video': 'av', 'control': 'dm-control'}
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
         script = shutil.copy(ROOT / 'scripts' / 'check_install.py', folder)
