@@ -12,7 +12,9 @@ setuptools.setup(
     long_description_content_type='text/markdown',
     packages=[
         'acme_obs_wrappers',
-        'acme_obs_wrappers._core',
+        'acme_obs_wrappers._arrays',
+        'acme_obs_wrappers._dm_control',
+        'acme_obs_wrappers._engine',
         'acme_obs_wrappers.testing',
     ],
     package_data={'acme_obs_wrappers': ['py.typed']},

@@ -10,8 +10,10 @@ import dm_env
 import numpy as np
 from dm_env import StepType, TimeStep, specs
 
-from acme_obs_wrappers._core import casting, checks, control, timesteps, totals
-from acme_obs_wrappers._core.leaf import duplicate, unchanged
+from acme_obs_wrappers import _totals
+from acme_obs_wrappers._arrays import casting, checks, timesteps
+from acme_obs_wrappers._arrays.leaf import duplicate, unchanged
+from acme_obs_wrappers._dm_control import chains
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
@@ -69,7 +71,7 @@ class ActionRepeatWrapper(TransformWrapper):
                     if step_type is StepType.FIRST:
                         return timestep
                     if step_type is StepType.LAST:
-                        reward, discount = control.mend(environment, reward, discount)
+                        reward, discount = chains.mend(environment, reward, discount)
                 if not is_usual:
                     total, weight = sums.add(total, weight, reward, discount)
                 elif (
@@ -102,9 +104,9 @@ class _Sums(Transform):
     """The spec of the rewards' sums, and the arithmetic for any nests and dtypes."""
 
     def __init__(self, rewards: Nest, discounts: Nest, count: int) -> None:
-        pairs = [(x, totals.discount_for(x, discounts.leaves)) for x in rewards.leaves]
-        sums = rewards.unflatten(totals.sum_spec(*pair, count) for pair in pairs)
-        products = (totals.product_spec(leaf, count) for leaf in discounts.leaves)
+        pairs = [(x, _totals.discount_for(x, discounts.leaves)) for x in rewards.leaves]
+        sums = rewards.unflatten(_totals.sum_spec(*pair, count) for pair in pairs)
+        products = (_totals.product_spec(leaf, count) for leaf in discounts.leaves)
         super().__init__(sums, unchanged)
         self._rewards, self._sums = rewards, Nest(sums, 'reward')
         self._discounts = discounts

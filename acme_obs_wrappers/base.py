@@ -7,12 +7,12 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers._core import acme
+from acme_obs_wrappers import _acme
 
 __all__ = ['EnvironmentWrapper', 'wrap_all']
 
 
-class EnvironmentWrapper(acme.EnvironmentWrapper):
+class EnvironmentWrapper(_acme.EnvironmentWrapper):
     """Acme's `EnvironmentWrapper`, behaving alike on every Acme release.
 
     It passes every call on, forwards unknown attributes to the inner environment,

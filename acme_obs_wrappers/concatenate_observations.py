@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import dm_env
 
-from acme_obs_wrappers._core import containers, vector
+from acme_obs_wrappers._arrays import containers, vector
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 

@@ -9,8 +9,8 @@ import dm_env
 import numpy as np
 from dm_env import TimeStep
 
-from acme_obs_wrappers._core import checks, timesteps
-from acme_obs_wrappers._core.leaf import copier, copy_if_possible, duplicate, fresh
+from acme_obs_wrappers._arrays import checks, timesteps
+from acme_obs_wrappers._arrays.leaf import copier, copy_if_possible, duplicate, fresh
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 

@@ -12,10 +12,10 @@ import numpy.typing as npt
 from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
-from acme_obs_wrappers._core import bounds, casting, checks, history, pickles
-from acme_obs_wrappers._core.casting import Array
-from acme_obs_wrappers._core.history import FillBehavior
-from acme_obs_wrappers._core.leaf import Place, fresh
+from acme_obs_wrappers._arrays import bounds, casting, checks, history, storage
+from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._arrays.history import FillBehavior
+from acme_obs_wrappers._arrays.leaf import Place, fresh
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, State, Transform
 
@@ -127,14 +127,14 @@ class FrameStacker:
         attributes = dict(vars(self))
         stack = attributes.pop('_stack')
         return {
-            'format': pickles.FORMAT,
+            'format': storage.FORMAT,
             'arguments': attributes.pop('_arguments'),
             'history': stack and stack.save(),
             'attributes': attributes,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        pickles.check_format(state)
+        storage.check_format(state)
         self.__dict__.update(state['attributes'])
         self._arguments = state['arguments']
         self._stack = None

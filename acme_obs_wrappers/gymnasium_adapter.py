@@ -12,16 +12,9 @@ import numpy as np
 import numpy.typing as npt
 from dm_env import StepType, specs
 
-from acme_obs_wrappers._core import (
-    asking,
-    bounds,
-    casting,
-    checks,
-    containers,
-    control,
-    rendering,
-)
-from acme_obs_wrappers._core.leaf import fresh, size
+from acme_obs_wrappers._arrays import bounds, casting, checks, containers
+from acme_obs_wrappers._arrays.leaf import fresh, size
+from acme_obs_wrappers._dm_control import asking, chains, rendering, seeding
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 try:
@@ -105,7 +98,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         """Starts an episode, after seeding the task's own generator if given a seed."""
         super().reset(seed=seed)
-        if seed is not None and not control.reseed(self.environment, seed):
+        if seed is not None and not seeding.reseed(self.environment, seed):
             warnings.warn(
                 f'Cannot seed {self.environment!r}: it is no suite or composer task. '
                 'Seed it as you build it',
@@ -214,9 +207,9 @@ def _check_view(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _frame_rate(environment: Any) -> dict[str, float]:
     """The metadata by which Gymnasium's recorders play in real time."""
-    if (simulator := control.simulator(environment)) is None:
+    if (simulator := chains.simulator(environment)) is None:
         return {}
     interval = simulator.control_timestep()
-    for link in control.links(environment):
-        interval *= control.arguments(link).get('num_repeats', 1)
+    for link in chains.links(environment):
+        interval *= chains.arguments(link).get('num_repeats', 1)
     return {'render_fps': 1 / interval}

@@ -7,7 +7,8 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers._core import checks, nests, rendering
+from acme_obs_wrappers._arrays import checks, nests
+from acme_obs_wrappers._dm_control import rendering
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 

@@ -11,10 +11,11 @@ import dm_env
 import numpy as np
 import numpy.typing as npt
 
-from acme_obs_wrappers._core import aggregators, bounds, checks, history
-from acme_obs_wrappers._core.casting import Array
-from acme_obs_wrappers._core.history import FillBehavior
-from acme_obs_wrappers._core.leaf import copy_if_possible, fresh
+from acme_obs_wrappers import _aggregators
+from acme_obs_wrappers._arrays import bounds, checks, history
+from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._arrays.history import FillBehavior
+from acme_obs_wrappers._arrays.leaf import copy_if_possible, fresh
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, State, Transform
 
@@ -70,7 +71,7 @@ class ObservationBufferWrapper(TransformWrapper):
             TypeError: An argument has the wrong type.
             ValueError: An argument is out of range, or history would be over 1 GiB.
         """
-        aggregators.check(aggregator)
+        _aggregators.check(aggregator)
         self.__trials: dict[Any, Any] = {}
         strip = checks.flag('strip_singleton_buffer_dim', strip_singleton_buffer_dim)
         super().__init__(
@@ -108,8 +109,8 @@ class ObservationBufferWrapper(TransformWrapper):
                     tried = (
                         aggregator if nest._is_first else copy_if_possible(aggregator)
                     )
-                    trials[key] = aggregators.try_out(tried, buffer)
-                spec, apply = aggregators.after(
+                    trials[key] = _aggregators.try_out(tried, buffer)
+                spec, apply = _aggregators.after(
                     buffered.apply, aggregator, buffer, *trials[key]
                 )
                 made[leaf] = Transform(spec, apply, buffered.states)

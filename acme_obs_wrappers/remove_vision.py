@@ -8,7 +8,8 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers._core import cameras, checks, control, selection
+from acme_obs_wrappers._arrays import checks, selection
+from acme_obs_wrappers._dm_control import cameras, chains
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
@@ -89,8 +90,8 @@ class RemoveVisionWrapper(TransformWrapper):
     def __find(self, leaves: Sequence[Leaf], strict: bool) -> set[Leaf]:
         if self._arguments['keys'] is not None:
             return selection.match(leaves, self._arguments['keys'], strict)
-        observables = control.observables(getattr(self._environment, 'task', None))
-        names = {keys[-1] for keys, x in observables.items() if control.is_camera(x)}
+        observables = chains.observables(getattr(self._environment, 'task', None))
+        names = {keys[-1] for keys, x in observables.items() if chains.is_camera(x)}
         found = {leaf for leaf in leaves if leaf.path in names}
         return found | selection.match(leaves, _USUAL_KEYS, strict=False)
 
@@ -125,8 +126,8 @@ def disable_cameras(task: Any) -> list[str]:
     """
     if not hasattr(task, 'observables'):
         raise TypeError(f'task must be a composer task, with observables; got {task!r}')
-    observables = control.observables(task).items()
-    on = [keys for keys, x in observables if control.is_camera(x) and x.enabled]
+    observables = chains.observables(task).items()
+    on = [keys for keys, x in observables if chains.is_camera(x) and x.enabled]
     if left := [keys[-1] for keys in cameras.switch_off(task, on)]:
         raise ValueError(
             f'Cannot switch off {left}: the task makes them anew each time'

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 import dm_env
 
-from acme_obs_wrappers._core import checks, control, opengl
+from acme_obs_wrappers._arrays import checks
+from acme_obs_wrappers._dm_control import chains, opengl
 
 __all__ = ['lower_render_quality']
 
@@ -48,13 +49,13 @@ def lower_render_quality(
     checks.environment(environment)
     if quality not in tuple(_CEILINGS):
         raise ValueError(f"quality must be 'fast' or 'plain', got {quality!r}")
-    simulator = control.simulator(environment)
+    simulator = chains.simulator(environment)
     if simulator is None:
         raise TypeError(
             f'environment must wrap a suite or composer task, got {environment!r}'
         )
-    if control.is_composer(simulator):  # It compiles a new model at each reset.
-        control.at_each_reset(simulator, functools.partial(_lower, quality))
+    if chains.is_composer(simulator):  # It compiles a new model at each reset.
+        chains.at_each_reset(simulator, functools.partial(_lower, quality))
     else:
         _lower(quality, simulator.physics)
 

@@ -8,8 +8,8 @@ from typing import Any
 import dm_env
 from dm_env import StepType, TimeStep
 
-from acme_obs_wrappers._core import checks, timesteps
-from acme_obs_wrappers._core.timesteps import boundaries_seen
+from acme_obs_wrappers._arrays import checks, timesteps
+from acme_obs_wrappers._arrays.timesteps import boundaries_seen
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 
 __all__ = ['StepLimitWrapper']

@@ -15,9 +15,9 @@ from typing import Any
 import numpy.typing as npt
 from dm_env import specs
 
-from acme_obs_wrappers._core import casting, nests, selection
-from acme_obs_wrappers._core.leaf import Leaf, Place, fresh
-from acme_obs_wrappers._core.selection import Keys
+from acme_obs_wrappers._arrays import casting, nests, selection
+from acme_obs_wrappers._arrays.leaf import Leaf, Place, fresh
+from acme_obs_wrappers._arrays.selection import Keys
 
 __all__ = ['Keys', 'Leaf', 'Nest', 'State', 'Transform', 'stateful', 'stateless']
 

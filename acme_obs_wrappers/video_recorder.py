@@ -14,8 +14,10 @@ import dm_env
 import numpy as np
 from dm_env import StepType
 
-from acme_obs_wrappers._core import checks, rendering, video
-from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers import _mp4
+from acme_obs_wrappers._arrays import checks
+from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._dm_control import rendering
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
@@ -63,7 +65,7 @@ class VideoRecorderWrapper(TransformWrapper):
             TypeError: An argument has the wrong type.
             ValueError: An argument is out of range, or names no camera or no image.
         """
-        video.encoder()
+        _mp4.encoder()
         view = rendering.check_view(height, width, camera_id)
         self._episodes = 0
         self._recording: _Recording | None = None
@@ -182,7 +184,7 @@ class _Recording:
             self._look = _image_reader(nest, arguments['key'])
         self._start = self._time()
         self._first: Array | None = None
-        self._writer: video.Writer | None = None
+        self._writer: _mp4.Writer | None = None
 
     def _time(self) -> float:
         clock = getattr(getattr(self._environment, 'physics', None), 'time', None)
@@ -196,11 +198,11 @@ class _Recording:
             writer = self._writer or self._open(self._first, self._time() - self._start)
             writer.add(image)
 
-    def _open(self, first: Array, interval: float) -> video.Writer:
+    def _open(self, first: Array, interval: float) -> _mp4.Writer:
         by_clock = 1 / interval if interval > 0 else _RATE_WITH_NO_CLOCK
         rate = self._arguments['frame_rate'] or by_clock
         directory = pathlib.Path(self._arguments['directory'])
-        self._writer = video.Writer(directory, self._stem, first.shape, rate)
+        self._writer = _mp4.Writer(directory, self._stem, first.shape, rate)
         self._writer.add(first)
         return self._writer
 

@@ -16,8 +16,21 @@ MODULES = {
     '.'.join(path.relative_to(PACKAGE).with_suffix('').parts): path
     for path in sorted(PACKAGE.rglob('*.py'))
 }
-LAYERS = ['_core', 'base', 'transforms', 'transform_wrapper']
-WRAPPERS = [x for x in MODULES if '.' not in x and x not in (*LAYERS, '__init__')]
+# From the bottom up. Each imports only itself and those before it.
+LAYERS = [
+    '_arrays',
+    '_dm_control',
+    'transforms',
+    '_engine',
+    '_acme',
+    'base',
+    'transform_wrapper',
+    'step_wrapper',
+]
+TOP = [x for x in MODULES if '.' not in x and x not in (*LAYERS, '__init__')]
+WRAPPERS = [x for x in TOP if not x.startswith('_')]
+HELPERS = [x for x in TOP if x.startswith('_')]
+PUBLIC_BASES = [x for x in LAYERS if x in MODULES and not x.startswith('_')]
 
 
 def imports(module):
@@ -45,27 +58,29 @@ def public(thing):
 
 
 class LayoutTest(parameterized.TestCase):
-    def test_no_private_module_lies_at_the_top(self):
-        self.assertEqual([x.name for x in PACKAGE.glob('_*.py')], ['__init__.py'])
-
     @parameterized.parameters(x for x in MODULES if x != '__init__')
     def test_imports_point_one_way(self, module):
         top = module.split('.')[0]
-        allowed = {
-            '_core': {'_core'},
-            'base': {'_core'},
-            'transforms': {'_core'},
-            'transform_wrapper': {'_core', 'base', 'transforms'},
-            'testing': {'_core', 'transforms', 'testing'},
-        }
-        self.assertContainsSubset(imports(module), allowed.get(top, LAYERS))
+        if top in LAYERS:
+            allowed = LAYERS[: LAYERS.index(top) + 1]
+        elif top == 'testing':
+            allowed = ['_arrays', '_dm_control', 'transforms', 'testing']
+        elif top in HELPERS:
+            allowed = ['_arrays', '_dm_control', 'transforms']
+        else:
+            allowed = ['_arrays', '_dm_control', *PUBLIC_BASES, *TOP]
+        self.assertContainsSubset(imports(module), allowed)
+
+    @parameterized.parameters(HELPERS)
+    def test_a_private_module_at_the_top_serves_one_wrapper(self, helper):
+        self.assertLen([x for x in MODULES if helper in imports(x)], 1)
 
     def test_every_wrapper_is_exported_at_the_top(self):
         for name in set(WRAPPERS) - {'gymnasium_adapter'}:
             module = importlib.import_module(f'{aow.__name__}.{name}')
             self.assertContainsSubset(module.__all__, aow.__all__)
 
-    @parameterized.parameters(*WRAPPERS, *LAYERS[1:], 'testing')
+    @parameterized.parameters(*WRAPPERS, *PUBLIC_BASES, 'testing')
     def test_every_type_in_a_public_signature_can_be_imported(self, name):
         module = importlib.import_module(f'{aow.__name__}.{name}')
         exported = {*aow.__all__, *sys.modules[f'{aow.__name__}.transforms'].__all__}

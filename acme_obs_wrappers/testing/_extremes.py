@@ -10,8 +10,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._core import bounds, casting
-from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._arrays import bounds, casting
+from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.testing import _checker, _inspect, _spy, _values
 from acme_obs_wrappers.transforms import Leaf, Nest
 

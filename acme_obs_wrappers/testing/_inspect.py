@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers._core import containers, timesteps
-from acme_obs_wrappers._core.casting import Array
-from acme_obs_wrappers._core.leaf import Place
+from acme_obs_wrappers._arrays import containers, timesteps
+from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._arrays.leaf import Place
 
 ROLES = ('observation', 'reward', 'discount')
 Parts = dict[str, Any]  # Every container and leaf, by label.

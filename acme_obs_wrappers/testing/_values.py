@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers._core import bounds, casting, nests
-from acme_obs_wrappers._core.casting import Array
-from acme_obs_wrappers._core.leaf import Leaf, Place, size
+from acme_obs_wrappers._arrays import bounds, casting, nests
+from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._arrays.leaf import Leaf, Place, size
 
 # Multiples of this, modulo 1, never repeat and lie far from their neighbours.
 _GOLDEN = 0.6180339887498949

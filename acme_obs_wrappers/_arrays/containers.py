@@ -6,7 +6,7 @@ import collections
 from collections.abc import Callable, Mapping, MappingView, Sequence
 from typing import Any
 
-from acme_obs_wrappers._core.leaf import Place
+from acme_obs_wrappers._arrays.leaf import Place
 
 Items = dict[Any, Any]
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acme_obs_wrappers._core import bounds, pickles
-from acme_obs_wrappers._core.casting import Array
-from acme_obs_wrappers._core.leaf import Leaf, size
+from acme_obs_wrappers._arrays import bounds, storage
+from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._arrays.leaf import Leaf, size
 
 MAX_BYTES = 2**30
 # Counted for a frame however small, so that an absurd length fails without a spec.
@@ -91,4 +91,4 @@ def check_stored(leaf: Leaf, frames: Array, shape: tuple[int, ...]) -> None:
     # A buffer of format 1 was always in native byte order.
     if frames.shape != shape or not np.can_cast(frames.dtype, leaf.dtype, 'equiv'):
         finding = f'{leaf.label} has frames of {frames.shape[1:]} {frames.dtype}'
-        raise ValueError(pickles.misfit(finding))
+        raise ValueError(storage.misfit(finding))

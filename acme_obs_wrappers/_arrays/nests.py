@@ -14,8 +14,8 @@ from typing import Any, Union
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._core import bounds, containers
-from acme_obs_wrappers._core.leaf import Function, Leaf, Place, unchanged
+from acme_obs_wrappers._arrays import bounds, containers
+from acme_obs_wrappers._arrays.leaf import Function, Leaf, Place, unchanged
 
 MAX_DEPTH = 64
 

@@ -8,8 +8,8 @@ from typing import Any, Optional
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._core import casting
-from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._arrays import casting
+from acme_obs_wrappers._arrays.casting import Array
 
 Bounds = Optional[tuple[Array, Array]]
 # Up to this size a bound keeps one entry for each element, for callers to index.

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._core import casting, nests
-from acme_obs_wrappers._core.leaf import Place
+from acme_obs_wrappers._arrays import casting, nests
+from acme_obs_wrappers._arrays.leaf import Place
+from acme_obs_wrappers._dm_control import private_names
 
 _SUITE = 'dm_control.rl.control'
 _USUAL_NAMES = ('_environment', '_env')
@@ -77,25 +78,6 @@ def arguments(link: Any) -> Mapping[str, Any]:
     return found if isinstance(found, Mapping) else {}
 
 
-def reseed(environment: Any, seed: int) -> bool:
-    """Seeds the task at the bottom of a chain, and returns whether there is one."""
-    bottom = simulator(environment)
-    if is_composer(bottom):
-        random = bottom.random_state
-    else:
-        random = getattr(getattr(bottom, 'task', None), 'random', None)
-    if not isinstance(random, np.random.RandomState):
-        return False
-    # In place, as others may hold it. It takes a large seed as 32-bit words.
-    words = [(seed >> shift) % 2**32 for shift in range(0, seed.bit_length(), 32)]
-    random.seed(seed if seed < 2**32 else words)
-    if is_composer(
-        bottom
-    ):  # Under `fixed_initial_state`, each reset goes back to this.
-        bottom._fixed_random_state = random.get_state()
-    return True
-
-
 def at_each_reset(composer: Any, function: Callable[[Any], Any]) -> None:
     """Has composer call a function of the physics before it reads its observables."""
     for hook in 'after_compile', 'initialize_episode':
@@ -108,7 +90,8 @@ def awaits_reset(environment: Any) -> bool:
     dm_env has no way to ask. dm_control, DeepMind Lab2D, bsuite, Acme's adapters and
     dm_env's `AutoResetEnvironment` all keep this flag.
     """
-    return any(getattr(x, '_reset_next_step', False) for x in links(environment))
+    flag = private_names.RESET_NEXT_STEP
+    return any(getattr(link, flag, False) for link in links(environment))
 
 
 def observes_for_its_spec(environment: Any) -> bool:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._core import bounds, casting
-from acme_obs_wrappers._core.casting import Array
-from acme_obs_wrappers._core.leaf import Function, Leaf, size
+from acme_obs_wrappers._arrays import bounds, casting
+from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._arrays.leaf import Function, Leaf, size
 
 
 def spec(leaves: Sequence[Leaf], name: str) -> specs.BoundedArray:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._core import bounds, casting
-from acme_obs_wrappers._core.leaf import Function
+from acme_obs_wrappers._arrays import bounds, casting
+from acme_obs_wrappers._arrays.leaf import Function
 
 
 def round_inward(

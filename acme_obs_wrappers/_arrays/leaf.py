@@ -12,8 +12,8 @@ import numpy.typing as npt
 from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
-from acme_obs_wrappers._core import casting
-from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._arrays import casting
+from acme_obs_wrappers._arrays.casting import Array
 
 Function = Callable[[Any], Any]
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers._core import bounds, control, nests
+from acme_obs_wrappers._arrays import bounds, nests
+from acme_obs_wrappers._dm_control import chains
 
 ROLES = ('observation', 'action', 'reward', 'discount')
 # These return constants, and take as long as a step to build them.
@@ -24,16 +25,16 @@ class Asker:
         self.environment = environment
         # The suite task that would run if the observation spec were asked for.
         self._task = None
-        for link in control.links(environment):
+        for link in chains.links(environment):
             if isinstance(link, KeepsItsSpec):
                 break
-            if control.observes_for_its_spec(link):
+            if chains.observes_for_its_spec(link):
                 self._task = link.task
 
     def ask(self, role: str) -> Any:
         """Returns one of the specs."""
         if role == 'observation' and self._task is not None:
-            with control.random_state_kept(self._task):
+            with chains.random_state_kept(self._task):
                 return self.environment.observation_spec()
         return getattr(self.environment, f'{role}_spec')()
 
@@ -47,7 +48,7 @@ class Asker:
             elif nests.fits(layout, observation):
                 return None
             else:
-                spec = control.spec_shown_by(self.environment, observation) or self.ask(
+                spec = chains.spec_shown_by(self.environment, observation) or self.ask(
                     role
                 )
         else:

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy import array, ndarray  # Looking them up on every leaf is measurable.
 
-from acme_obs_wrappers._core import casting
-from acme_obs_wrappers._core.leaf import Function, Leaf, as_array, size
+from acme_obs_wrappers._arrays import casting
+from acme_obs_wrappers._arrays.leaf import Function, Leaf, as_array, size
 
 _DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
 _SAFE = float(np.finfo(_SINGLE).max)

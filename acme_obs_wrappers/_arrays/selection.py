@@ -7,7 +7,7 @@ import fnmatch
 from collections.abc import Iterable, Sequence
 from typing import Optional, Union
 
-from acme_obs_wrappers._core.leaf import Leaf
+from acme_obs_wrappers._arrays.leaf import Leaf
 
 Keys = Optional[Union[str, Iterable[str]]]
 

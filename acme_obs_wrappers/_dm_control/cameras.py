@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers._core import asking, control, nests, selection
-from acme_obs_wrappers._core.leaf import Leaf, Place
+from acme_obs_wrappers._arrays import nests, selection
+from acme_obs_wrappers._arrays.leaf import Leaf, Place
+from acme_obs_wrappers._dm_control import asking, chains
 
 _PACKAGE = 'acme_obs_wrappers.'
 Address = tuple[Any, ...]  # An observable's keys in the observation.
@@ -20,11 +21,11 @@ _KEPT_OFF: weakref.WeakKeyDictionary[Any, set[Address]] = weakref.WeakKeyDiction
 
 def switch_off(task: Any, addresses: Collection[Address]) -> list[Address]:
     """Disables observables, and returns those that are on all the same."""
-    for address, observable in control.observables(task).items():
+    for address, observable in chains.observables(task).items():
         if address in addresses:
             observable.enabled = False
     # Read them again, as a task may make new observables each time it is asked.
-    again = control.observables(task)
+    again = chains.observables(task)
     return [x for x in addresses if x in again and again[x].enabled]
 
 
@@ -40,7 +41,7 @@ def stop(environment: Any, leaves: Collection[Leaf], again: bool) -> dict[Leaf, 
         The leaves that are rendered all the same, each with the reason.
     """
     task = getattr(environment, 'task', None)
-    observables = control.observables(task)
+    observables = chains.observables(task)
     wanted = {leaf.place.keys: leaf for leaf in leaves}
     # One observable may stand under two keys, or serve two players.
     needed = {id(x) for address, x in observables.items() if address not in wanted}
@@ -56,7 +57,7 @@ def stop(environment: Any, leaves: Collection[Leaf], again: bool) -> dict[Leaf, 
     revived = [x for x in addresses if again and observables[x].enabled]
     for address in *revived, *switch_off(task, addresses):
         running[wanted[address]] = 'the task makes it anew, or switches it on'
-    if addresses and control.is_composer(bottom := control.simulator(environment)):
+    if addresses and chains.is_composer(bottom := chains.simulator(environment)):
         _keep_off(bottom, addresses)
     return running
 
@@ -65,13 +66,13 @@ def _keep_off(environment: Any, addresses: set[Address]) -> None:
     """Covers tasks that make a camera, or switch it on, as each episode starts."""
     if environment not in _KEPT_OFF:
         task, kept_off = environment.task, _KEPT_OFF.setdefault(environment, set())
-        control.at_each_reset(environment, lambda _: switch_off(task, kept_off))
+        chains.at_each_reset(environment, lambda _: switch_off(task, kept_off))
     _KEPT_OFF[environment] |= addresses
 
 
 def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
     """Yields why a wrapper between here and the task needs these observables."""
-    chain = list(control.links(environment))
+    chain = list(chains.links(environment))
     for link, inside in zip(chain, chain[1:]):
         name, spec, inner_spec = type(link).__name__, *map(_spec, (link, inside))
         inner = nests.parse(inner_spec, Place('observation')).leaves
@@ -94,7 +95,7 @@ def _spec(environment: Any) -> Any:
 
 def _works_on(link: Any, leaves: list[Leaf], addresses: set[Address]) -> bool:
     """Whether a wrapper names these leaves, or may draw random numbers for them."""
-    arguments = control.arguments(link)
+    arguments = chains.arguments(link)
     stopped = {leaf for leaf in leaves if leaf.place.keys in addresses}
     keys = arguments.get('keys') or [x for x in [arguments.get('key')] if x is not None]
     is_checked = isinstance(link, asking.KeepsItsSpec)  # Others' keys may be anything.
@@ -121,4 +122,4 @@ def _may_draw(link: Any) -> bool:
         getattr(type(link), name, None) for name in ('make_transforms', 'transform')
     ]
     is_users = any(x and not x.__module__.startswith(_PACKAGE) for x in hooks)
-    return is_users or any(map(callable, control.arguments(link).values()))
+    return is_users or any(map(callable, chains.arguments(link).values()))

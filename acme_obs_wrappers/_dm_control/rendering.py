@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._core import checks, opengl
-from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._arrays import checks
+from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._dm_control import opengl
 
 _VIEW = ('height', 'width', 'camera_id')
 _OPTIONS = (

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from acme_obs_wrappers._core.casting import Array
+from acme_obs_wrappers._arrays.casting import Array
 
 # In fragments, a file plays however it was cut short, and no index piles up in memory.
 _FORMAT = {'movflags': 'frag_keyframe+empty_moov', 'flush_packets': '1'}

@@ -1,0 +1,1 @@
+"""Nests, leaves, bounds and casts. Nothing here knows an environment."""

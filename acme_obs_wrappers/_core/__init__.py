@@ -1,1 +1,0 @@
-"""Private helpers. They import nothing else from this package."""

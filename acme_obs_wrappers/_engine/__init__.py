@@ -1,0 +1,1 @@
+"""Runs the public bases: their transforms, episodes, specs and pickles."""
