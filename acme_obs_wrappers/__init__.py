@@ -29,6 +29,7 @@ from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapperFloat,
 )
 from acme_obs_wrappers.step_limit import StepLimitWrapper
+from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transform_wrapper import ObservationWrapper, TransformWrapper
 from acme_obs_wrappers.video_recorder import VideoRecorderWrapper
 
@@ -53,6 +54,7 @@ __all__ = [
     'SinglePrecisionWrapper',
     'SinglePrecisionWrapperFloat',
     'StepLimitWrapper',
+    'StepWrapper',
     'TransformWrapper',
     'VideoRecorderWrapper',
     'disable_cameras',
@@ -63,3 +65,8 @@ __all__ = [
 # A cloudpickle of format 1 holds a script's own subclass by value, with this name for
 # the module of its base.
 sys.modules[f'{__name__}._observation_wrapper'] = transform_wrapper
+# An earlier pickle names these if a subclass keeps a `Leaf`, a `Nest` or a `State`.
+for _name in 'bounds', 'casting', 'containers', 'leaf', 'nests':
+    sys.modules[f'{__name__}._core.{_name}'] = sys.modules[
+        f'{__name__}._arrays.{_name}'
+    ]

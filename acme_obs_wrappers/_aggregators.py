@@ -79,8 +79,13 @@ def _named(name: str, result: Leaf) -> Function:
     function = getattr(np, name)
 
     def reduce(buffer: Array) -> Any:
-        with casting.refusing_overflow(result.label):
-            value = function(buffer, axis=0)
+        try:
+            with casting.refusing_overflow(result.label):
+                value = function(buffer, axis=0)
+        except ValueError:
+            if name not in ('mean', 'median'):
+                raise
+            value = _average_of_huge(function, buffer)
         if name == 'mean' and bounds.of(result.spec):
             # Rounding can carry a mean past a bound: that of three 0.1s is above 0.1.
             return np.clip(value, buffer.min(axis=0), buffer.max(axis=0))
@@ -92,3 +97,13 @@ def _named(name: str, result: Leaf) -> Function:
         return value
 
     return reduce
+
+
+def _average_of_huge(average: Any, buffer: Array) -> Any:
+    """A mean or a median always fits the dtype, though the sum on the way may not."""
+    scale = 2 ** len(buffer).bit_length()  # Scaling by a power of two is exact.
+    with np.errstate(all='ignore'):
+        value, scaled = average(buffer, axis=0), average(buffer / scale, axis=0)
+        # Rounding must not carry it past the largest value, which may be the limit.
+        scaled = np.clip(scaled * scale, buffer.min(axis=0), buffer.max(axis=0))
+    return np.where(np.isfinite(value), value, scaled)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from math import hypot
 from typing import Any
@@ -16,6 +17,7 @@ from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
 __all__ = ['CanonicalSpecWrapper']
 
+_NO_LIMIT = 1e10
 _SMALL = 256  # Up to this length, Python looks through an action faster than NumPy.
 
 
@@ -52,9 +54,17 @@ def _scale(leaf: Leaf, clip: bool) -> Transform | None:
         return None
     if not all(np.isfinite(bound).all() for bound in limits):
         raise ValueError(f'expected finite bounds to scale to, got {leaf.spec}')
+    if any((np.abs(bound.astype(float)) == _NO_LIMIT).any() for bound in limits):
+        warnings.warn(
+            f"{leaf.label}: a bound of {_NO_LIMIT:g} is how MuJoCo says 'no limit', "
+            'and scaling to it makes actions huge. Leave CanonicalSpecWrapper out',
+            stacklevel=2,
+        )
     scaler = _Scaler(leaf, *limits, clip)
     spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, (-scaler.one, scaler.one))
-    return Transform(spec, scaler.quickly if scaler.has_short_cut else scaler.carefully)
+    return Transform(
+        spec, scaler.scale_vector if scaler.has_short_cut else scaler.scale_any
+    )
 
 
 class _Scaler:
@@ -79,7 +89,7 @@ class _Scaler:
             return self._low * ((1 - action) / 2) + self._high * ((1 + action) / 2)
         return (action + self.one) * self._half + self._low
 
-    def carefully(self, action: Any) -> Any:
+    def scale_any(self, action: Any) -> Any:
         action = self._leaf.read(action)
         if self._clip:
             action = np.clip(action, -self.one, self.one)
@@ -91,7 +101,7 @@ class _Scaler:
         result = np.where(np.abs(action) <= 1, within, result)
         return casting.plain(np.asarray(result, self._leaf.dtype, 'C'))
 
-    def quickly(self, action: Any) -> Any:
+    def scale_vector(self, action: Any) -> Any:
         leaf = self._leaf
         fits = type(action) is np.ndarray and action.shape == leaf.shape
         if not (fits and action.dtype is leaf.dtype):
@@ -99,7 +109,7 @@ class _Scaler:
         values = action.tolist()
         if not self._clip:
             if not hypot(*values) < self._safe:
-                return self.carefully(action)
+                return self.scale_any(action)
         elif not (min(values) >= -1 and max(values) <= 1):
             action = np.minimum(np.maximum(action, -self.one), self.one)
             values = action.tolist()

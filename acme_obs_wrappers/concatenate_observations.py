@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import dm_env
 
-from acme_obs_wrappers._arrays import containers, vector
+from acme_obs_wrappers._arrays import containers, nests, vector
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
@@ -66,9 +66,10 @@ class ConcatObservationWrapper(TransformWrapper):
                     f'{leaf.shape}. FlattenObservationWrapper takes any shape'
                 )
         if absent and absent != self._absent:
-            warnings.warn(f'name_filter has {absent}, not among {keys}', stacklevel=5)
+            warnings.warn(f'name_filter has {absent}, not among {keys}', stacklevel=6)
         self._absent = absent
-        joined.sort(key=lambda leaf: leaf.place.rank)
+        joined = vector.in_sorted_order(joined, 'ConcatObservationWrapper')
         spec = vector.spec(joined, 'state')
-        join = vector.joiner(nest.leaves, nest.flatten, joined, spec.dtype)
-        return {'observation': Transform(spec, join)}
+        pick = nests.picker(nest.leaves, nest.flatten, joined)
+        join = vector.joiner(joined, spec.dtype)
+        return {'observation': Transform(spec, lambda x: join(pick(x)))}

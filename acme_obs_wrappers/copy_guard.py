@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 import dm_env
 import numpy as np
-from dm_env import TimeStep
 
 from acme_obs_wrappers._arrays import checks, timesteps
 from acme_obs_wrappers._arrays.leaf import copier, copy_if_possible, duplicate, fresh
@@ -49,7 +49,7 @@ class CopyGuardWrapper(TransformWrapper):
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Copies every leaf of a timestep."""
-        make = _copy_read_only if self._arguments['read_only'] else _copy
+        make = functools.partial(_copy, read_only=self._arguments['read_only'])
         roles = 'observation', 'reward', 'discount'
         return {role: inner[role].map(make) for role in roles}
 
@@ -61,19 +61,18 @@ class CopyGuardWrapper(TransformWrapper):
         """Takes a step."""
         if self._arguments['copy_actions']:
             action = duplicate(action)
-        timestep = self._plan.step(self, self._environment.step, action)
-        if type(timestep) is TimeStep and type(timestep[0]) is not np.ndarray:
-            return timestep
-        return _copy_the_rest(timestep, self._arguments['read_only'])
+        return _copy_the_rest(super().step(action), self._arguments['read_only'])
 
 
-def _copy(leaf: Leaf) -> Transform:
-    return Transform(leaf.spec, copier(leaf))
-
-
-def _copy_read_only(leaf: Leaf) -> Transform:
+def _copy(leaf: Leaf, read_only: bool) -> Transform:
     copy_leaf = copier(leaf)
-    return Transform(leaf.spec, lambda value: _locked(copy_leaf(value)))
+
+    def apply(value: Any) -> Any:
+        if value is None:  # Some environments give a nest of None as FIRST's reward.
+            return None
+        return _locked(copy_leaf(value)) if read_only else copy_leaf(value)
+
+    return Transform(leaf.spec, apply)
 
 
 def _locked(value: Any) -> Any:
@@ -84,6 +83,8 @@ def _locked(value: Any) -> Any:
 
 def _copy_the_rest(timestep: Any, read_only: bool) -> dm_env.TimeStep:
     """Copies the fields that have no spec, such as the `action` that DrQ-v2 adds."""
+    if type(timestep) is dm_env.TimeStep and type(timestep[0]) is dm_env.StepType:
+        return timestep
 
     def copy_field(value: Any) -> Any:
         if not isinstance(value, np.ndarray):

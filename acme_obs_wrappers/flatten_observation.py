@@ -59,17 +59,16 @@ class FlattenObservationWrapper(TransformWrapper):
         if not joined:
             raise ValueError(f'Nothing of {selection.paths(nest.leaves)} is selected')
         if self._arguments['sort_keys']:
-            joined.sort(key=lambda leaf: leaf.place.rank)
+            joined = vector.in_sorted_order(joined, 'sort_keys=True')
         spec = vector.spec(joined, into or 'state')
-        join = vector.joiner(nest.leaves, nest.flatten, joined, spec.dtype)
+        join = vector.joiner(joined, spec.dtype)
+        if into is not None and (
+            containers.is_named(nest.spec) or len(joined) < len(nest.leaves)
+        ):
+            return {
+                'observation': nest.extend({into: spec}, lambda x: [join(x)], joined)
+            }
+        pick = nests.picker(nest.leaves, nest.flatten, joined)
         if into is None:
-            transform = Transform(spec, join)
-        elif len(joined) == len(nest.leaves) and not containers.is_named(nest.spec):
-            transform = Transform({into: spec}, lambda x: {into: join(x)})
-        else:
-            rest = nest.drop(joined)
-            add = nests.adder(nest.spec, rest.spec, [into], f'into={into!r}')
-            transform = Transform(
-                add(rest.spec, spec), lambda x: add(rest.apply(x), join(x))
-            )
-        return {'observation': transform}
+            return {'observation': Transform(spec, lambda x: join(pick(x)))}
+        return {'observation': Transform({into: spec}, lambda x: {into: join(pick(x))})}

@@ -15,6 +15,7 @@ from dm_env import StepType, specs
 from acme_obs_wrappers._arrays import bounds, casting, checks, containers
 from acme_obs_wrappers._arrays.leaf import fresh, size
 from acme_obs_wrappers._dm_control import asking, chains, rendering, seeding
+from acme_obs_wrappers.action_repeat import ActionRepeatWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 try:
@@ -61,10 +62,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
                 not allowed.
         """
         checks.environment(environment)
-        if render_mode not in (None, 'rgb_array'):
-            raise ValueError(
-                f"render_mode must be 'rgb_array' or None, got {render_mode!r}"
-            )
+        checks.choice('render_mode', render_mode, ['rgb_array', None])
         self.environment, self.render_mode = environment, render_mode
         self._view = _check_view(render_kwargs or {})
         if render_mode:
@@ -211,5 +209,6 @@ def _frame_rate(environment: Any) -> dict[str, float]:
         return {}
     interval = simulator.control_timestep()
     for link in chains.links(environment):
-        interval *= chains.arguments(link).get('num_repeats', 1)
+        if isinstance(link, ActionRepeatWrapper):
+            interval *= link._arguments['num_repeats']
     return {'render_fps': 1 / interval}

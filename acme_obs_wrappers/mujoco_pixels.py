@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers._arrays import checks, nests
+from acme_obs_wrappers._arrays import checks
 from acme_obs_wrappers._dm_control import rendering
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
@@ -60,18 +60,15 @@ class MujocoPixelWrapper(TransformWrapper):
         """Puts an image in place of the observation, or beside it."""
         view = {k: self._arguments[k] for k in ('height', 'width', 'camera_id')}
         view.update(self._arguments['render_kwargs'] or {})
-        into, rest = self._arguments['into'], inner['observation'].drop()
+        into, nest = self._arguments['into'], inner['observation']
         spec = rendering.image_spec(view, into or 'pixels')
         render = rendering.Renderer(self._environment, view).render
-        add: Callable[..., Any] = _replace
         if into is not None:
-            add = nests.adder(rest.spec, rest.spec, [into], f'into={into!r}')
-        return {
-            'observation': Transform(
-                add(rest.spec, spec), lambda x: add(rest.apply(x), render())
-            )
-        }
+            return {'observation': nest.extend({into: spec}, lambda _: [render()])}
+        check_keys = nest.drop().apply
 
+        def replace(observation: Any) -> Any:
+            check_keys(observation)
+            return render()
 
-def _replace(rest: Any, image: Any) -> Any:
-    return image
+        return {'observation': Transform(spec, replace)}

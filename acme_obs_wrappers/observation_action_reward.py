@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._arrays import bounds, checks, nests
+from acme_obs_wrappers._arrays import bounds, checks
 from acme_obs_wrappers._arrays.leaf import copier, duplicate
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, State, Transform
 
 __all__ = ['OAR', 'ObservationActionRewardWrapper']
-
-_new_tuple = tuple.__new__
 
 
 class OAR(NamedTuple):
@@ -71,36 +69,35 @@ class ObservationActionRewardWrapper(TransformWrapper):
             x.map(lambda leaf: _copy(leaf, zero_first)) for x in (actions, rewards)
         )
         first = [_first_value(nest, zero_first) for nest in (actions, rewards)]
-        rest, latest = inner['observation'].drop(), _Latest(actions)
-        copy_action, copy_reward, keep = action.apply, reward.apply, rest.apply
-        add = None
-        if self._arguments['merge']:
-            add = nests.adder(rest.spec, rest.spec, OAR._fields[1:], 'merge=True')
+        nest, latest = inner['observation'], _Latest(actions)
 
         def note_action(value: Any) -> Any:
-            latest.action = copy_action(value)
+            latest.action = action.apply(value)
             return value
 
         def note_reward(value: Any) -> Any:
-            latest.reward = copy_reward(value)
+            latest.reward = value  # It is copied within this step, unless at FIRST.
             return value
 
-        def extend(observation: Any) -> Any:
-            action, reward = latest.action, latest.reward
-            if action is None or reward is None:
-                if action is not None or not latest.is_first:
-                    role = 'action' if action is None else 'reward'
-                    raise ValueError(f'{role}: expected a value mid-episode, got None')
-                action, reward = map(duplicate, first)
-            if add:
-                return add(keep(observation), action, reward)
-            return _new_tuple(OAR, (keep(observation), action, reward))
+        def previous(_: Any = None) -> Iterable[Any]:
+            if latest.is_first and latest.action is None:
+                return map(duplicate, first)
+            if latest.reward is None:
+                raise ValueError('reward: expected a value mid-episode, got None')
+            return latest.action, reward.apply(latest.reward)
 
-        spec = (add or OAR)(rest.spec, action.spec, reward.spec)
+        if self._arguments['merge']:
+            made = nest.extend({'action': action.spec, 'reward': reward.spec}, previous)
+        else:
+            rest = nest.drop()
+            made = Transform(
+                OAR(rest.spec, action.spec, reward.spec),
+                lambda observation: OAR(rest.apply(observation), *previous()),
+            )
         return {
             'action': Transform(actions.spec, note_action),
             'reward': Transform(rewards.spec, note_reward),
-            'observation': Transform(spec, extend, [latest]),
+            'observation': Transform(made.spec, made.apply, [latest]),
         }
 
 

@@ -37,6 +37,8 @@ class ObservationBufferWrapper(TransformWrapper):
         result   [0 0]  [0 1]  [0 1]  [1 3]  [1 3]
     """
 
+    __is_new = False  # True during construction.
+
     def __init__(
         self,
         environment: dm_env.Environment,
@@ -73,6 +75,7 @@ class ObservationBufferWrapper(TransformWrapper):
         """
         _aggregators.check(aggregator)
         self.__trials: dict[Any, Any] = {}
+        self.__is_new = True
         strip = checks.flag('strip_singleton_buffer_dim', strip_singleton_buffer_dim)
         super().__init__(
             environment,
@@ -85,6 +88,7 @@ class ObservationBufferWrapper(TransformWrapper):
             fill_behavior=history.check_fill(fill_behavior),
             strip_singleton_buffer_dim=strip,
         )
+        del self.__is_new
         if aggregator is not None and strip and buffer_size == 1:
             warnings.warn(
                 'A buffer of 1 is stripped before it is aggregated, so, as in '
@@ -107,7 +111,7 @@ class ObservationBufferWrapper(TransformWrapper):
                 key = leaf.place.keys, buffer.shape, buffer.dtype.str
                 if key not in trials:
                     tried = (
-                        aggregator if nest._is_first else copy_if_possible(aggregator)
+                        aggregator if self.__is_new else copy_if_possible(aggregator)
                     )
                     trials[key] = _aggregators.try_out(tried, buffer)
                 spec, apply = _aggregators.after(

@@ -9,7 +9,7 @@ from typing import Any
 import dm_env
 
 from acme_obs_wrappers._arrays import checks, selection
-from acme_obs_wrappers._dm_control import cameras, chains
+from acme_obs_wrappers._dm_control import cameras
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
@@ -20,6 +20,9 @@ _USUAL_KEYS = ('walker/egocentric_camera', 'pixels')
 
 class RemoveVisionWrapper(TransformWrapper):
     """Drops the cameras from the observation and its spec, and keeps all the rest."""
+
+    __must_find = False  # True during construction: later, a camera may have stopped.
+    __dropped: Mapping[cameras.Address, str] = {}  # Each camera's path.
 
     def __init__(
         self,
@@ -45,26 +48,26 @@ class RemoveVisionWrapper(TransformWrapper):
             ValueError: There is nothing to drop, or nothing would be left.
         """
         self._has_warned = False
+        self.__must_find = not checks.flag('missing_ok', missing_ok)
         super().__init__(
             environment,
-            keys=keys,
+            keys=selection.patterns('keys', keys),
             stop_rendering=checks.flag('stop_rendering', stop_rendering),
-            missing_ok=checks.flag('missing_ok', missing_ok),
+            missing_ok=bool(missing_ok),
         )
-        # Only now: once rendering has stopped, the cameras are rightly gone.
-        leaves = self._plan.inner['observation'].leaves
-        if not missing_ok and not self.__find(leaves, strict=True):
-            raise ValueError(
-                f'Found no camera to remove among {selection.paths(leaves)}. '
-                'Name it with keys, or pass missing_ok=True'
-            )
-        if stop_rendering:
-            self.__stop_rendering(again=False)
+        del self.__must_find
+        self.__stop_rendering(again=False)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Drops the cameras."""
         nest = inner['observation']
-        dropped = self.__find(nest.leaves, strict=False)
+        dropped = self.__find(nest.leaves)
+        if self.__must_find and not dropped:
+            raise ValueError(
+                f'Found no camera to remove among {selection.paths(nest.leaves)}. '
+                'Name it with keys, or pass missing_ok=True'
+            )
+        self.__dropped = {x.place.keys: selection.paths([x])[0] for x in dropped}
         if dropped and len(dropped) == len(nest.leaves):
             paths = sorted(selection.paths(nest.leaves))
             raise ValueError(f'Removing {paths} would leave nothing to observe')
@@ -82,25 +85,34 @@ class RemoveVisionWrapper(TransformWrapper):
 
         return {'observation': Transform(drop.spec, drop_if_there)}
 
-    def _follow(self, observation: Any) -> None:
-        super()._follow(observation)
-        if self._arguments['stop_rendering']:
-            self.__stop_rendering(again=True)
+    def reset(self) -> dm_env.TimeStep:
+        """Starts an episode."""
+        timestep = super().reset()
+        self.__stop_rendering(again=True)
+        return timestep
 
-    def __find(self, leaves: Sequence[Leaf], strict: bool) -> set[Leaf]:
+    def step(self, action: Any) -> dm_env.TimeStep:
+        """Takes a step."""
+        timestep = super().step(action)
+        if timestep.step_type == dm_env.StepType.FIRST:
+            self.__stop_rendering(again=True)
+        return timestep
+
+    def __find(self, leaves: Sequence[Leaf]) -> set[Leaf]:
         if self._arguments['keys'] is not None:
-            return selection.match(leaves, self._arguments['keys'], strict)
-        observables = chains.observables(getattr(self._environment, 'task', None))
-        names = {keys[-1] for keys, x in observables.items() if chains.is_camera(x)}
+            return selection.match(leaves, self._arguments['keys'], self.__must_find)
+        observables = cameras.observables(getattr(self._environment, 'task', None))
+        names = {keys[-1] for keys, x in observables.items() if cameras.is_camera(x)}
         found = {leaf for leaf in leaves if leaf.path in names}
         return found | selection.match(leaves, _USUAL_KEYS, strict=False)
 
     def __stop_rendering(self, again: bool) -> None:
-        dropped = self.__find(self._plan.inner['observation'].leaves, strict=False)
-        running = cameras.stop(self._environment, dropped, again) if dropped else {}
+        if not (self._arguments['stop_rendering'] and self.__dropped):
+            return
+        running = cameras.stop(self._environment, self.__dropped, again)
         if running and not self._has_warned:
             self._has_warned = True
-            paths = sorted(selection.paths(list(running)))
+            paths = sorted({self.__dropped[address] for address in running})
             reasons = '; '.join(sorted(set(running.values())))
             warnings.warn(
                 f'stop_rendering cannot switch off {paths}, which will be rendered and '
@@ -126,8 +138,8 @@ def disable_cameras(task: Any) -> list[str]:
     """
     if not hasattr(task, 'observables'):
         raise TypeError(f'task must be a composer task, with observables; got {task!r}')
-    observables = chains.observables(task).items()
-    on = [keys for keys, x in observables if chains.is_camera(x) and x.enabled]
+    observables = cameras.observables(task).items()
+    on = [keys for keys, x in observables if cameras.is_camera(x) and x.enabled]
     if left := [keys[-1] for keys in cameras.switch_off(task, on)]:
         raise ValueError(
             f'Cannot switch off {left}: the task makes them anew each time'

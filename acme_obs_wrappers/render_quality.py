@@ -43,12 +43,12 @@ def lower_render_quality(
             'plain' has no shadows, reflections or antialiasing, and coarse shapes.
 
     Raises:
-        TypeError: There is no suite or composer environment in the chain.
+        TypeError: There is no suite or composer environment in the chain, or `quality`
+            is not a string.
         ValueError: `quality` is neither of those.
     """
     checks.environment(environment)
-    if quality not in tuple(_CEILINGS):
-        raise ValueError(f"quality must be 'fast' or 'plain', got {quality!r}")
+    checks.choice('quality', quality, list(_CEILINGS))
     simulator = chains.simulator(environment)
     if simulator is None:
         raise TypeError(

@@ -21,6 +21,7 @@ __all__ = ['SinglePrecisionWrapper', 'SinglePrecisionWrapperFloat']
 # Acme's rule, which actions and indices follow whatever the wrapper's own table says.
 _NARROW = {'float64': 'float32', 'int64': 'int32'}
 _TO_FLOAT = {'float64': 'float32', 'int64': 'float32', 'uint8': 'float32'}
+_ON_OVERFLOW = ('raise', 'saturate')
 
 
 class _CastingWrapper(TransformWrapper):
@@ -91,7 +92,7 @@ class SinglePrecisionWrapperFloat(_CastingWrapper):
             exclude=exclude,
             dtypes=_check_dtypes(dtypes),
             scale_uint8=checks.flag('scale_uint8', scale_uint8),
-            on_overflow=_check_on_overflow(on_overflow),
+            on_overflow=checks.choice('on_overflow', on_overflow, _ON_OVERFLOW),
         )
 
 
@@ -119,14 +120,8 @@ class SinglePrecisionWrapper(_CastingWrapper):
             keys=keys,
             exclude=exclude,
             dtypes=_check_dtypes(dtypes),
-            on_overflow=_check_on_overflow(on_overflow),
+            on_overflow=checks.choice('on_overflow', on_overflow, _ON_OVERFLOW),
         )
-
-
-def _check_on_overflow(value: object) -> object:
-    if value not in ('raise', 'saturate'):
-        raise ValueError(f"on_overflow must be 'raise' or 'saturate', got {value!r}")
-    return value
 
 
 def _check_dtypes(dtypes: object) -> dict[str, str] | None:

@@ -9,7 +9,7 @@ function remembers. `stateless` and `stateful` make the transform of one `Leaf`,
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy.typing as npt
@@ -99,7 +99,10 @@ class Nest:
         """Takes any nest of specs, and what to call it in errors."""
         self._layout = layout = nests.parse(spec, Place(role))
         # After construction an excluded leaf may vanish, as a stopped camera does.
-        self._is_first = True
+        self._is_original = True
+        # For `stop_rendering`: the leaves under each of `keys`, and the keys added.
+        self._named: set[frozenset[tuple[Any, ...]]] = set()
+        self._added: set[tuple[Any, ...]] = set()
         self.leaves: Sequence[Leaf] = layout.leaves
         self.flatten: Callable[[Any], Sequence[Any]] = layout.flatten
         self.unflatten: Callable[[Iterable[Any]], Any] = layout.unflatten
@@ -119,9 +122,11 @@ class Nest:
         if (patterns := selection.patterns('keys', keys)) is not None:
             if not patterns:
                 raise ValueError('keys is empty, so it selects nothing')
-            chosen = selection.match(self.leaves, patterns, strict=True)
+            groups = selection.match_each(self.leaves, patterns, strict=True)
+            self._named.update(frozenset(x.place.keys for x in xs) for xs in groups)
+            chosen = set().union(*groups)
         if patterns := selection.patterns('exclude', exclude):
-            chosen -= selection.match(self.leaves, patterns, strict=self._is_first)
+            chosen -= selection.match(self.leaves, patterns, strict=self._is_original)
         return [leaf for leaf in self.leaves if leaf in chosen]
 
     def map(
@@ -157,6 +162,31 @@ class Nest:
         """Leaves some leaves out, and passes the rest on uncopied."""
         apply = self._layout.mapper({}, set(leaves))
         return Transform(apply(self.spec), apply)
+
+    def extend(
+        self,
+        added: Mapping[str, Any],
+        make: Callable[[Sequence[Any]], Iterable[Any]],
+        consumed: Sequence[Leaf] = (),
+    ) -> Transform:
+        """Adds keys after the others, which pass on uncopied.
+
+        Args:
+            added: The spec of each new key.
+            make: Takes the values of `consumed`, and returns a fresh one for each key.
+            consumed: The leaves that the new values are made from. They are left out.
+
+        Raises:
+            ValueError: The nest has no keys, or has one of those.
+        """
+        rest = self.drop(consumed)
+        add = nests.adder(self._layout, rest.spec, list(added))
+        pick = nests.picker(self.leaves, self.flatten, consumed)
+        self._added.update((key,) for key in added)
+        return Transform(
+            add(rest.spec, added.values()),
+            lambda value: add(rest.apply(value), make(pick(value))),
+        )
 
 
 def stateless(

@@ -12,13 +12,12 @@ from typing import Any
 
 import dm_env
 import numpy as np
-from dm_env import StepType
 
 from acme_obs_wrappers import _mp4
 from acme_obs_wrappers._arrays import checks
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._dm_control import rendering
-from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
 __all__ = ['VideoRecorderWrapper']
@@ -26,7 +25,7 @@ __all__ = ['VideoRecorderWrapper']
 _RATE_WITH_NO_CLOCK = 30
 
 
-class VideoRecorderWrapper(TransformWrapper):
+class VideoRecorderWrapper(StepWrapper):
     """Streams an mp4 for each recorded episode, with a frame for each timestep.
 
     Timesteps pass unchanged. Files are named `episode_000007_0.mp4`: the episode's
@@ -88,16 +87,34 @@ class VideoRecorderWrapper(TransformWrapper):
             _image_reader(inner['observation'], self._arguments['key'])
         return {}
 
-    def reset(self) -> dm_env.TimeStep:
-        """Finishes any video, and starts an episode."""
+    def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        """Finishes any video, and starts one if this episode is recorded."""
         self._finish()
-        return self._record(super().reset())
+        if timestep.first():  # An episode whose start was missed is not recorded.
+            number, self._episodes = self._episodes, self._episodes + 1
+            if number % self._arguments['record_every'] == 0:
+                nest = self.inner_specs['observation']
+                self._recording = _Recording(
+                    self._environment, nest, number, self._arguments
+                )
+                self._recording.add(timestep.observation)
+        return timestep
 
-    def step(self, action: Any) -> dm_env.TimeStep:
+    def take_step(
+        self, step: Callable[[Any], dm_env.TimeStep], action: Any
+    ) -> dm_env.TimeStep:
         """Takes a step, and records it if this episode is recorded."""
-        if self._plan.is_between_episodes(self):  # An error may have ended the last.
+        timestep = step(action)
+        if self._recording:
+            self._recording.add(timestep.observation)
+        if timestep.last():
             self._finish()
-        return self._record(super().step(action))
+        return timestep
+
+    def reset(self) -> dm_env.TimeStep:
+        """Finishes any video, even if the reset then fails, and starts an episode."""
+        self._finish()
+        return super().reset()
 
     def close(self) -> None:
         """Finishes any video, and closes the inner environment."""
@@ -105,21 +122,6 @@ class VideoRecorderWrapper(TransformWrapper):
             self._finish()
         finally:
             super().close()
-
-    def _record(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        if timestep.step_type == StepType.FIRST:
-            self._finish()
-            number, self._episodes = self._episodes, self._episodes + 1
-            if number % self._arguments['record_every'] == 0:
-                nest = self._plan.inner['observation']
-                self._recording = _Recording(
-                    self._environment, nest, number, self._arguments
-                )
-        if self._recording:
-            self._recording.add(timestep.observation)
-        if timestep.step_type == StepType.LAST:
-            self._finish()
-        return timestep
 
     def _finish(self) -> None:
         recording, self._recording = self._recording, None

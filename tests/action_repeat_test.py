@@ -8,6 +8,7 @@ from absl.testing import absltest, parameterized
 from dm_env import specs
 
 import acme_obs_wrappers as aow
+from acme_obs_wrappers import transforms
 from helpers import FLOAT, Pair, Scripted, assert_same, assert_spec
 
 
@@ -176,6 +177,18 @@ class ActionRepeatWrapperTest(parameterized.TestCase):
         assert_same(got, wanted)
         assert_same(got, float(reward) + float(reward) / 2 + float(reward) / 4)
 
+    @parameterized.parameters(False, True)
+    def test_a_subclasss_reward_transform_applies_to_the_sum(self, keeps_ours):
+        class Squared(aow.ActionRepeatWrapper):
+            def make_transforms(self, inner):
+                (leaf,) = inner['reward'].leaves
+                ours = super().make_transforms(inner) if keeps_ours else {}
+                return {**ours, 'reward': transforms.stateless(leaf, FLOAT, np.square)}
+
+        env = Squared(Scripted(FLOAT, range(5), reward=1.0), 3)
+        env.reset()
+        assert_same(env.step(None).reward, 9.0)
+
     def test_the_count_may_be_changed(self):
         env = repeat(2)
         env.reset()
@@ -214,7 +227,7 @@ class ActionRepeatWrapperTest(parameterized.TestCase):
             'to fit shape',
         ),
         ({'count': 0}, ValueError, 'at least 1'),
-        ({'count': 2.0}, TypeError, 'must be an integer'),
+        ({'count': 2.5}, TypeError, 'must be an integer'),
         ({'discount_spec': [FLOAT] * 2}, ValueError, 'expected one discount'),
         ({'discount_spec': specs.Array((2,), float)}, ValueError, 'to fit shape'),
     )

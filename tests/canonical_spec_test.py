@@ -101,6 +101,12 @@ class CanonicalSpecWrapperTest(parameterized.TestCase):
     def test_bad_actions(self, action, message):
         self.assertRaisesRegex(ValueError, message, inside, {'a': BOUNDED}, action)
 
+    @parameterized.product(dtype=['f4', 'f8'], low=[-1e10, 0])
+    def test_mujocos_bounds_for_no_limit_warn(self, dtype, low):
+        with self.assertWarnsRegex(UserWarning, "action: .*'no limit'"):
+            got = inside(specs.BoundedArray((1,), dtype, low, 1e10), [0.1])
+        np.testing.assert_allclose(got, [1e9 if low else 5.5e9], rtol=1e-6)
+
     def test_bad_arguments(self):
         for bounds in (0, [1, np.inf]), (-np.inf, 0):
             spec = {'a': specs.BoundedArray((2,), float, *bounds)}

@@ -11,7 +11,7 @@ from dm_env import specs
 import acme_obs_wrappers as aow
 import helpers
 import reference
-from acme_obs_wrappers import testing
+from acme_obs_wrappers import testing, transforms
 
 FIRST = aow.FillBehavior.FIRST
 VIDEOS = tempfile.TemporaryDirectory()
@@ -32,6 +32,15 @@ def pixels(env, **arguments):
     if isinstance(env, testing.FakeEnvironment) and not hasattr(env, 'physics'):
         env.physics, env.renders = helpers.Physics(env), 0
     return aow.MujocoPixelWrapper(env, height=2, width=3, **arguments)
+
+
+class Keeping(aow.TransformWrapper):
+    """A user's wrapper, whose attributes hold what `make_transforms` works with."""
+
+    def make_transforms(self, inner):
+        self.rewards, self.leaf = inner['reward'], inner['observation'].leaves[0]
+        self.state = transforms.State(self.leaf)
+        return {}
 
 
 WRAPPERS = {
@@ -86,6 +95,7 @@ WRAPPERS = {
         aow.FrameStackingWrapper, flatten=True, fill_behavior=FIRST
     ),
     'step_limit': partial(aow.StepLimitWrapper, step_limit=7),
+    'step_wrapper': aow.StepWrapper,
     'transform_wrapper': aow.TransformWrapper,
     'video': partial(
         aow.VideoRecorderWrapper, directory=VIDEOS.name, key='pixels', record_every=1000

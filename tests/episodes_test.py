@@ -5,6 +5,7 @@ import itertools
 import pickle
 import sys
 import threading
+from concurrent import futures
 
 import dm_env
 import hypothesis
@@ -25,6 +26,7 @@ class World(testing.FakeEnvironment):
     """Counts its episodes, and can restart unannounced or send a bad observation."""
 
     episode, is_poisoned = 0, False
+    resets_another_chain = False
 
     def reset(self):
         self.episode += 1
@@ -37,9 +39,26 @@ class World(testing.FakeEnvironment):
         self._steps_left = 0
 
     def _send(self, timestep):
+        if self.resets_another_chain:
+            aow.StepLimitWrapper(testing.FakeEnvironment(FLOAT)).reset()
         if self.is_poisoned:
             return timestep._replace(observation=reference.POISON)
         return timestep
+
+
+def in_worker(call, *arguments):
+    with futures.ThreadPoolExecutor(1) as pool:
+        return pool.submit(call, *arguments).result()
+
+
+class Threaded(aow.EnvironmentWrapper):
+    """Someone else's wrapper, which calls the inner chain in a worker thread."""
+
+    def reset(self):
+        return in_worker(self._environment.reset)
+
+    def step(self, action):
+        return in_worker(self._environment.step, action)
 
 
 class Gate(aow.EnvironmentWrapper):
@@ -79,7 +98,9 @@ class Chains(stateful.RuleBasedStateMachine):
         data=st.data(),
         spec=strategies.NESTS,
         links=st.lists(
-            st.sampled_from(strategies.LINKS + [strategies.stack] * 6),
+            st.sampled_from(
+                strategies.LINKS + [strategies.stack] * 6 + strategies.STEP_LINKS
+            ),
             min_size=1,
             max_size=4,
         ),
@@ -93,7 +114,10 @@ class Chains(stateful.RuleBasedStateMachine):
         # Each list has the world, then the gate before each link.
         self.ours, self.naive = ([World({'in': spec}, **arguments)] for _ in range(2))
         self.env, self.twin = self.ours[0], self.naive[0]
+        self.env.resets_another_chain = data.draw(st.booleans())
         for i, link in enumerate(links):
+            if data.draw(st.sampled_from([False, False, True])):
+                self.env = Threaded(self.env)
             self.ours.append(Gate(self.env, i > 0))
             self.naive.append(Gate(self.twin, i > 0))
             self.env, self.twin = link(data.draw, self.ours[-1], self.naive[-1])
@@ -207,6 +231,13 @@ class Opaque(dm_env.Environment):
             raise ValueError('Refused') from None
 
 
+class Bypassing(aow.TransformWrapper):
+    """A subclass whose `step` goes round the base."""
+
+    def step(self, action):
+        return self._environment.step(action)
+
+
 @parameterized.named_parameters(REMEMBERING.items())
 class BoundariesTest(parameterized.TestCase):
     def test_a_failed_reset_ends_the_episode(self, wrap):
@@ -217,7 +248,7 @@ class BoundariesTest(parameterized.TestCase):
             self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
 
     def test_a_first_that_is_refused_further_in_ends_it(self, wrap):
-        for between in lambda x: x, aow.EnvironmentWrapper, Opaque:
+        for between in lambda x: x, aow.EnvironmentWrapper, Opaque, Threaded, Bypassing:
             inner = script((FIRST, 1), (MID, 2), (FIRST, 1e300), (MID, 10))
             env = wrap(between(aow.SinglePrecisionWrapper(inner)))
             observe(env, 2)
@@ -241,6 +272,29 @@ class BoundariesTest(parameterized.TestCase):
         observe(env, 2)
         self.assertRaises(ValueError, env.step, None)
         self.assertRaises(KeyboardInterrupt, env.step, None)
+        self.assertEqual(env.step(None).observation.tolist(), [1, 2, 10])
+
+    def test_nor_does_a_boundary_in_a_chain_that_the_simulator_holds(self, wrap):
+        for between, bad in (aow.SinglePrecisionWrapper, 1e300), (Threaded, 'bad'):
+            inner = script((FIRST, 1), (MID, 2), (MID, bad), (MID, 3))
+            inner.other, step = wrap(testing.FakeEnvironment(FLOAT)), inner.step
+            inner.step = lambda x, inner=inner, step=step: (
+                inner.other.reset() and step(x)
+            )
+            env = wrap(between(inner))
+            observe(env, 2)
+            self.assertRaises(ValueError, env.step, None)
+            self.assertEqual(env.step(None).observation.tolist(), [1, 2, 3])
+
+    def test_a_copy_counts_its_own_boundaries(self, wrap):
+        inner = Scripted(FLOAT, [1, 2], [1e300, 10])
+        inner.timesteps[1] = dm_env.transition(0.0, 2)
+        env = wrap(Threaded(aow.SinglePrecisionWrapper(inner)))
+        observe(env, 2)
+        for twin in copy.deepcopy(env), pickle.loads(pickle.dumps(env)):
+            self.assertRaises(ValueError, twin.step, None)
+            self.assertEqual(twin.step(None).observation.tolist(), [0, 0, 10])
+        del inner.timesteps[0]
         self.assertEqual(env.step(None).observation.tolist(), [1, 2, 10])
 
     def test_nor_does_a_boundary_in_another_thread(self, wrap):

@@ -1,6 +1,6 @@
 """Wrappers as a user would write them, on public names alone.
 
-The smoothing and the normalisation are those of the manual.
+The smoothing, the normalisation and the fall are those of the manual.
 """
 
 import copy
@@ -18,6 +18,7 @@ from helpers import FLOAT, Scripted, assert_same, lists, observe
 MANUAL = helpers.run_page(helpers.ROOT / 'docs' / 'extending.md')
 SmoothingWrapperTest = MANUAL['SmoothingWrapperTest']
 NormalizeWrapperTest = MANUAL['NormalizeWrapperTest']
+FallWrapperTest = MANUAL['FallWrapperTest']
 
 
 class NoiseWrapper(aow.TransformWrapper):
@@ -94,6 +95,57 @@ class PreviousActionWrapper(aow.TransformWrapper):
         }
 
 
+class StickyActionsWrapper(aow.StepWrapper):
+    """Sometimes takes the previous action in place of the new one."""
+
+    def __init__(self, environment, chance, seed):
+        self._random = np.random.default_rng(seed)
+        super().__init__(environment, chance=chance, seed=seed)
+
+    def begin_episode(self, timestep):
+        self._previous = None
+        return timestep
+
+    def take_step(self, step, action):
+        sticks = self._random.random() < self._arguments['chance']
+        if sticks and self._previous is not None:
+            action = self._previous
+        timestep = step(action)
+        self._previous = action
+        return timestep
+
+
+class BonusWrapper(aow.StepWrapper):
+    """Adds to the reward of an episode's last step."""
+
+    def __init__(self, environment, bonus):
+        super().__init__(environment, bonus=bonus)
+
+    def make_transforms(self, inner):
+        (leaf,) = inner['reward'].leaves
+        return {'reward': transforms.stateless(leaf, FLOAT, lambda x: x)}  # No bounds.
+
+    def take_step(self, step, action):
+        timestep = step(action)
+        if not timestep.last():
+            return timestep
+        return timestep._replace(reward=timestep.reward + self._arguments['bonus'])
+
+
+class StepCountWrapper(aow.StepWrapper):
+    """Counts the steps of all episodes."""
+
+    total_steps = 0
+
+    def take_step(self, step, action):
+        timestep = step(action)
+        self.total_steps += 1
+        return timestep
+
+
+StickyTest = helpers.contract_case(lambda env: StickyActionsWrapper(env, 0.5, seed=1))
+BonusTest = helpers.contract_case(lambda env: BonusWrapper(env, 10))
+StepCountTest = helpers.contract_case(StepCountWrapper)
 NoiseTest = helpers.contract_case(lambda env: NoiseWrapper(env, 0.1, seed=3))
 DelayTest = helpers.contract_case(lambda env: ActionDelayWrapper(env, 2))
 RewardScaleTest = helpers.contract_case(lambda env: RewardScaleWrapper(env, -0.5))
@@ -144,6 +196,43 @@ class ValuesTest(absltest.TestCase):
         env.environment.timesteps = rest
         env.step(7)
         self.assertEqual(env.actions[-1], 0)
+
+    def test_a_fall_terminates_and_the_next_step_resets(self):
+        heights = [{'height': x} for x in (1, 0, 1, 0, 0, 'never reached')]
+        inner = Scripted({'height': FLOAT}, heights, heights[:3], reward=3.0)
+        del inner.timesteps[5]
+        env = MANUAL['FallWrapper'](inner, patience=2)
+        self.assertEqual(
+            [env.step(x)[:3] for x in 'abcdefg'],
+            [(0, None, None), *[(1, 3, 1)] * 3, (2, 3, 0), (0, None, None), (1, 3, 1)],
+        )
+        self.assertEqual(inner.actions, [*'abcdeg'])
+
+    def test_actions_stick_within_an_episode_alone(self):
+        env = StickyActionsWrapper(Scripted(FLOAT, range(7), range(7)), 0.6, seed=2)
+        action, sticks = np.zeros(()), np.random.default_rng(2).random(12) < 0.6
+        for i in range(14):
+            action[...] = i
+            env.step(action)
+        wanted = []
+        for given, stuck in zip([*range(1, 7), *range(8, 14)], sticks):
+            wanted.append(wanted[-1] if stuck and given not in (1, 8) else given)
+        self.assertTrue(sticks[6])  # It would cross into the second episode.
+        self.assertEqual(env.actions[1:7] + env.actions[8:], wanted)
+
+    def test_the_bonus_comes_at_last(self):
+        spec = specs.BoundedArray((), float, 0, 1)
+        env = BonusWrapper(Scripted(FLOAT, range(3), reward=1.0, reward_spec=spec), 10)
+        self.assertEqual([env.step(None).reward for _ in range(3)], [None, 1, 11])
+        helpers.assert_spec(env.reward_spec(), specs.Array, (), float)
+
+    def test_steps_are_counted_across_episodes_errors_and_pickles(self):
+        env = StepCountWrapper(Scripted([FLOAT], [[0]] * 3, [[0], 'bad', [0]]))
+        observe(env, 4)
+        self.assertRaises(ValueError, env.step, None)
+        env = pickle.loads(pickle.dumps(env))
+        env.step(None)
+        self.assertEqual(env.total_steps, 3)
 
     def test_rewards_are_scaled(self):
         spec = [specs.DiscreteArray(9), FLOAT]

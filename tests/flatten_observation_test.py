@@ -31,6 +31,15 @@ class FlattenObservationWrapperTest(parameterized.TestCase):
     def test_sort_keys(self):
         self.assertEqual(lists(flatten(sort_keys=True), 1), [[5, 1, 2, 3, 4]])
 
+    def test_keys_that_cannot_be_sorted(self):
+        inner = Scripted({1: FLOAT, 'a': FLOAT}, [{1: 1.0, 'a': 2.0}])
+        with self.assertRaisesRegex(ValueError, "sort_keys=True cannot sort.*'a'"):
+            aow.FlattenObservationWrapper(inner, sort_keys=True)
+        with self.assertRaisesRegex(ValueError, 'ConcatObservationWrapper cannot sort'):
+            aow.ConcatObservationWrapper(inner)
+        got = aow.FlattenObservationWrapper(inner).reset().observation
+        self.assertEqual(got.tolist(), [1, 2])
+
     def test_without_into_the_rest_is_dropped(self):
         self.assertEqual(lists(flatten(exclude='z'), 1), [[5]])
 

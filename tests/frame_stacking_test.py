@@ -189,7 +189,7 @@ class FrameStackingWrapperTest(parameterized.TestCase):
         ({'num_frames': 0}, ValueError, 'num_frames must be at least 1'),
         ({'num_frames': -1}, ValueError, 'num_frames must be at least 1'),
         ({'num_frames': True}, TypeError, 'num_frames must be an integer'),
-        ({'num_frames': 2.0}, TypeError, 'num_frames must be an integer'),
+        ({'num_frames': 2.5}, TypeError, 'num_frames must be an integer'),
         ({'num_frames': 10**9}, ValueError, 'num_frames=1000000000 .* 1 GiB'),
         ({'fill_behavior': 'zero'}, ValueError, "'zeros' or 'first', got 'zero'"),
         ({'fill_behavior': 0}, TypeError, 'must be a FillBehavior'),

@@ -10,6 +10,9 @@ import sys
 from absl.testing import absltest, parameterized
 
 import acme_obs_wrappers as aow
+import catalog
+import helpers
+from acme_obs_wrappers import transforms
 
 PACKAGE = pathlib.Path(aow.__file__).parent
 MODULES = {
@@ -64,7 +67,7 @@ class LayoutTest(parameterized.TestCase):
         if top in LAYERS:
             allowed = LAYERS[: LAYERS.index(top) + 1]
         elif top == 'testing':
-            allowed = ['_arrays', '_dm_control', 'transforms', 'testing']
+            allowed = ['_arrays', '_dm_control', *PUBLIC_BASES, 'testing']
         elif top in HELPERS:
             allowed = ['_arrays', '_dm_control', 'transforms']
         else:
@@ -74,6 +77,14 @@ class LayoutTest(parameterized.TestCase):
     @parameterized.parameters(HELPERS)
     def test_a_private_module_at_the_top_serves_one_wrapper(self, helper):
         self.assertLen([x for x in MODULES if helper in imports(x)], 1)
+
+    @parameterized.parameters(TOP)
+    def test_no_wrapper_touches_the_engine(self, module):
+        tree = ast.parse(MODULES[module].read_text())
+        names = {x.attr for x in ast.walk(tree) if isinstance(x, ast.Attribute)}
+        engine = [aow.StepWrapper(catalog.fake()), transforms.Nest(helpers.FLOAT)]
+        private = {name for x in engine for name in vars(x) if name.startswith('_')}
+        self.assertContainsSubset(names & private, {'_environment', '_arguments'})
 
     def test_every_wrapper_is_exported_at_the_top(self):
         for name in set(WRAPPERS) - {'gymnasium_adapter'}:
@@ -93,6 +104,7 @@ class LayoutTest(parameterized.TestCase):
             'Literal',
             'Mapping',
             'None',
+            'Sequence',
         }
         for function in (x for k in module.__all__ for x in public(getattr(module, k))):
             for annotation in map(str, function.__annotations__.values()):

@@ -37,7 +37,7 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ({'height': 0}, ValueError, 'height must be at least 1'),
-        ({'width': 8.0}, TypeError, 'width must be an integer'),
+        ({'width': 8.5}, TypeError, 'width must be an integer'),
         ({'camera_id': None}, TypeError, 'camera_id, if not a name, must be'),
         ({'into': 'x'}, ValueError, "would overwrite observation 'x'"),
         ({'into': 1}, TypeError, 'into must be a string'),

@@ -78,11 +78,27 @@ class ObservationActionRewardWrapperTest(parameterized.TestCase):
         self.assertEqual(list(env.observation_spec()), list(got))
         self.assertLen(frame, 2)
 
+    def test_none_within_an_action_never_reaches_the_simulator(self):
+        inner = Scripted(FLOAT, [0, 0], action_spec={'a': FLOAT, 'b': FLOAT})
+        env = aow.ObservationActionRewardWrapper(inner)
+        env.reset()
+        with self.assertRaisesRegex(ValueError, "action 'b': .*None"):
+            env.step({'a': 1.0, 'b': None})
+        self.assertEmpty(inner.actions)
+
+    def test_none_within_a_reward_is_refused_but_at_first(self):
+        inner = Scripted(FLOAT, [0, 0], reward=[None], reward_spec=[FLOAT])
+        inner.timesteps[0] = inner.timesteps[0]._replace(reward=[None])
+        env = aow.ObservationActionRewardWrapper(inner)
+        self.assertEqual(env.reset().observation.reward, [0])
+        self.assertRaisesRegex(ValueError, r'reward\[0\]: .*None', env.step, 0.0)
+
     def test_a_missing_action_or_reward_is_not_made_up(self):
         env = make()
         env.reset()
         for twin in copy.deepcopy(env), env:
             self.assertRaisesRegex(ValueError, 'action: .*got None', twin.step, None)
+            self.assertEmpty(twin.actions)
         env = make(reward=None)
         env.reset()
         self.assertRaisesRegex(ValueError, 'reward: .*got None', env.step, [3, 4])

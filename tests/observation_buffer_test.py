@@ -143,8 +143,6 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         ('sum', -(2**62) - 1, 'i8'),
         ('sum', 2**63, 'u8'),
         ('sum', 6e4, 'f2'),
-        ('mean', 1e308, 'f8'),
-        ('median', 3e38, 'f4'),
     )
     def test_overflow_is_an_error(self, aggregator, value, dtype):
         frames = [{'x': np.array(value, dtype)}] * 2
@@ -153,6 +151,20 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         )
         self.assertTrue(np.isfinite(env.reset().observation['x']))
         self.assertRaisesRegex(ValueError, "'x': the .* overflows", env.step, None)
+
+    @parameterized.product(
+        aggregator=['mean', 'median'], dtype=['f2', 'f4', 'f8'], size=[2, 3, 6, 7]
+    )
+    def test_an_average_never_overflows(self, aggregator, dtype, size):
+        info = np.finfo(dtype)
+        frame = np.array([info.max, info.min, info.tiny, np.inf], dtype)
+        env = buffered(
+            specs.Array((4,), dtype),
+            [frame] * size,
+            buffer_size=size,
+            aggregator=aggregator,
+        )
+        assert_same(observe(env, size)[-1], frame)
 
     def test_a_sum_may_reach_the_end_of_its_dtype(self):
         env = buffered(

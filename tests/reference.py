@@ -255,10 +255,12 @@ def with_action_and_reward(env, action_spec, reward_spec, join, zero_first=False
     return link
 
 
-class StepLimit(Link):
-    def __init__(self, env, limit):
+class Cut(Link):
+    """Ends the episode where `cuts(steps, action)` holds."""
+
+    def __init__(self, env, cuts):
         super().__init__(env)
-        self._limit, self._steps, self._steps_in, self._was_cut = limit, 0, None, False
+        self._cuts, self._steps, self._steps_in, self._was_cut = cuts, 0, None, False
 
     def reset(self):
         self._steps = 0
@@ -273,7 +275,7 @@ class StepLimit(Link):
         if timestep.first() or self.episode != self._steps_in:
             self._steps, self._steps_in = 0, self.episode
         self._steps += not timestep.first()
-        self._was_cut = timestep.mid() and self._steps == self._limit
+        self._was_cut = timestep.mid() and self._cuts(self._steps, action)
         if self._was_cut:
             return timestep._replace(step_type=dm_env.StepType.LAST)
         return timestep
@@ -290,10 +292,10 @@ class Repeat(Link):
         return _refuse_poison(self._env.reset())
 
     def step(self, action):
-        timesteps = [copy.deepcopy(self._env.step(action))]
-        while len(timesteps) < self._count and timesteps[-1].mid():
-            timesteps.append(copy.deepcopy(self._env.step(action)))
-        if _refuse_poison(timesteps[-1]).first():
+        timesteps = []
+        while len(timesteps) < self._count and all(x.mid() for x in timesteps):
+            timesteps.append(copy.deepcopy(_refuse_poison(self._env.step(action))))
+        if timesteps[-1].first():
             return timesteps[-1]
         weights = [1.0]
         for timestep in timesteps:

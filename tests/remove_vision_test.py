@@ -2,7 +2,6 @@
 
 import collections
 import copy
-import functools
 import types
 import warnings
 
@@ -12,7 +11,7 @@ from dm_env import specs
 
 import acme_obs_wrappers as aow
 import catalog
-from acme_obs_wrappers import testing
+from acme_obs_wrappers import testing, transforms
 from helpers import FLOAT, assert_same
 
 CAMERA = 'walker/egocentric_camera'
@@ -66,14 +65,23 @@ class Noisy(aow.ObservationWrapper):
         return spec, lambda image: image ^ random.integers(256, dtype='u1')
 
 
-class Drawing(aow.EnvironmentWrapper):
+class Contrast(aow.TransformWrapper):
+    def make_transforms(self, inner):
+        def add(observation):
+            return {**observation, 'contrast': observation[CAMERA].std()}
+
+        return {
+            'observation': transforms.Transform(
+                {**inner['observation'].spec, 'contrast': FLOAT}, add
+            )
+        }
+
+
+class Renaming(aow.TransformWrapper):
+    """Its `keys` and `key` are no selection."""
+
     def __init__(self, environment):
-        super().__init__(environment)
-        self.random = np.random.RandomState(0)
-
-
-def delays():
-    return functools.partial(np.random.default_rng(0).integers, 3)
+        super().__init__(environment, keys={CAMERA: 'eye'}, key=CAMERA)
 
 
 class RemoveVisionWrapperTest(parameterized.TestCase):
@@ -159,19 +167,13 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
 
     @parameterized.named_parameters(
         ('named', lambda env: aow.ImageLayoutWrapper(env, CAMERA), 'works on it'),
-        (
-            'drawn_for',
-            lambda env: aow.ObservationBufferWrapper(env, delay=delays()),
-            'works on it',
-        ),
         ('named_by_a_subclass', lambda env: MyStack(env, keys=CAMERA), 'works on it'),
         (
             'filmed',
             lambda env: aow.VideoRecorderWrapper(env, catalog.VIDEOS.name, key=CAMERA),
             'works on it',
         ),
-        ('by_a_users_function', Noisy, 'works on it'),
-        ('by_anyone_with_a_generator', Drawing, 'works on it'),
+        ('derived_on_our_base', Contrast, 'adds leaves'),
         ('derived', Brightness, 'adds leaves'),
     )
     def test_filters_and_warns_if_a_wrapper_further_in_needs_it(self, wrap, reason):
@@ -182,8 +184,15 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
         twin = aow.RemoveVisionWrapper(wrap(Composer(CAMERA, 'x')))
         assert_same(catalog.play(env, 15), catalog.play(twin, 15))
 
-    def test_stops_through_wrappers_that_leave_the_camera_alone(self):
-        inner = Noisy(MyStack(aow.EnvironmentWrapper(Composer(CAMERA, 'x'))), keys='x')
+    @parameterized.parameters(
+        lambda env: Noisy(MyStack(aow.EnvironmentWrapper(env)), keys='x'),
+        lambda env: aow.FlattenObservationWrapper(env, 'x', into='state'),
+        lambda env: aow.ObservationActionRewardWrapper(env, merge=True),
+        Noisy,  # It draws fewer random numbers from then on.
+        Renaming,
+    )
+    def test_stops_through_wrappers_that_do_not_need_the_camera(self, wrap):
+        inner = wrap(Composer(CAMERA, 'x'))
         with warnings.catch_warnings():
             warnings.simplefilter('error')
             env = aow.RemoveVisionWrapper(inner, stop_rendering=True)

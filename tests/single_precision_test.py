@@ -180,6 +180,8 @@ class TableTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ({'on_overflow': 'clip'}, ValueError, "'raise' or 'saturate'"),
+        ({'on_overflow': 3}, TypeError, "'raise' or 'saturate'"),
+        ({'on_overflow': None}, TypeError, "'raise' or 'saturate'"),
         ({'dtypes': np.float32}, TypeError, 'dtypes must map'),
         ({'dtypes': {np.uint8: None}}, TypeError, 'dtypes must map'),
         ({'dtypes': {'flaot64': 'float32'}}, TypeError, 'dtypes must map'),

@@ -33,7 +33,9 @@ class StepLimitWrapperTest(parameterized.TestCase):
         )
         self.assertEqual(inner.actions, [*'abd'])
 
-    @parameterized.parameters((1, 1), (3, 3), (np.int64(4), 4), (5, 4), (None, 4))
+    @parameterized.parameters(
+        (1, 1), (3, 3), (np.int64(4), 4), (2e0, 2), (5, 4), (None, 4)
+    )
     def test_episodes_are_as_long_as_the_shorter_limit(self, limit, length):
         env = aow.StepLimitWrapper(
             testing.FakeEnvironment(FLOAT, episode_length=4), limit
@@ -59,6 +61,13 @@ class StepLimitWrapperTest(parameterized.TestCase):
         self.assertTrue(env.step('b').first())
         self.assertEqual(env.actions, [None])
 
+    def test_a_refused_step_is_not_counted(self):
+        inner = Scripted([FLOAT], [[0], 'bad', [1], [2], [3]])
+        env = aow.StepLimitWrapper(inner, 2)
+        env.reset()
+        self.assertRaises(ValueError, env.step, None)
+        self.assertEqual([env.step(None).step_type for _ in 'ab'], [MID, LAST])
+
     def test_a_subclass_may_add_transforms(self):
         class Doubling(aow.StepLimitWrapper):
             def make_transforms(self, inner):
@@ -70,7 +79,11 @@ class StepLimitWrapperTest(parameterized.TestCase):
         assert_same([env.step(None).reward for _ in range(3)], [2.0] * 3)
 
     @parameterized.parameters(
-        (0, ValueError), (-1, ValueError), (2.0, TypeError), (True, TypeError)
+        (0, ValueError),
+        (-1, ValueError),
+        (2.5, TypeError),
+        (np.inf, TypeError),
+        (True, TypeError),
     )
     def test_bad_limits(self, limit, error):
         with self.assertRaisesRegex(error, 'step_limit must be'):

@@ -3,6 +3,7 @@
 import collections
 import functools
 
+import dm_env
 import hypothesis
 import numpy as np
 from dm_env import specs
@@ -248,14 +249,37 @@ def action_and_reward(draw, env, naive):
 
 def step_limit(draw, env, naive):
     limit = draw(st.sampled_from([1, 2, 3, 5, None]))
-    return aow.StepLimitWrapper(env, limit), reference.StepLimit(naive, limit)
+    return aow.StepLimitWrapper(env, limit), reference.Cut(
+        naive, lambda steps, _: steps == limit
+    )
+
+
+class Resigning(aow.StepWrapper):
+    """A user's step wrapper: from step two on, the action may end the episode."""
+
+    def begin_episode(self, timestep):
+        self.steps = 0
+        return timestep
+
+    def take_step(self, step, action):
+        timestep = step(action)
+        self.steps += 1
+        if self.steps > 1 and action['pick']:
+            return timestep._replace(step_type=dm_env.StepType.LAST)
+        return timestep
+
+
+def resign(draw, env, naive):
+    return Resigning(env), reference.Cut(naive, lambda n, x: n > 1 and bool(x['pick']))
+
+
+STEP_LINKS = [repeat, step_limit, resign]
 
 
 LINKS = [
     canonical,
     concat,
     action_and_reward,
-    step_limit,
     stack,
     cast,
     remove_vision,
@@ -264,7 +288,7 @@ LINKS = [
     flatten,
     image_layout,
     buffer,
-    repeat,
+    *STEP_LINKS,
 ]
 REWARDS = st.sampled_from(
     [None, specs.BoundedArray((), 'f8', 0.1, 0.7), [specs.Array((2,), 'f8')] * 2]

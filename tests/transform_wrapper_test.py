@@ -10,7 +10,7 @@ from dm_env import specs
 import acme_obs_wrappers as aow
 import catalog
 from acme_obs_wrappers import testing, transforms
-from helpers import FLOAT, Pair, Scripted, assert_same, observe
+from helpers import FLOAT, Pair, Scripted, assert_same, lists, observe
 
 VECTOR = specs.Array((2,), float)
 
@@ -35,6 +35,21 @@ class Counting(aow.TransformWrapper):
             )
 
         return {role: inner[role].map(count)}
+
+
+class TwoCounts(aow.TransformWrapper):
+    """Observes the timesteps of this episode, and of all."""
+
+    def make_transforms(self, inner):
+        (leaf,) = inner['observation'].leaves
+        states = [transforms.State(leaf, 0, lasting=x) for x in (False, True)]
+
+        def count(_):
+            for state in states:
+                state.value += 1
+            return np.array([state.value for state in states], float)
+
+        return {'observation': transforms.Transform(VECTOR, count, states)}
 
 
 class Metres(specs.Array):
@@ -65,6 +80,20 @@ class StatesTest(parameterized.TestCase):
         catalog.play(env, 3)
         inner._specs['observation'] = {'d': FLOAT, 'c': VECTOR, 'a': FLOAT}
         self.assertEqual(env.reset().observation, {'d': 1, 'c': 1, 'a': 4})
+
+    def test_a_leaf_may_have_several_states(self):
+        env = TwoCounts(Scripted(FLOAT, [0, 0], [0, 0, 0]))
+        self.assertEqual(lists(env, 2), [[1, 1], [2, 2]])
+        for wanted in [1, 3], [2, 4], [3, 5]:
+            env = pickle.loads(pickle.dumps(env))
+            self.assertEqual(env.step(None).observation.tolist(), wanted)
+
+    def test_a_remembered_action_cannot_be_none_mid_episode(self):
+        env = Counting(Scripted(FLOAT, [0, 0], [0]), 'action')
+        env.reset()
+        self.assertRaisesRegex(ValueError, 'action: .*got None', env.step, None)
+        self.assertEmpty(env.actions)
+        self.assertEqual([env.step(x).first() for x in (0, None)], [False, True])
 
     def test_an_ignored_action_is_not_counted(self):
         env = Counting(Scripted(FLOAT, [0, 0], [0], [0, 0]), 'action')
@@ -101,6 +130,26 @@ class HookTest(parameterized.TestCase):
         inner = Scripted(FLOAT, [0, 0], reward=1.0)
         inner.action_spec = inner.discount_spec = None
         self.assertEqual(observe(Counting(inner, 'reward'), 2), [0, 0])
+
+    @parameterized.product(
+        [
+            {'given': 'a', 'kept': ('a',)},
+            {'given': ['a', 1], 'kept': ('a', 1)},
+            {'given': {'a': 'b'}, 'kept': {'a': 'b'}},
+            {'given': 3, 'kept': 3},
+        ],
+        name=['keys', 'exclude'],
+    )
+    def test_only_strings_and_sequences_become_tuples(self, name, given, kept):
+        env = aow.TransformWrapper(Scripted(FLOAT), **{name: given})
+        self.assertEqual(env._arguments, {name: kept})
+
+    def test_extend_adds_keys_from_the_leaves_that_it_consumes(self):
+        nest = transforms.Nest({'a': FLOAT, 'b': FLOAT, 'c': FLOAT})
+        a, _, c = nest.leaves
+        made = nest.extend({'d': FLOAT}, lambda x: [x[0] - x[1]], [c, a])
+        self.assertEqual(list(made.spec), ['b', 'd'])
+        assert_same(made.apply({'c': 7, 'b': 2, 'a': 1}), {'b': 2, 'd': 6})
 
     def test_the_inner_specs_are_a_mapping(self):
         seen = []
@@ -147,15 +196,6 @@ class HookTest(parameterized.TestCase):
             lambda x: transforms.stateless(x['reward'].leaves[0], float, abs),
             TypeError,
             'transformed reward: expected a dm_env spec',
-        ),
-        (
-            lambda x: {
-                'reward': transforms.Transform(
-                    FLOAT, abs, [transforms.State(x['reward']) for _ in 'ab']
-                )
-            },
-            ValueError,
-            'two states',
         ),
     )
     def test_slips_are_named(self, make, error, message):

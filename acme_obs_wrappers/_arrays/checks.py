@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 
 def integer(name: str, value: object, minimum: int | None = None) -> int:
-    """Accepts Python and NumPy integers, but not bools or whole floats."""
+    """Accepts integers, and whole floats such as a config's 1e3, but not bools."""
+    if isinstance(value, (float, np.floating)) and float(value).is_integer():
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
         raise TypeError(f'{name} must be an integer, got {value!r}')
     if minimum is not None and value < minimum:
@@ -27,6 +30,14 @@ def key(name: str, value: object) -> str | None:
     if not (value is None or isinstance(value, str)):
         raise TypeError(f'{name} must be a string or None, got {value!r}')
     return value
+
+
+def choice(name: str, value: object, options: Sequence[str | None]) -> object:
+    """Accepts one of some strings, or None if that is among them."""
+    if (value is None or isinstance(value, str)) and value in options:
+        return value
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f'{name} must be {" or ".join(map(repr, options))}, got {value!r}')
 
 
 def flag(name: str, value: object) -> bool:

@@ -6,6 +6,8 @@ import collections
 from collections.abc import Callable, Mapping, MappingView, Sequence
 from typing import Any
 
+import numpy as np
+
 from acme_obs_wrappers._arrays.leaf import Place
 
 Items = dict[Any, Any]
@@ -72,6 +74,15 @@ def maker(container: Any) -> Callable[[Items], Any]:
     if isinstance(container, MappingView):  # A view cannot be made on its own.
         kind = list
     return lambda items: kind(list(items.values()))
+
+
+def copied(value: Any) -> Any:
+    """A copy of the arrays and containers of a nest. Other objects stay themselves."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if not is_container(value):
+        return value
+    return maker(value)({key: copied(x) for key, x in by_key(value).items()})
 
 
 def _mapping_maker(kind: Any, *leading: Any) -> Callable[[Items], Any]:

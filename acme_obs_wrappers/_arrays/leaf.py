@@ -128,17 +128,12 @@ def copy_if_possible(value: Any) -> Any:
 
 def copier(leaf: Leaf) -> Function:
     """Returns a function that checks a value, and copies it if it could change."""
-    shape, dtype, is_simple = leaf.shape, leaf.dtype, not leaf.dtype.hasobject
     scalars: set[type] = set()
-    if not shape and casting.is_real(dtype):
+    if not leaf.shape and casting.is_real(dtype := leaf.dtype):
         scalars = {t for t in (dtype.type, bool, int, float) if np.dtype(t) == dtype}
 
     def copy_leaf(value: Any) -> Any:
-        kind = type(value)
-        if kind is ndarray:
-            if is_simple and value.shape == shape and value.dtype == dtype:
-                return value.copy()
-        elif kind in scalars or value is None:
+        if type(value) in scalars:
             return value
         return fresh(leaf.read(value, dynamic=True))
 

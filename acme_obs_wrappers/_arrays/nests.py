@@ -20,8 +20,8 @@ from acme_obs_wrappers._arrays.leaf import Function, Leaf, Place, unchanged
 MAX_DEPTH = 64
 
 
-class Tip:
-    """The layout of one leaf. Its methods are those of `Branch`."""
+class LeafLayout:
+    """The layout of one leaf. Its methods are those of `ContainerLayout`."""
 
     def __init__(self, leaf: Leaf) -> None:
         self.place = leaf.place
@@ -57,7 +57,7 @@ def _details(spec: specs.Array) -> list[Any]:
     return details
 
 
-class Branch:
+class ContainerLayout:
     """The layout of a container of specs."""
 
     def __init__(self, spec: Any, place: Place) -> None:
@@ -75,7 +75,7 @@ class Branch:
         self._keys = list(self.children)
         # Nearly every observation is a flat dict: the quick case.
         is_plain = self.kind in (dict, collections.OrderedDict)
-        is_flat = all(isinstance(x, Tip) for x in self.children.values())
+        is_flat = all(isinstance(x, LeafLayout) for x in self.children.values())
         self._plain = self.kind if is_plain else None
         self._flat = self._plain if is_flat and len(self._keys) > 1 else None
         self._get_all = operator.itemgetter(*self._keys) if self._flat else unchanged
@@ -145,7 +145,7 @@ class Branch:
         gone, work = [], []
         for key, child in self.children.items():
             emptied = child.leaves and all(leaf in dropped for leaf in child.leaves)
-            if emptied and (self.is_named or isinstance(child, Tip)):
+            if emptied and (self.is_named or isinstance(child, LeafLayout)):
                 gone.append(key)
             elif (function := child.mapper(functions, dropped)) is not unchanged:
                 work.append((key, function))
@@ -183,7 +183,8 @@ class Branch:
         return edit if gone or work else copy
 
 
-Layout = Union[Tip, Branch]
+Layout = Union[LeafLayout, ContainerLayout]
+Tip, Branch = LeafLayout, ContainerLayout  # As earlier pickles of a `Nest` name them.
 
 
 def parse(spec: Any, place: Place) -> Layout:
@@ -193,9 +194,9 @@ def parse(spec: Any, place: Place) -> Layout:
             f'The {place.role} spec is nested over {MAX_DEPTH} levels deep'
         )
     if isinstance(spec, specs.Array):
-        return Tip(Leaf(spec, place))
+        return LeafLayout(Leaf(spec, place))
     if containers.is_container(spec):
-        return Branch(spec, place)
+        return ContainerLayout(spec, place)
     raise TypeError(
         f'{place}: expected a dm_env spec, or a mapping, list or tuple of them, '
         f'got {spec!r}'
@@ -214,29 +215,36 @@ def fits(layout: Layout, nest: Any) -> bool:
     return True
 
 
-def adder(spec: Any, rest: Any, keys: Sequence[str], cause: str) -> Callable[..., Any]:
-    """Returns a function that gives an observation more keys, after those it has.
+def picker(
+    leaves: Sequence[Leaf], flatten: Function, picked: Sequence[Leaf]
+) -> Function:
+    """Returns a function from a nest of values to the values of some of its leaves."""
+    if not picked:
+        return lambda _: ()
+    position = {leaf: i for i, leaf in enumerate(leaves)}
+    positions = [position[leaf] for leaf in picked]
+
+    def pick(nest: Any) -> list[Any]:
+        values = flatten(nest)
+        return [values[i] for i in positions]
+
+    return pick
+
+
+def adder(layout: Layout, rest: Any, keys: Sequence[str]) -> Callable[..., Any]:
+    """Returns a function that gives a nest more keys, after those it has.
 
     Args:
-        spec: The inner spec, whose kind of container the result has.
+        layout: The inner nest, whose kind of container the result has.
         rest: The spec of what is left of it.
-        keys: The keys to add. The function takes a fresh `rest`, then their values.
-        cause: The argument that asks for them, for errors.
+        keys: The keys to add. The function takes what is left, then their values.
     """
-    if not containers.is_named(spec):
-        kind = 'bare array' if isinstance(spec, specs.Array) else 'list'
-        raise ValueError(f'{cause} needs an observation with keys, not a {kind}')
+    role = layout.place.role
+    if isinstance(layout, LeafLayout) or not layout.is_named:
+        kind = 'bare array' if isinstance(layout, LeafLayout) else 'list'
+        raise ValueError(f'Adding {keys} needs an {role} with keys, not a {kind}')
     if clashes := [key for key in keys if key in containers.by_key(rest)]:
-        raise ValueError(f'{cause} would overwrite observation {clashes[0]!r}')
-    join, is_plain = (
-        containers.maker(spec),
-        type(spec) in (dict, collections.OrderedDict),
+        raise ValueError(f'Adding {keys} would overwrite {role} {clashes[0]!r}')
+    return lambda others, values: layout.join(
+        {**containers.by_key(others), **dict(zip(keys, values))}
     )
-
-    def add(others: Any, *values: Any) -> Any:
-        items = others if is_plain else dict(containers.by_key(others))
-        for key, value in zip(keys, values):
-            items[key] = value
-        return items if is_plain else join(items)
-
-    return add

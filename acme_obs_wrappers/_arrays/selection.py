@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import fnmatch
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Optional, Union
 
 from acme_obs_wrappers._arrays.leaf import Leaf
@@ -21,6 +21,15 @@ def patterns(name: str, keys: Keys) -> tuple[str, ...] | None:
     if not all(isinstance(key, str) for key in result):
         raise TypeError(f'{name} must be a string or a sequence of them, got {keys!r}')
     return tuple(map(str, result))
+
+
+def frozen(keys: object) -> object:
+    """A string or a sequence as a tuple. Anything else is kept as it is."""
+    if isinstance(keys, str):
+        return (keys,)
+    if isinstance(keys, Iterable) and not isinstance(keys, Mapping):
+        return tuple(keys)
+    return keys
 
 
 def _with_positions(leaf: Leaf) -> str:
@@ -47,17 +56,23 @@ class _Spelling:
         ]
 
 
-def match(leaves: Sequence[Leaf], keys: Iterable[str], strict: bool) -> set[Leaf]:
-    """Returns the leaves that `keys` name; if `strict`, each must name some."""
+def match_each(
+    leaves: Sequence[Leaf], keys: Iterable[str], strict: bool
+) -> list[list[Leaf]]:
+    """Returns the leaves that each of `keys` names; if `strict`, it must name some."""
     by_path = _Spelling({leaf: leaf.path for leaf in leaves})
     by_position = _Spelling({leaf: _with_positions(leaf) for leaf in leaves})
-    result: set[Leaf] = set()
+    groups = []
     for pattern in keys:
-        found = by_path.match(pattern) or by_position.match(pattern)
-        if strict and not found:
+        groups.append(by_path.match(pattern) or by_position.match(pattern))
+        if strict and not groups[-1]:
             raise ValueError(_no_match(leaves, pattern))
-        result.update(found)
-    return result
+    return groups
+
+
+def match(leaves: Sequence[Leaf], keys: Iterable[str], strict: bool) -> set[Leaf]:
+    """Returns the leaves that any of `keys` names."""
+    return set().union(*match_each(leaves, keys, strict))
 
 
 def paths(leaves: Sequence[Leaf]) -> list[str]:

@@ -36,40 +36,24 @@ def spec(leaves: Sequence[Leaf], name: str) -> specs.BoundedArray:
     return specs.BoundedArray((length,), dtype, bound(0), bound(1), name)
 
 
-def joiner(
-    leaves: Sequence[Leaf], flatten: Function, joined: Sequence[Leaf], dtype: Any
-) -> Function:
-    """Returns a function that makes the vector of `joined` from a nest of `leaves`."""
-    index = {leaf: i for i, leaf in enumerate(leaves)}
-    ends = itertools.accumulate(map(size, joined))
-    parts = [(index[x], slice(end - size(x), end), x) for x, end in zip(joined, ends)]
-    length, empty = parts[-1][1].stop, np.empty
+def joiner(leaves: Sequence[Leaf], dtype: Any) -> Function:
+    """Returns a function that makes the vector from the values of the leaves."""
+    ends = itertools.accumulate(map(size, leaves))
+    spans = [slice(end - size(leaf), end) for leaf, end in zip(leaves, ends)]
 
-    def join(observation: Any) -> Array:
-        values, result = flatten(observation), empty(length, dtype)
-        for i, span, leaf in parts:
-            result[span] = leaf.read(values[i]).ravel()
+    def join(values: Sequence[Any]) -> Array:
+        result = np.empty(spans[-1].stop, dtype)
+        for leaf, span, value in zip(leaves, spans, values):
+            result[span] = leaf.read(value).ravel()
         return result
 
-    if dtype.char not in 'fd' or any(x.dtype != dtype or x.shape[1:] for x in joined):
-        return join
-    vectors = [(i, span) for i, span, leaf in parts if leaf.shape]
-    scalars = [(i, span.start) for i, span, leaf in parts if not leaf.shape]
+    return join
 
-    def join_quickly(observation: Any) -> Array:
-        values, result = flatten(observation), empty(length, dtype)
-        view: Any = result.data
-        try:
-            # A memoryview takes only its own dtype and shape: it checks as it copies.
-            for i, span in vectors:
-                view[span] = values[i]
-            for i, at in scalars:
-                value = values[i]
-                if value.dtype is not dtype or value.ndim:
-                    return join(observation)
-                result[at] = value
-        except (AttributeError, BufferError, TypeError, ValueError):
-            return join(observation)
-        return result
 
-    return join_quickly
+def in_sorted_order(leaves: Sequence[Leaf], cause: str) -> list[Leaf]:
+    """Sorts leaves as Acme does. `cause` is what asks for that, for errors."""
+    try:
+        return sorted(leaves, key=lambda leaf: leaf.place.rank)
+    except TypeError as error:
+        keys = [leaf.place.keys for leaf in leaves]
+        raise ValueError(f'{cause} cannot sort the keys {keys}: {error}') from None

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import dm_env
+import numpy as np
+from dm_env import specs
 
 from acme_obs_wrappers._arrays import bounds, nests
 from acme_obs_wrappers._dm_control import chains
@@ -12,10 +18,6 @@ from acme_obs_wrappers._dm_control import chains
 ROLES = ('observation', 'action', 'reward', 'discount')
 # These return constants, and take as long as a step to build them.
 _DEFAULTS = (dm_env.Environment.reward_spec, dm_env.Environment.discount_spec)
-
-
-class KeepsItsSpec:
-    """Marks a wrapper that answers `observation_spec` without asking further in."""
 
 
 class Asker:
@@ -26,15 +28,15 @@ class Asker:
         # The suite task that would run if the observation spec were asked for.
         self._task = None
         for link in chains.links(environment):
-            if isinstance(link, KeepsItsSpec):
+            if isinstance(link, chains.OurWrapper):  # It answers without asking.
                 break
-            if chains.observes_for_its_spec(link):
+            if _observes_for_its_spec(link):
                 self._task = link.task
 
     def ask(self, role: str) -> Any:
         """Returns one of the specs."""
         if role == 'observation' and self._task is not None:
-            with chains.random_state_kept(self._task):
+            with _random_state_kept(self._task):
                 return self.environment.observation_spec()
         return getattr(self.environment, f'{role}_spec')()
 
@@ -48,12 +50,43 @@ class Asker:
             elif nests.fits(layout, observation):
                 return None
             else:
-                spec = chains.spec_shown_by(self.environment, observation) or self.ask(
-                    role
-                )
+                spec = _spec_shown_by(self.environment, observation) or self.ask(role)
         else:
             method = getattr(self.environment, f'{role}_spec')
             if getattr(method, '__func__', None) in _DEFAULTS:
                 return None
             spec = method()
         return None if layout.has_spec(spec) else spec
+
+
+def _observes_for_its_spec(environment: Any) -> bool:
+    """Whether this is a suite environment whose spec comes of `get_observation`."""
+    if not chains.is_suite(environment):
+        return False
+    default = sys.modules[chains.SUITE].Task.observation_spec
+    return getattr(type(environment.task), 'observation_spec', default) is default
+
+
+@contextlib.contextmanager
+def _random_state_kept(task: Any) -> Iterator[None]:
+    """Gives back what a suite task draws from its generator meanwhile."""
+    random = getattr(task, 'random', None)
+    if not isinstance(random, np.random.RandomState):
+        yield
+        return
+    state = random.get_state(legacy=False)
+    try:
+        yield
+    finally:
+        random.set_state(state)
+
+
+def _spec_shown_by(environment: Any, observation: Any) -> Any:
+    """The spec that a bare suite environment would infer, or None for any other."""
+    own = sys.modules[chains.SUITE].Environment.observation_spec
+    if type(environment).observation_spec is not own:
+        return None
+    arrays = {key: np.asarray(value) for key, value in observation.items()}
+    return collections.OrderedDict(
+        (key, specs.Array(x.shape, x.dtype, key)) for key, x in arrays.items()
+    )

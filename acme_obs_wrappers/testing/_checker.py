@@ -137,7 +137,7 @@ class Run:
                 self._check_nest(self._layouts[role], value)
 
     def _check_nest(self, layout: nests.Layout, value: Any) -> None:
-        if isinstance(layout, nests.Tip):
+        if isinstance(layout, nests.LeafLayout):
             self._check_leaf(layout.leaves[0], value)
             return
         label = str(layout.place)
@@ -192,7 +192,7 @@ class Run:
             self._report(label, 'changed', 'changed after it was returned')
 
 
-def _is_like(value: Any, layout: nests.Branch) -> bool:
+def _is_like(value: Any, layout: nests.ContainerLayout) -> bool:
     """Whether Acme, which uses dm-tree, takes a value's container for its spec's."""
     if issubclass(layout.kind, Mapping):
         return isinstance(value, Mapping)

@@ -1,0 +1,37 @@
+"""After a physics error composer gives a scalar 0 for reward and discount alike."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from acme_obs_wrappers._arrays import casting, nests
+from acme_obs_wrappers._arrays.leaf import Place
+
+
+def fill_zeros(environment: Any, last: dm_env.TimeStep) -> dm_env.TimeStep:
+    """Gives those zeros the form of their specs. Any other LAST stays as it is."""
+    if not (_is_zero(last.discount) and _is_zero(last.reward)):
+        return last
+    return last._replace(
+        reward=_fill(environment, 'reward', last.reward),
+        discount=_fill(environment, 'discount', last.discount),
+    )
+
+
+def _is_zero(value: Any) -> bool:
+    is_number = isinstance(value, (float, np.floating, np.ndarray))
+    return bool(is_number and not np.ndim(value) and value == 0)
+
+
+def _fill(environment: Any, role: str, zero: Any) -> Any:
+    try:
+        layout = nests.parse(getattr(environment, f'{role}_spec')(), Place(role))
+    except (AttributeError, NotImplementedError, TypeError):
+        return zero  # It has no such spec, and our wrapper has needed none.
+    if nests.fits(layout, zero):
+        return zero
+    zeros = (np.zeros(leaf.shape, leaf.dtype) for leaf in layout.leaves)
+    return layout.unflatten(map(casting.plain, zeros))
