@@ -24,7 +24,7 @@ def load(revision: str) -> types.ModuleType:
     with tempfile.TemporaryDirectory() as folder:
         for name in _git('ls-tree', '-r', '--name-only', revision, _NAME).split():
             path = pathlib.Path(folder, name.replace(_NAME, _ALIAS))
-            path.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(_git('show', f'{revision}:{name}').replace(_NAME, _ALIAS))
         sys.path.insert(0, folder)
         try:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from acme import wrappers as acme
 
@@ -18,7 +20,7 @@ _TASKS = {
 }
 
 
-def measure() -> dict[str, dict[str, float]]:
+def measure(baseline: Any = None) -> dict[str, dict[str, float]]:
     """Steps per second, bare and through each chain. Resets are not timed."""
     rows = {}
     for name, (make, steps, can_stop) in _TASKS.items():
@@ -27,6 +29,8 @@ def measure() -> dict[str, dict[str, float]]:
             'Our chain': cases.cast_and_stack(aow, make()),
             "Acme's chain": cases.cast_and_stack(acme, make()),
         }
+        if baseline:
+            envs['Baseline'] = cases.cast_and_stack(baseline, make())
         if can_stop:
             envs['`stop_rendering`'] = aow.RemoveVisionWrapper(
                 make(), stop_rendering=True
@@ -35,8 +39,11 @@ def measure() -> dict[str, dict[str, float]]:
         turns = {
             key: timing.whole_steps(env, action, steps) for key, env in envs.items()
         }
-        times = timing.interleave(turns, fewer=10)
+        times = timing.interleave(turns, fewer=10 if can_stop else 1)
         rows[name] = {key: 1e6 / float(np.median(x)) for key, x in times.items()}
         if can_stop:
             rows[name]['Gain'] = rows[name]['`stop_rendering`'] / rows[name]['Bare']
+        if baseline:
+            ratios = times['Our chain'] / times['Baseline']
+            rows[name]['Our time / Baseline'] = float(np.median(ratios))
     return rows

@@ -6,6 +6,7 @@ import os
 import platform
 import statistics
 from importlib import metadata
+from typing import Any
 
 os.environ.setdefault('MUJOCO_GL', 'osmesa')
 os.environ.setdefault('DISABLE_RENDER_THREAD_OFFLOADING', '1')
@@ -54,10 +55,13 @@ def _format(number: float) -> str:
     return f'{number:.{0 if number >= 100 else 1 if number >= 2 else 2}f}'
 
 
+def _earlier() -> Any:
+    return _AGAINST.value and baseline.load(_AGAINST.value)
+
+
 def compare(title: str, jobs: list[cases.Case], short_episodes: bool = False) -> Rows:
     """Measures and prints the overhead of some cases."""
-    earlier = _AGAINST.value and baseline.load(_AGAINST.value)
-    rows = {x.name: overhead.measure(x, short_episodes, earlier) for x in jobs}
+    rows = {x.name: overhead.measure(x, short_episodes, _earlier()) for x in jobs}
     print_table(f'{title}, in µs per step', rows)
     return rows
 
@@ -89,7 +93,7 @@ def main(argv: list[str]) -> None:
     if 'pixels' in _ONLY.value:
         print_table('Pixel steps, as a multiple of the usual', pixel_steps.measure())
     if 'real' in _ONLY.value:
-        print_table('Whole steps per second', real_tasks.measure())
+        print_table('Whole steps per second', real_tasks.measure(_earlier()))
     if 'acme' in _ONLY.value:
         rows = compare('Stacking and casting', cases.core())
         gains = [row['Acme / Ours'] for row in rows.values()]
