@@ -147,40 +147,25 @@ class ContainerLayout:
             emptied = child.leaves and all(leaf in dropped for leaf in child.leaves)
             if emptied and (self.is_named or isinstance(child, LeafLayout)):
                 gone.append(key)
-            elif (function := child.mapper(functions, dropped)) is not unchanged:
-                work.append((key, function))
-        keys, plain, count = self._keys, self._plain, len(self._keys)
+            else:
+                work.append((key, child.mapper(functions, dropped)))
+        plain, count = self._plain, len(self._keys)
 
-        def edit(value: Any) -> Any:
-            is_plain = type(value) is plain and [*value] == keys
-            items = value.copy() if is_plain else self.split(value)
-            for key in gone:
-                del items[key]
-            for key, function in work:
-                items[key] = function(items[key])
-            return items if is_plain else self.join(items)
-
-        def copy(value: Any) -> Any:
-            if type(value) is plain and [*value] == keys:
-                return value.copy()
-            return edit(value)
-
-        def rebuild(value: Any) -> Any:
-            # Where every item is replaced, copying the dict first would be wasted.
-            if plain is None or type(value) is not plain or len(value) != count:
-                return edit(value)
-            result = plain()
+        def apply(value: Any) -> Any:
+            is_usual = type(value) is plain and len(value) == count
+            items = value if is_usual else self.split(value)
+            result = plain() if plain else {}
             try:
+                for key in gone:
+                    items[key]  # It must be there all the same.
                 for key, function in work:
-                    result[key] = function(value[key])
+                    result[key] = function(items[key])
             except KeyError:
                 self.split(value)  # It names the key, if that is what went wrong.
                 raise
-            return result
+            return result if plain else self.join(result)
 
-        if len(work) == count:
-            return rebuild
-        return edit if gone or work else copy
+        return apply
 
 
 Layout = Union[LeafLayout, ContainerLayout]

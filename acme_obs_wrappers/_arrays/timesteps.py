@@ -37,8 +37,6 @@ def like(
     """Undoes `plain`: the result has the original's class and extra fields."""
     if original.step_type == step_type:
         step_type = original.step_type  # It may be an int or an array.
-    if type(original) is TimeStep:
-        return TimeStep(step_type, reward, discount, observation)
     values = step_type, reward, discount, observation
     return replace(original, **dict(zip(FIELDS, values)))
 
