@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,14 +37,10 @@ def spec(leaves: Sequence[Leaf], name: str) -> specs.BoundedArray:
 
 def joiner(leaves: Sequence[Leaf], dtype: Any) -> Function:
     """Returns a function that makes the vector from the values of the leaves."""
-    ends = itertools.accumulate(map(size, leaves))
-    spans = [slice(end - size(leaf), end) for leaf, end in zip(leaves, ends)]
 
     def join(values: Sequence[Any]) -> Array:
-        result = np.empty(spans[-1].stop, dtype)
-        for leaf, span, value in zip(leaves, spans, values):
-            result[span] = leaf.read(value).ravel()
-        return result
+        arrays = [leaf.read(value) for leaf, value in zip(leaves, values)]
+        return np.concatenate(arrays, axis=None, dtype=dtype)
 
     return join
 
