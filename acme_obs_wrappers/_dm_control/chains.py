@@ -26,7 +26,7 @@ def is_instance(value: Any, module: str, *classes: str) -> bool:
     """Whether a value is of one of a module's classes, without importing it."""
     loaded = sys.modules.get(module)
     return loaded is not None and any(
-        getattr(loaded, name) in type(value).__mro__ for name in classes
+        getattr(loaded, name, None) in type(value).__mro__ for name in classes
     )
 
 
@@ -59,7 +59,7 @@ def held_by(link: Any) -> list[Any]:
     for name in '_environment', '_env':  # Where Acme's and dm_control's keep theirs.
         # Not `getattr`, which a wrapper would pass on, nor `vars`: some have slots.
         with contextlib.suppress(AttributeError):
-            if _is_environment(value := object.__getattribute__(link, name)):
+            if _can_step(value := object.__getattribute__(link, name)):
                 return [value]
     values = getattr(link, '__dict__', {}).values()
     owners = (x.__self__ if isinstance(x, types.MethodType) else x for x in values)
@@ -67,8 +67,14 @@ def held_by(link: Any) -> list[Any]:
     return list(found.values())
 
 
-def _is_environment(value: Any) -> bool:
+def _can_step(value: Any) -> bool:
     return hasattr(type(value), 'step') and hasattr(type(value), 'reset')
+
+
+def _is_environment(value: Any) -> bool:
+    """A physics or a schedule can step too, but has no specs."""
+    is_gym = any(is_instance(value, module, 'Env') for module in ('gymnasium', 'gym'))
+    return is_gym or (_can_step(value) and hasattr(type(value), 'observation_spec'))
 
 
 def simulator(environment: Any) -> Any:
