@@ -66,21 +66,25 @@ def demo(session: nox.Session) -> None:
     session.run('python', 'examples/show_chain.py', *session.posargs)
 
 
-@nox.session
-def test(session: nox.Session) -> None:
-    """Runs the unit and integration tests."""
+def run_tests(session: nox.Session, *arguments: str) -> None:
+    """Runs pytest on all cores, with every simulator installed."""
     # Tests of a simulator with no wheel for this platform skip, and say so.
     lab2d = 'dmlab2d; platform_machine == "x86_64" and sys_platform == "linux"'
     session.install(*CONTROL, '-e', '.[control,test]', *FOR_INTEGRATION, lab2d)
-    session.run(
-        'pytest',
-        '-q',
-        '-n',
-        'auto',
-        '--maxprocesses=4',
-        '--dist=worksteal',
-        *session.posargs,
-    )
+    parallel = ['-n', 'auto', '--maxprocesses=4', '--dist=worksteal']
+    session.run('pytest', '-q', *parallel, *arguments, *session.posargs)
+
+
+@nox.session
+def test(session: nox.Session) -> None:
+    """Runs the unit tests, and the quick ones on real simulators."""
+    run_tests(session)
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """Runs the sweeps over all tasks and games, the examples and the manual's code."""
+    run_tests(session, 'tests/slow')
 
 
 @nox.session

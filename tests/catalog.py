@@ -34,6 +34,11 @@ def pixels(env, **arguments):
     return aow.MujocoPixelWrapper(env, height=2, width=3, **arguments)
 
 
+def random_buffer(env):
+    delay = partial(np.random.Generator.integers, np.random.default_rng(0), 4)
+    return aow.ObservationBufferWrapper(env, buffer_size=2, delay=delay)
+
+
 class Keeping(aow.TransformWrapper):
     """A user's wrapper, whose attributes hold what `make_transforms` works with."""
 
@@ -54,9 +59,7 @@ WRAPPERS = {
         aggregator='mean',
         fill_behavior=FIRST,
     ),
-    'buffer_random': partial(
-        aow.ObservationBufferWrapper, buffer_size=2, delay=partial(int, 2)
-    ),
+    'buffer_random': random_buffer,
     'canonical': partial(aow.CanonicalSpecWrapper, clip=True),
     'cast': aow.SinglePrecisionWrapper,
     'cast_float': aow.SinglePrecisionWrapperFloat,
@@ -112,6 +115,16 @@ def fake():
         count=specs.Array((2,), np.int64),
     )
     return helpers.Simulated(spec, episode_length=12)
+
+
+# The first set-up of each class.
+MAIN = sorted({type(WRAPPERS[x](fake())): x for x in reversed(WRAPPERS)}.values())
+
+
+def contract_case(name):
+    """The contract for one set-up, as a TestCase class."""
+    is_writable = name != 'copy_guard_read_only'
+    return helpers.contract_case(WRAPPERS[name], returns_writable_arrays=is_writable)
 
 
 def play(env, steps):

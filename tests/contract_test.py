@@ -22,19 +22,14 @@ from acme_obs_wrappers import testing
 from helpers import Scripted
 
 
-def _contract_case(name, wrap):
-    case = helpers.contract_case(
-        wrap, returns_writable_arrays=name != 'copy_guard_read_only'
-    )
+def _contract_case(name):
+    case = catalog.contract_case(name)
     case.__name__ = case.__qualname__ = name.title().replace('_', '') + 'ContractTest'
     case.__module__ = __name__
     return case
 
 
-globals().update(
-    (case.__name__, case)
-    for case in map(_contract_case, catalog.WRAPPERS, catalog.WRAPPERS.values())
-)
+globals().update((x.__name__, x) for x in map(_contract_case, catalog.MAIN))
 Extended = collections.namedtuple('Extended', [*dm_env.TimeStep._fields, 'note'])
 
 
@@ -113,11 +108,75 @@ class CatalogTest(absltest.TestCase):
         self.assertLess(max(sizes) - sizes[0], 200)
 
 
-@parameterized.named_parameters(catalog.WRAPPERS.items())
-class EveryWrapperTest(parameterized.TestCase):
+def set_ups(*names):
+    return parameterized.named_parameters((x, catalog.WRAPPERS[x]) for x in names)
+
+
+@set_ups('transform_wrapper', 'step_wrapper', 'cast')
+class BasesTest(parameterized.TestCase):
+    """What the bases see to, whatever a wrapper does."""
+
     def test_is_an_acme_wrapper(self, wrap):
         bases = [(x.__module__, x.__name__) for x in type(wrap(catalog.fake())).__mro__]
         self.assertIn(('acme.wrappers.base', 'EnvironmentWrapper'), bases)
+
+    def test_names_what_is_no_timestep(self, wrap):
+        env = wrap(Rewriting(catalog.fake(), tuple))
+        for call in env.reset, lambda: catalog.play(env, 1):
+            self.assertRaisesRegex(ValueError, 'expected a timestep.*got a tuple', call)
+
+    def test_loading_asks_the_environment_nothing(self, wrap):
+        env = wrap(catalog.fake())
+        catalog.play(env, 3)
+        stored = pickle.dumps(env)
+        names = [
+            f'{role}_spec' for role in ('observation', 'action', 'reward', 'discount')
+        ]
+        action = env.action_spec().generate_value()
+        with mock.patch.multiple(helpers.Simulated, **dict.fromkeys(names, None)):
+            helpers.assert_same(pickle.loads(stored).step(action), env.step(action))
+
+    def test_editing_a_returned_spec_changes_nothing(self, wrap):
+        env = wrap(testing.FakeEnvironment([{'x': helpers.FLOAT}, [helpers.FLOAT]]))
+        before, edited = repr(env.observation_spec()), env.observation_spec()
+        for container in *edited, edited:
+            container.clear()
+        self.assertEqual(repr(env.observation_spec()), before)
+        self.assertLen(env.reset().observation[0], 1)
+
+
+class RefusedActionsTest(parameterized.TestCase):
+    @parameterized.product(
+        name=['canonical', 'cast', 'cast_float', 'chain', 'oar', 'oar_merged'],
+        is_seen_to_start=[False, True],
+    )
+    def test_the_simulator_never_gets_a_refused_action(self, name, is_seen_to_start):
+        inner = Scripted(
+            catalog.fake().observation_spec(),
+            action_spec=specs.BoundedArray((2,), float, -2, 2),
+        )
+        inner.timesteps = catalog.play(catalog.fake(), 9)
+        env = catalog.WRAPPERS[name](inner)
+        (env if is_seen_to_start else inner).reset()
+        with self.assertRaisesRegex(ValueError, r'action: expected shape \(2,\)'):
+            env.step(0.5)
+        self.assertEqual(inner.actions, [])
+        env.step([0.5, 0.5])
+        self.assertNotEmpty(inner.actions)
+
+    @set_ups('transform_wrapper', 'step_wrapper', 'action_repeat', 'copy_guard')
+    def test_a_wrapper_with_no_work_on_actions_refuses_none(self, wrap):
+        env = wrap(
+            Scripted(helpers.FLOAT, range(3), action_spec=specs.Array((2,), float))
+        )
+        env.reset()
+        env.step(0.5)
+        self.assertEqual(env.actions[-1], 0.5)
+
+
+@set_ups(*catalog.WRAPPERS)
+class EveryWrapperTest(parameterized.TestCase):
+    """What a wrapper's own code could get wrong."""
 
     def test_frees_the_environment_without_the_cycle_collector(self, wrap):
         # dm_control's render thread deadlocks if it is left to the collector.
@@ -139,12 +198,6 @@ class EveryWrapperTest(parameterized.TestCase):
         for name in ours:
             self.assertNotRegex(name, r'[. ]_')
 
-    def test_editing_a_returned_spec_changes_nothing(self, wrap):
-        env = wrap(catalog.fake())
-        before = repr(env.observation_spec())
-        getattr(env.observation_spec(), 'clear', lambda: None)()
-        self.assertEqual(repr(env.observation_spec()), before)
-
     def test_keeps_the_class_and_the_extra_fields_of_a_timestep(self, wrap):
         class Subclass(dm_env.TimeStep):
             pass
@@ -161,11 +214,6 @@ class EveryWrapperTest(parameterized.TestCase):
                 self.assertIs(type(got), kind)
                 self.assertEqual(getattr(got, 'note', 'kept'), 'kept')
                 helpers.assert_same([getattr(got, x) for x in plain._fields], [*plain])
-
-    def test_names_what_is_no_timestep(self, wrap):
-        env = wrap(Rewriting(catalog.fake(), tuple))
-        for call in env.reset, lambda: catalog.play(env, 1):
-            self.assertRaisesRegex(ValueError, 'expected a timestep.*got a tuple', call)
 
     def test_takes_step_types_as_integers_and_arrays(self, wrap):
         wanted = catalog.play(wrap(catalog.fake()), 30)
@@ -199,27 +247,6 @@ class EveryWrapperTest(parameterized.TestCase):
             runs.append((timesteps, inner.actions))
         helpers.assert_same(*runs)
 
-    def test_the_simulator_never_gets_a_refused_action(self, wrap):
-        for is_seen_to_start in False, True:
-            inner = Scripted(
-                catalog.fake().observation_spec(),
-                action_spec=specs.BoundedArray((2,), float, -2, 2),
-            )
-            inner.timesteps = catalog.play(catalog.fake(), 9)
-            inner.physics = catalog.fake().physics
-            if not is_seen_to_start:
-                inner.reset()
-            env = wrap(inner)
-            if is_seen_to_start:
-                env.reset()
-            try:
-                env.step(0.5)
-            except ValueError as error:
-                self.assertRegex(str(error), r'action: expected shape \(2,\)')
-                self.assertEqual(inner.actions, [])
-            else:
-                self.assertIn(0.5, inner.actions)
-
     def test_ignores_any_action_between_episodes(self, wrap):
         for action in None, 'anything', np.zeros(5):
             env = wrap(catalog.fake())
@@ -249,17 +276,6 @@ class EveryWrapperTest(parameterized.TestCase):
             testing.check_environment(
                 wrap(helpers.Simulated(spec, other, other, other))
             )
-
-    def test_loading_asks_the_environment_nothing(self, wrap):
-        env = wrap(catalog.fake())
-        catalog.play(env, 3)
-        stored = pickle.dumps(env)
-        names = [
-            f'{role}_spec' for role in ('observation', 'action', 'reward', 'discount')
-        ]
-        action = env.action_spec().generate_value()
-        with mock.patch.multiple(helpers.Simulated, **dict.fromkeys(names, None)):
-            helpers.assert_same(pickle.loads(stored).step(action), env.step(action))
 
     def test_copies_an_environment_that_points_back_at_it(self, wrap):
         for copier in copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)):

@@ -8,7 +8,7 @@ from dm_env import specs
 
 import acme_obs_wrappers as aow
 import helpers
-from acme_obs_wrappers import testing
+from acme_obs_wrappers import testing, transforms
 
 
 class Sound(aow.EnvironmentWrapper):
@@ -610,7 +610,7 @@ BUGS = [(x, case, name) for case, bugs in CAUGHT_BY.items() for x, name in bugs.
 
 
 class MixinTest(parameterized.TestCase):
-    @parameterized.named_parameters((x.__name__, x) for x in SOUND)
+    @parameterized.named_parameters((x.__name__, x) for x in (Sound, Acting))
     def test_passes(self, wrapper):
         self.assertEqual(helpers.failures(helpers.contract_case(wrapper)), {})
 
@@ -634,6 +634,22 @@ class MixinTest(parameterized.TestCase):
         case = helpers.contract_case(Sound, has_lasting_state=True)()
         with self.assertRaisesRegex(AssertionError, 'despite has_lasting_state'):
             case.test_reset_forgets_the_last_episode()
+
+    def test_a_state_that_is_not_listed_gets_the_right_advice(self):
+        class Forgetful(aow.TransformWrapper):
+            def make_transforms(self, inner):
+                def add_up(leaf):
+                    made = transforms.stateful(
+                        leaf, leaf.spec, lambda x, y: (y, x + y), 0
+                    )
+                    return transforms.Transform(made.spec, made.apply)
+
+                return {'observation': inner['observation'].map(add_up, 'height')}
+
+        case = helpers.contract_case(Forgetful)()
+        with self.assertRaisesRegex(AssertionError, 'list each State') as caught:
+            case.test_reset_forgets_the_last_episode()
+        self.assertNotIn('has_lasting_state', str(caught.exception))
 
     def test_skips_what_it_cannot_test(self):
         spec = {'make_observation_spec': lambda _: {'height': helpers.FLOAT}}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -25,13 +26,16 @@ class Asker:
 
     def __init__(self, environment: Any) -> None:
         self.environment = environment
-        # The suite task that would run if the observation spec were asked for.
-        self._task = None
-        for link in chains.links(environment):
+
+    @functools.cached_property
+    def _task(self) -> Any:
+        """The suite task that would run if the observation spec were asked for."""
+        for link in chains.links(self.environment):
             if isinstance(link, chains.OurWrapper):  # It answers without asking.
                 break
             if _observes_for_its_spec(link):
-                self._task = link.task
+                return link.task
+        return None
 
     def ask(self, role: str) -> Any:
         """Returns one of the specs."""

@@ -73,8 +73,10 @@ def _can_step(value: Any) -> bool:
 
 def _is_environment(value: Any) -> bool:
     """A physics or a schedule can step too, but has no specs."""
-    is_gym = any(is_instance(value, module, 'Env') for module in ('gymnasium', 'gym'))
-    return is_gym or (_can_step(value) and hasattr(type(value), 'observation_spec'))
+    return _can_step(value) and (
+        hasattr(type(value), 'observation_spec')
+        or any(is_instance(value, module, 'Env') for module in ('gymnasium', 'gym'))
+    )
 
 
 def simulator(environment: Any) -> Any:

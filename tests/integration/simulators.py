@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import subprocess
+import sys
 import unittest
 from unittest import mock
 
 import numpy as np
 import pytest
 
+import acme_obs_wrappers as aow
 import helpers
 import reference
 
@@ -65,6 +68,28 @@ def soccer(camera=False):
     return env
 
 
+def rodent():
+    return composed(rodent_task(), strip_singleton_obs_buffer_dim=True)
+
+
+def manipulation(**options):
+    return composed(manipulation_task(), **options)
+
+
+def chain(env):
+    return aow.FrameStackingWrapper(
+        aow.SinglePrecisionWrapperFloat(aow.CopyGuardWrapper(env)), 3
+    )
+
+
+def naive_chain(env, without=()):
+    spec = env.observation_spec()
+    kept = {path for path, _ in reference.leaves(spec)} - set(without)
+    return reference.select(
+        reference.stack(reference.cast(env, spec, reference.TO_FLOAT), 3), kept
+    )
+
+
 def random_action(env, random):
     def draw(spec):
         if not hasattr(spec, 'minimum'):
@@ -109,3 +134,14 @@ def counting_renders():
 
     with mock.patch.object(mujoco.Camera, 'render', spy):
         yield calls
+
+
+def run_python(*arguments, renderer=os.environ['MUJOCO_GL']):
+    """Runs a new process with no display, as dm_control picks its renderer once."""
+    return subprocess.run(
+        [sys.executable, *arguments],
+        env={**os.environ, 'MUJOCO_GL': renderer, 'DISPLAY': ''},
+        capture_output=True,
+        text=True,
+        check=False,
+    )

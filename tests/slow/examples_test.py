@@ -1,11 +1,7 @@
 """Runs the examples and the manual's code as a user would."""
 
-import inspect
 import os
 import pathlib
-import re
-import subprocess
-import sys
 import tempfile
 import unittest
 
@@ -14,22 +10,16 @@ from absl.testing import parameterized
 from dm_env import specs
 from PIL import Image
 
-import acme_obs_wrappers as aow
 import helpers
 import simulators
-from acme_obs_wrappers import gymnasium_adapter, testing, transforms
-from helpers import ROOT
+from helpers import PAGES, ROOT
 from simulators import needs_rendering
 
-PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
 
-
-def run_example(name, *arguments, renderer=os.environ['MUJOCO_GL']):
-    env = {**os.environ, 'MUJOCO_GL': renderer, 'DISPLAY': ''}
-    command = [sys.executable, ROOT / 'examples' / name, *arguments]
-    return subprocess.run(
-        command, env=env, capture_output=True, text=True, check=True
-    ).stdout
+def run_example(name, *arguments, **options):
+    result = simulators.run_python(ROOT / 'examples' / name, *arguments, **options)
+    assert not result.returncode, result.stderr
+    return result.stdout
 
 
 class ExamplesTest(parameterized.TestCase):
@@ -103,32 +93,3 @@ class ManualTest(parameterized.TestCase):
         helpers.assert_spec(env.observation_spec(), specs.Array, (9, 84, 84), np.uint8)
         helpers.assert_same(frame, env.physics.render(84, 84, 0).transpose(2, 0, 1))
         self.assertTrue(env.step(np.ones(6, np.float32)).mid())
-
-    def test_links_and_commands_exist(self):
-        sessions = (ROOT / 'noxfile.py').read_text()
-        for page in PAGES:
-            for target in re.findall(r'\]\((?!http)([^)#]+)', page.read_text()):
-                self.assertTrue((page.parent / target).exists(), f'{page}: {target}')
-            for name, anchor in re.findall(
-                r'\]\((?!http)([^)#]*)#([^)]+)', page.read_text()
-            ):
-                text = (page.parent / name if name else page).read_text().lower()
-                headings = re.findall(r'^#+ (.*)', text, re.M)
-                anchors = [
-                    re.sub(r'[^\w -]', '', x).replace(' ', '-') for x in headings
-                ]
-                self.assertIn(anchor, anchors, page)
-            for command in re.findall(r'\./run (\w+)', page.read_text()):
-                self.assertIn(f'def {command}(session', sessions)
-
-    def test_the_reference_has_every_signature(self):
-        text = ' '.join((ROOT / 'docs' / 'api.md').read_text().split())
-        for module in aow, gymnasium_adapter, testing, transforms:
-            for name in module.__all__:
-                self.assertIn(f'`{name}', text)
-                if f'`{name}(' in text:
-                    shown = text.split(f'`{name}(')[1].split(')`')[0]
-                    wanted = inspect.signature(getattr(module, name)).parameters
-                    self.assertEqual(
-                        re.findall(r'(?:^|, )\**(\w+)', shown), list(wanted)
-                    )
