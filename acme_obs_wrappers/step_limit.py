@@ -26,18 +26,20 @@ class StepLimitWrapper(StepWrapper):
     """
 
     def __init__(
-        self, environment: dm_env.Environment, step_limit: int | None = None
+        self, environment: dm_env.Environment, step_limit: float | None = None
     ) -> None:
         """Wraps an environment.
 
         Args:
             environment: The inner environment.
-            step_limit: The most steps in an episode, or None for no limit.
+            step_limit: The most steps in an episode, or None or inf for no limit.
 
         Raises:
             TypeError: `step_limit` is not a whole number or None.
             ValueError: It is below 1.
         """
+        if isinstance(step_limit, float) and step_limit == math.inf:
+            step_limit = None
         if step_limit is not None:
             step_limit = checks.integer('step_limit', step_limit, minimum=1)
         self._limit = self._steps_left = step_limit or math.inf

@@ -34,7 +34,7 @@ class StepLimitWrapperTest(parameterized.TestCase):
         self.assertEqual(inner.actions, [*'abd'])
 
     @parameterized.parameters(
-        (1, 1), (3, 3), (np.int64(4), 4), (2e0, 2), (5, 4), (None, 4)
+        (1, 1), (3, 3), (np.int64(4), 4), (2e0, 2), (5, 4), (None, 4), (np.inf, 4)
     )
     def test_episodes_are_as_long_as_the_shorter_limit(self, limit, length):
         env = aow.StepLimitWrapper(
@@ -82,7 +82,7 @@ class StepLimitWrapperTest(parameterized.TestCase):
         (0, ValueError),
         (-1, ValueError),
         (2.5, TypeError),
-        (np.inf, TypeError),
+        (np.nan, TypeError),
         (True, TypeError),
     )
     def test_bad_limits(self, limit, error):

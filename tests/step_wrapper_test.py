@@ -175,8 +175,9 @@ class StepWrapperTest(parameterized.TestCase):
             [{'x': 1}, {'a': np.zeros(2)}, {'a': np.ones(2)}],
         )
 
-    def test_an_action_of_another_class_stays_itself(self):
-        env, action = aow.StepWrapper(Scripted(FLOAT, [0, 0])), object()
+    @parameterized.parameters((object(),), (range(2),))
+    def test_an_action_of_another_class_stays_itself(self, action):
+        env = aow.StepWrapper(Scripted(FLOAT, [0, 0]))
         env.reset()
         env.step(action)
         self.assertIs(env.actions[0], action)
@@ -257,6 +258,11 @@ class StepWrapperTest(parameterized.TestCase):
     def test_slips_are_named(self, hooks, message):
         env = hooked(Scripted(FLOAT, [0, 1], [2]), **hooks)
         self.assertRaisesRegex(ValueError, message, observe, env, 2)
+
+    def test_inner_specs_are_for_the_hooks_and_never_another_wrappers(self):
+        inner = aow.StepWrapper(Scripted(FLOAT))
+        with self.assertRaisesRegex(ValueError, 'use its argument'):
+            hooked(inner, make_transforms=lambda self, _: self.inner_specs and {})
 
     def test_no_cycle_keeps_a_chain_alive(self):
         gc.disable()

@@ -80,7 +80,7 @@ def copied(value: Any) -> Any:
     """A copy of the arrays and containers of a nest. Other objects stay themselves."""
     if isinstance(value, np.ndarray):
         return value.copy()
-    if not is_container(value):
+    if not isinstance(value, (dict, list, tuple)) and fields(value) is None:
         return value
     return maker(value)({key: copied(x) for key, x in by_key(value).items()})
 

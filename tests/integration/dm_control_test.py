@@ -47,6 +47,10 @@ class SuiteTest(parameterized.TestCase):
             env.step(action)
             inner.action_spec().validate(inner.physics.data.ctrl)
 
+    def test_scaling_to_lqrs_missing_limits_warns(self):
+        with self.assertWarnsRegex(UserWarning, 'no limit'):
+            aow.CanonicalSpecWrapper(suite_task('lqr', 'lqr_2_1'))
+
     def test_copies_carry_on(self):
         env = chain(suite_task())
         env.reset()
