@@ -2,7 +2,6 @@
 
 import sys
 
-from acme_obs_wrappers import transform_wrapper
 from acme_obs_wrappers.action_repeat import ActionRepeatWrapper
 from acme_obs_wrappers.base import EnvironmentWrapper, wrap_all
 from acme_obs_wrappers.canonical_spec import CanonicalSpecWrapper
@@ -62,11 +61,15 @@ __all__ = [
     'wrap_all',
 ]
 
-# A cloudpickle of format 1 holds a script's own subclass by value, with this name for
-# the module of its base.
-sys.modules[f'{__name__}._observation_wrapper'] = transform_wrapper
-# An earlier pickle names these if a subclass keeps a `Leaf`, a `Nest` or a `State`.
-for _name in 'bounds', 'casting', 'containers', 'leaf', 'nests':
-    sys.modules[f'{__name__}._core.{_name}'] = sys.modules[
-        f'{__name__}._arrays.{_name}'
-    ]
+# Modules under the names that earlier pickles know them by. A cloudpickle of a script's
+# subclass has the first, and one that keeps a `Leaf`, `Nest` or `State` has the others.
+for _old, _new in {
+    '_observation_wrapper': 'transform_wrapper',
+    '_core.asking': '_dm_control.asking',
+    '_core.bounds': '_arrays.bounds',
+    '_core.casting': '_arrays.casting',
+    '_core.containers': '_arrays.containers',
+    '_core.leaf': '_arrays.leaf',
+    '_core.nests': '_arrays.nests',
+}.items():
+    sys.modules[f'{__name__}.{_old}'] = sys.modules[f'{__name__}.{_new}']

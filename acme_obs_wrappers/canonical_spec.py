@@ -58,7 +58,7 @@ def _scale(leaf: Leaf, clip: bool) -> Transform | None:
         warnings.warn(
             f"{leaf.label}: a bound of {_NO_LIMIT:g} is how MuJoCo says 'no limit', "
             'and scaling to it makes actions huge. Leave CanonicalSpecWrapper out',
-            stacklevel=2,
+            stacklevel=9,  # The caller of the constructor.
         )
     scaler = _Scaler(leaf, *limits, clip)
     spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, (-scaler.one, scaler.one))

@@ -46,8 +46,8 @@ class FlattenObservationWrapper(TransformWrapper):
         """
         super().__init__(
             environment,
-            keys=keys,
-            exclude=exclude,
+            keys=selection.patterns('keys', keys),
+            exclude=selection.patterns('exclude', exclude),
             into=checks.key('into', into),
             sort_keys=checks.flag('sort_keys', sort_keys),
         )

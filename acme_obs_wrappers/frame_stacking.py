@@ -12,7 +12,14 @@ import numpy.typing as npt
 from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
-from acme_obs_wrappers._arrays import bounds, casting, checks, history, storage
+from acme_obs_wrappers._arrays import (
+    bounds,
+    casting,
+    checks,
+    history,
+    selection,
+    storage,
+)
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
 from acme_obs_wrappers._arrays.leaf import Place, fresh
@@ -68,7 +75,12 @@ class FrameStackingWrapper(TransformWrapper):
         arguments['concatenate'] = checks.flag('concatenate', concatenate)
         if flatten and (concatenate or axis != -1):
             raise ValueError('flatten=True goes with neither axis nor concatenate')
-        super().__init__(environment, **arguments, keys=keys, exclude=exclude)
+        super().__init__(
+            environment,
+            **arguments,
+            keys=selection.patterns('keys', keys),
+            exclude=selection.patterns('exclude', exclude),
+        )
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Gives each chosen leaf a stack."""

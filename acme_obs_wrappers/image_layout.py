@@ -42,7 +42,7 @@ class ImageLayoutWrapper(ObservationWrapper):
         """
         super().__init__(
             environment,
-            keys=keys,
+            keys=selection.patterns('keys', keys),
             channels_first=checks.flag('channels_first', channels_first),
             squeeze=checks.flag('squeeze', squeeze),
         )

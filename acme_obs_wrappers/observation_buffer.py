@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from acme_obs_wrappers import _aggregators
-from acme_obs_wrappers._arrays import bounds, checks, history
+from acme_obs_wrappers._arrays import bounds, checks, history, selection
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
 from acme_obs_wrappers._arrays.leaf import copy_if_possible, fresh
@@ -79,8 +79,8 @@ class ObservationBufferWrapper(TransformWrapper):
         strip = checks.flag('strip_singleton_buffer_dim', strip_singleton_buffer_dim)
         super().__init__(
             environment,
-            keys=keys,
-            exclude=exclude,
+            keys=selection.patterns('keys', keys),
+            exclude=selection.patterns('exclude', exclude),
             buffer_size=checks.integer('buffer_size', buffer_size, minimum=1),
             update_interval=_check_steps('update_interval', update_interval),
             delay=_check_steps('delay', delay),

@@ -40,8 +40,8 @@ class SelectObservationsWrapper(TransformWrapper):
         """
         super().__init__(
             environment,
-            keys=keys,
-            exclude=exclude,
+            keys=selection.patterns('keys', keys),
+            exclude=selection.patterns('exclude', exclude),
             drop_empty=checks.flag('drop_empty', drop_empty),
             unwrap=checks.flag('unwrap', unwrap),
         )

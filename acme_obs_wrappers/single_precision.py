@@ -11,7 +11,7 @@ import numpy.typing as npt
 from dm_env import specs
 
 from acme_obs_wrappers import _action_bounds, _quick_cast
-from acme_obs_wrappers._arrays import bounds, casting, checks
+from acme_obs_wrappers._arrays import bounds, casting, checks, selection
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
@@ -88,8 +88,8 @@ class SinglePrecisionWrapperFloat(_CastingWrapper):
         """
         super().__init__(
             environment,
-            keys=keys,
-            exclude=exclude,
+            keys=selection.patterns('keys', keys),
+            exclude=selection.patterns('exclude', exclude),
             dtypes=_check_dtypes(dtypes),
             scale_uint8=checks.flag('scale_uint8', scale_uint8),
             on_overflow=checks.choice('on_overflow', on_overflow, _ON_OVERFLOW),
@@ -117,8 +117,8 @@ class SinglePrecisionWrapper(_CastingWrapper):
         """Takes the arguments of `SinglePrecisionWrapperFloat`, but `scale_uint8`."""
         super().__init__(
             environment,
-            keys=keys,
-            exclude=exclude,
+            keys=selection.patterns('keys', keys),
+            exclude=selection.patterns('exclude', exclude),
             dtypes=_check_dtypes(dtypes),
             on_overflow=checks.choice('on_overflow', on_overflow, _ON_OVERFLOW),
         )

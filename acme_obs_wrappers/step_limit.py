@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -38,7 +39,7 @@ class StepLimitWrapper(StepWrapper):
             TypeError: `step_limit` is not a whole number or None.
             ValueError: It is below 1.
         """
-        if isinstance(step_limit, float) and step_limit == math.inf:
+        if isinstance(step_limit, numbers.Real) and step_limit == math.inf:
             step_limit = None
         if step_limit is not None:
             step_limit = checks.integer('step_limit', step_limit, minimum=1)

@@ -95,14 +95,15 @@ class Nest:
         unflatten: Puts one value for each leaf into fresh containers.
     """
 
+    # After construction an excluded leaf may vanish, as a stopped camera does.
+    _is_original = True
+    # For `stop_rendering`: the leaves under each of `keys`, and the keys added.
+    _named: frozenset[frozenset[tuple[Any, ...]]] = frozenset()
+    _added: frozenset[tuple[Any, ...]] = frozenset()
+
     def __init__(self, spec: Any, role: str = 'observation') -> None:
         """Takes any nest of specs, and what to call it in errors."""
         self._layout = layout = nests.parse(spec, Place(role))
-        # After construction an excluded leaf may vanish, as a stopped camera does.
-        self._is_original = True
-        # For `stop_rendering`: the leaves under each of `keys`, and the keys added.
-        self._named: set[frozenset[tuple[Any, ...]]] = set()
-        self._added: set[tuple[Any, ...]] = set()
         self.leaves: Sequence[Leaf] = layout.leaves
         self.flatten: Callable[[Any], Sequence[Any]] = layout.flatten
         self.unflatten: Callable[[Iterable[Any]], Any] = layout.unflatten
@@ -123,7 +124,7 @@ class Nest:
             if not patterns:
                 raise ValueError('keys is empty, so it selects nothing')
             groups = selection.match_each(self.leaves, patterns, strict=True)
-            self._named.update(frozenset(x.place.keys for x in xs) for xs in groups)
+            self._named |= {frozenset(x.place.keys for x in xs) for xs in groups}
             chosen = set().union(*groups)
         if patterns := selection.patterns('exclude', exclude):
             chosen -= selection.match(self.leaves, patterns, strict=self._is_original)
@@ -182,7 +183,7 @@ class Nest:
         rest = self.drop(consumed)
         add = nests.adder(self._layout, rest.spec, list(added))
         pick = nests.picker(self.leaves, self.flatten, consumed)
-        self._added.update((key,) for key in added)
+        self._added |= {(key,) for key in added}
         return Transform(
             add(rest.spec, added.values()),
             lambda value: add(rest.apply(value), make(pick(value))),

@@ -19,7 +19,7 @@ import helpers
 import reference
 import strategies
 from acme_obs_wrappers import testing
-from helpers import FLOAT, Scripted, observe
+from helpers import FLOAT, Forwarding, Scripted, observe
 
 
 class World(testing.FakeEnvironment):
@@ -248,12 +248,33 @@ class BoundariesTest(parameterized.TestCase):
             self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
 
     def test_a_first_that_is_refused_further_in_ends_it(self, wrap):
-        for between in lambda x: x, aow.EnvironmentWrapper, Opaque, Threaded, Bypassing:
+        for between in (
+            lambda x: x,
+            aow.EnvironmentWrapper,
+            Opaque,
+            Threaded,
+            Bypassing,
+            lambda x: Forwarding(Forwarding(x)),
+        ):
             inner = script((FIRST, 1), (MID, 2), (FIRST, 1e300), (MID, 10))
             env = wrap(between(aow.SinglePrecisionWrapper(inner)))
             observe(env, 2)
             self.assertRaises(ValueError, env.step, None)
             self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
+
+    def test_so_does_a_reset_that_a_subclasss_step_makes(self, wrap):
+        class Restarting(aow.TransformWrapper):
+            def step(self, action):
+                timestep = super().step(action)
+                return (
+                    self.environment.reset() if timestep.observation == 3 else timestep
+                )
+
+        inner = script((FIRST, 1), (MID, 2), (MID, 3), (FIRST, 1e300), (MID, 10))
+        env = wrap(Restarting(aow.SinglePrecisionWrapper(inner)))
+        observe(env, 2)
+        self.assertRaises(ValueError, env.step, None)
+        self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
 
     def test_so_does_a_refused_last_though_the_restart_fails_too(self, wrap):
         inner = script((FIRST, 1), (MID, 2), (LAST, 3), OSError(), (MID, 10))

@@ -55,6 +55,22 @@ class Scripted(dm_env.Environment):
         return self.other_specs.get('discount_spec', FLOAT)
 
 
+class Forwarding:
+    """Someone else's wrapper, which has no specs of its own, and a short cut inward."""
+
+    def __init__(self, env):
+        self.env, self.unwrapped = env, getattr(env, 'unwrapped', env)
+
+    def __getattr__(self, name):
+        return getattr(self.env, name)
+
+    def reset(self):
+        return self.env.reset()
+
+    def step(self, action):
+        return self.env.step(action)
+
+
 class Physics:
     """Stands in for MuJoCo. Its image and its clock go by a fake's tick."""
 

@@ -78,8 +78,9 @@ class ObservationActionRewardWrapperTest(parameterized.TestCase):
         self.assertEqual(list(env.observation_spec()), list(got))
         self.assertLen(frame, 2)
 
-    def test_none_within_an_action_never_reaches_the_simulator(self):
-        inner = Scripted(FLOAT, [0, 0], action_spec={'a': FLOAT, 'b': FLOAT})
+    @parameterized.parameters(FLOAT, specs.StringArray(()))
+    def test_none_within_an_action_never_reaches_the_simulator(self, spec):
+        inner = Scripted(FLOAT, [0, 0], action_spec={'a': FLOAT, 'b': spec})
         env = aow.ObservationActionRewardWrapper(inner)
         env.reset()
         with self.assertRaisesRegex(ValueError, "action 'b': .*None"):

@@ -182,6 +182,35 @@ class StepWrapperTest(parameterized.TestCase):
         env.step(action)
         self.assertIs(env.actions[0], action)
 
+    def test_an_action_is_copied_without_its_constructor(self):
+        class Move(dict):
+            def __init__(self, speed, turn=0.0):
+                super().__init__(speed=speed, turn=turn)
+
+        for action in Move(np.ones(2), 2.0), Record(0, 0, 0, np.ones(2), ''):
+            env = aow.StepWrapper(Scripted(FLOAT, [0, 0]))
+            env.reset()
+            env.step(action)
+            self.assertEqual(repr(env.actions), repr([action]))
+            self.assertIsNot(env.actions[0], action)
+
+    def test_a_hooks_own_reward_and_discount_fit_their_specs(self):
+        def take_step(self, step, action):
+            return dm_env.termination(action, step(0).observation)
+
+        inner = aow.SinglePrecisionWrapper(Scripted(FLOAT, [0, 0], [0, 0]))
+        env = hooked(inner, take_step=take_step)
+        env.reset()
+        assert_same(env.step(0.1)[1:3], (np.float32(0.1), np.float32(0)))
+        env.reset()
+        self.assertRaisesRegex(ValueError, 'reward: expected shape', env.step, [1, 2])
+
+    def test_begin_episode_may_make_up_for_a_first_that_was_missed(self):
+        inner = Scripted(FLOAT, [1, 2, 3])
+        inner.reset()
+        env = hooked(inner, begin_episode=lambda _, x: dm_env.restart(x.observation))
+        self.assertEqual([env.step(0)[::3] for _ in 'ab'], [(FIRST, 2), (LAST, 3)])
+
     def test_transforms_run_around_the_hooks(self):
         def make_transforms(self, inner):
             return {

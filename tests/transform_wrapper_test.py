@@ -144,6 +144,12 @@ class HookTest(parameterized.TestCase):
         env = aow.TransformWrapper(Scripted(FLOAT), **{name: given})
         self.assertEqual(env._arguments, {name: kept})
 
+    def test_our_wrappers_take_a_dict_for_its_keys_as_they_are_now(self):
+        keys = {'a': 1}
+        env = aow.FrameStackingWrapper(Scripted({'a': FLOAT, 'b': FLOAT}), keys=keys)
+        keys['b'] = 1
+        self.assertEqual(pickle.loads(pickle.dumps(env)).observation_spec()['b'], FLOAT)
+
     def test_extend_adds_keys_from_the_leaves_that_it_consumes(self):
         nest = transforms.Nest({'a': FLOAT, 'b': FLOAT, 'c': FLOAT})
         a, _, c = nest.leaves

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 from collections.abc import Callable, Mapping, MappingView, Sequence
 from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers._arrays.leaf import Place
+from acme_obs_wrappers._arrays.leaf import Place, copy_if_possible
 
 Items = dict[Any, Any]
 
@@ -77,12 +78,11 @@ def maker(container: Any) -> Callable[[Items], Any]:
 
 
 def copied(value: Any) -> Any:
-    """A copy of the arrays and containers of a nest. Other objects stay themselves."""
+    """A copy of an array, a container or a dataclass. Anything else stays itself."""
     if isinstance(value, np.ndarray):
         return value.copy()
-    if not isinstance(value, (dict, list, tuple)) and fields(value) is None:
-        return value
-    return maker(value)({key: copied(x) for key, x in by_key(value).items()})
+    is_data = is_container(value) or dataclasses.is_dataclass(value)
+    return copy_if_possible(value) if is_data else value
 
 
 def _mapping_maker(kind: Any, *leading: Any) -> Callable[[Items], Any]:

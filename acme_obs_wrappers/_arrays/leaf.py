@@ -135,6 +135,8 @@ def copier(leaf: Leaf) -> Function:
     def copy_leaf(value: Any) -> Any:
         if type(value) in scalars:
             return value
+        if value is None:  # An array of objects would take it.
+            raise ValueError(f'{leaf.label}: expected a value, got None')
         return fresh(leaf.read(value, dynamic=True))
 
     return copy_leaf

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from acme_obs_wrappers._dm_control import private_names
@@ -40,19 +40,22 @@ def is_composer(environment: Any) -> bool:
     return is_instance(environment, 'dm_control.composer.environment', 'Environment')
 
 
-def links(environment: Any) -> Iterator[Any]:
+def links(environment: Any, outer: Collection[int] = ()) -> Iterator[Any]:
     """Each environment of a chain, from the outside in, whoever wrote the wrappers.
 
-    The chain ends at a link that holds no environment, or several.
+    The chain ends at a link that holds no environment, or several that are unrelated.
     """
-    seen, inner = set(), [environment]
+    seen, inner = set(outer), [environment]
     while len(inner) == 1 and id(link := inner[0]) not in seen:
         seen.add(id(link))
         yield link
         inner = held_by(link)
+        if len(inner) > 1:  # The others may be short cuts, as `unwrapped` is.
+            held = set(map(id, inner))
+            inner = [x for x in inner if held <= set(map(id, links(x, seen)))]
 
 
-def held_by(link: Any) -> list[Any]:
+def held_by(link: Any, by_convention_only: bool = False) -> list[Any]:
     """The environments that a link may be wrapping. One in a closure is not seen."""
     if is_suite(link) or is_composer(link):
         return []
@@ -61,7 +64,7 @@ def held_by(link: Any) -> list[Any]:
         with contextlib.suppress(AttributeError):
             if _can_step(value := object.__getattribute__(link, name)):
                 return [value]
-    values = getattr(link, '__dict__', {}).values()
+    values = () if by_convention_only else getattr(link, '__dict__', {}).values()
     owners = (x.__self__ if isinstance(x, types.MethodType) else x for x in values)
     found = {id(x): x for x in owners if _is_environment(x) and x is not link}
     return list(found.values())
@@ -72,10 +75,10 @@ def _can_step(value: Any) -> bool:
 
 
 def _is_environment(value: Any) -> bool:
-    """A physics or a schedule can step too, but has no specs."""
-    return _can_step(value) and (
-        hasattr(type(value), 'observation_spec')
-        or any(is_instance(value, module, 'Env') for module in ('gymnasium', 'gym'))
+    """A physics or a schedule can step too, but neither has specs nor forwards them."""
+    return _can_step(value) and any(
+        hasattr(type(value), name) or name in getattr(value, '__dict__', ())
+        for name in ('observation_spec', 'action_space', '__getattr__')
     )
 
 

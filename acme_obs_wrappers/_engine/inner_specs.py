@@ -16,6 +16,8 @@ class InnerSpecs(Mapping[str, Nest]):
         used: Those that have been looked at.
     """
 
+    _is_original = False
+
     def __init__(
         self, environment: Any, known: Mapping[str, Any], is_original: bool = False
     ) -> None:

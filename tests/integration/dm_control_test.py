@@ -14,6 +14,7 @@ import catalog
 import helpers
 import simulators
 from acme_obs_wrappers import testing
+from helpers import Forwarding
 from simulators import (
     assert_twins,
     chain,
@@ -112,6 +113,7 @@ BETWEEN = {
     'ours': aow.CopyGuardWrapper,
     'acmes': aow.EnvironmentWrapper,
     'anyones': Opaque,
+    'forwarding': lambda env: Forwarding(Forwarding(env)),
     'dm_controls': lambda env: action_scale.Wrapper(env, -1.0, 1.0),
 }
 
