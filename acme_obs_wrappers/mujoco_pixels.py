@@ -8,7 +8,7 @@ from typing import Any
 import dm_env
 
 from acme_obs_wrappers._arrays import checks
-from acme_obs_wrappers._dm_control import rendering
+from acme_obs_wrappers._dm_control import opengl, rendering
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
@@ -20,6 +20,8 @@ class MujocoPixelWrapper(TransformWrapper):
 
     Put it outside an action repeat, which would throw most of its images away.
     """
+
+    __renderer: rendering.Renderer | None = None
 
     def __init__(
         self,
@@ -46,7 +48,8 @@ class MujocoPixelWrapper(TransformWrapper):
         Raises:
             TypeError: An argument has the wrong type, or there is no physics.
             ValueError: There is no such camera, the image is larger than the model's
-                offscreen buffer, or there is no place for `into`.
+                offscreen buffer, MuJoCo has no such option, or there is no place for
+                `into`.
         """
         checks.environment(environment)
         view = rendering.check_view(height, width, camera_id)
@@ -58,11 +61,12 @@ class MujocoPixelWrapper(TransformWrapper):
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Puts an image in place of the observation, or beside it."""
-        view = {k: self._arguments[k] for k in ('height', 'width', 'camera_id')}
+        view = {k: self._arguments[k] for k in rendering.VIEW}
         view.update(self._arguments['render_kwargs'] or {})
         into, nest = self._arguments['into'], inner['observation']
         spec = rendering.image_spec(view, into or 'pixels')
-        render = rendering.Renderer(self._environment, view).render
+        self.__renderer = rendering.Renderer(self._environment, view)
+        render = self.__renderer.render
         if into is not None:
             return {'observation': nest.extend({into: spec}, lambda _: [render()])}
         check_keys = nest.drop().apply
@@ -72,3 +76,19 @@ class MujocoPixelWrapper(TransformWrapper):
             return render()
 
         return {'observation': Transform(spec, replace)}
+
+    def reset(self) -> dm_env.TimeStep:
+        """Starts an episode."""
+        opengl.warn_if_forked()  # Composer uses OpenGL in a reset before we render.
+        return super().reset()
+
+    def close(self) -> None:
+        """Closes the inner environment, and lets go of its OpenGL context."""
+        if self.__renderer:
+            self.__renderer.close()
+        super().close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state['attributes'].pop('_MujocoPixelWrapper__renderer', None)
+        return state

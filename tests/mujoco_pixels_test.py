@@ -9,6 +9,8 @@ import catalog
 from acme_obs_wrappers import testing
 from helpers import FLOAT, Simulated, assert_same, assert_spec
 
+WIRES = {'render_flag_overrides': {'wireframe': True}}
+
 
 class MujocoPixelWrapperTest(parameterized.TestCase):
     def test_renders_once_for_each_timestep_that_it_sees(self):
@@ -45,6 +47,11 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         ({'render_kwargs': {'height': 8}}, ValueError, 'Pass height as an argument'),
         ({'render_kwargs': {'dept': True}}, ValueError, "takes .*'depth'.*got 'dept'"),
         ({'render_kwargs': {'depth': True, 'segmentation': True}}, ValueError, 'both'),
+        ({'render_kwargs': {'depth': True, **WIRES}}, ValueError, 'both depth and ren'),
+        ({'render_kwargs': {'scene_option': 3}}, TypeError, 'scene_option must be'),
+        ({'render_kwargs': {'overlays': 'text'}}, TypeError, 'overlays must be'),
+        ({'render_kwargs': {'scene_callback': 3}}, TypeError, 'scene_callback must be'),
+        ({'render_kwargs': {'render_flag_overrides': ['fog']}}, TypeError, 'overrides'),
     )
     def test_bad_arguments(self, arguments, error, message):
         with self.assertRaisesRegex(error, message):

@@ -1,77 +1,164 @@
-"""Opens and closes a physics' OpenGL context, and keeps its offscreen buffer small."""
+"""Opens and closes a physics' OpenGL contexts, and sizes its offscreen buffer.
+
+A physics renders with a pair of `contexts`: `gl`, which is OpenGL's, and `mujoco`,
+which holds the model's meshes and textures, and the buffer that is drawn into.
+"""
 
 from __future__ import annotations
 
-import contextlib
+import os
 import sys
-from collections.abc import Iterator
+import warnings
 from typing import Any
+
+from acme_obs_wrappers._dm_control import private_names
 
 # Lines that cross an image's edge are drawn otherwise if the buffer ends there too.
 _MARGIN = 16
+_ADVICE = {
+    'darwin': 'On macOS, log in to the desktop and set MUJOCO_GL=glfw',
+    'win32': 'On Windows, install a graphics driver with OpenGL and set MUJOCO_GL=glfw',
+    'linux': (
+        'With no display, install OSMesa (on Debian, apt-get install libosmesa6) and '
+        'set MUJOCO_GL=osmesa, or with a GPU MUJOCO_GL=egl'
+    ),
+}
+
+_rendering_process: int | None = None
 
 
-@contextlib.contextmanager
-def drawing(physics: Any, width: int, height: int) -> Iterator[None]:
-    """A context in which to render an image of that size."""
-    if not physics._contexts:
-        _open(physics)
-    context = physics.contexts.mujoco
-    if not isinstance(context, _Fitted):  # Its opener may have kept a pointer into it.
-        yield
-        return
-    context.make_room(width, height)
-    context.is_ours = True
-    try:
-        yield
-    finally:
-        context.is_ours = False
+def warn_if_forked() -> None:
+    """Warns where rendering waits for threads that stayed behind in the parent."""
+    global _rendering_process
+    if _rendering_process not in (None, os.getpid()):
+        warnings.warn(
+            'This process was forked from one that had rendered, so rendering may '
+            "hang. Start workers with 'spawn': multiprocessing.get_context('spawn')",
+            stacklevel=2,
+        )
+    _rendering_process = _rendering_process and os.getpid()
 
 
-def _open(physics: Any) -> None:
-    try:
-        contexts = physics.contexts
-    except Exception as error:  # Each of the backends has errors of its own.
-        raise RuntimeError(
-            'Cannot render, as OpenGL did not start. With no display, install OSMesa '
-            '(apt-get install libosmesa6) and set MUJOCO_GL=osmesa, or with a GPU '
-            f'MUJOCO_GL=egl, before dm_control is imported. It said: {error}'
-        ) from error
-    physics._contexts = contexts._replace(mujoco=_Fitted(contexts))
+def note_rendering() -> None:
+    """Records that this process is about to use OpenGL."""
+    global _rendering_process
+    warn_if_forked()
+    _rendering_process = os.getpid()
+
+
+def is_open(physics: Any) -> bool:
+    """Whether a physics is known to have its contexts."""
+    return private_names.has(physics, private_names.CONTEXTS) and bool(
+        physics._contexts
+    )
 
 
 def close(physics: Any) -> None:
-    """Frees the context, so that the next render builds it from the model."""
+    """Frees the contexts, so that the next render builds them from the model."""
+    if not private_names.has(physics, private_names.CONTEXTS):
+        warnings.warn(
+            "Cannot rebuild this dm_control's OpenGL context. A physics that has "
+            'already rendered keeps its shadow map, antialiasing and facets',
+            stacklevel=2,
+        )
+        return
     with physics._contexts_lock:
         if physics._contexts:
             physics._free_rendering_contexts()
 
 
-class _Fitted:
-    """Stands in for an `MjrContext`, whose buffer is hardly larger than our images.
+def grow(contexts: Any, limits: Any, size: tuple[int, int] | None = None) -> None:
+    """Gives the buffer room for an image, or else all that the model allows.
 
-    A software renderer pays for the whole buffer, 640x480 by default, on every frame.
-    Anyone else who uses the context has to ask for `ptr`, and gets the whole back.
+    dm_control sizes it once, and draws past its end if the model later allows more.
+
+    Args:
+        contexts: The pair of contexts.
+        limits: The model's `vis.global_`.
+        size: The image's width and height.
+    """
+    wanted = limits.offwidth, limits.offheight
+    if size:
+        wanted = min(size[0] + _MARGIN, wanted[0]), min(size[1] + _MARGIN, wanted[1])
+    pointer = contexts.mujoco.ptr
+    if pointer.offWidth < wanted[0] or pointer.offHeight < wanted[1]:
+        _resize(contexts, *map(max, wanted, (pointer.offWidth, pointer.offHeight)))
+
+
+def _resize(contexts: Any, width: int, height: int) -> None:
+    resize = sys.modules['mujoco'].mjr_resizeOffscreen
+    with contexts.gl.make_current() as gl:
+        gl.call(resize, width, height, contexts.mujoco.ptr)
+
+
+class Opener:
+    """Opens the contexts of one physics after another, on the same `gl`.
+
+    Composer makes a new physics at each reset. A new `gl` would compile its shaders
+    again, which on a CPU takes longer than all the rest of the reset.
     """
 
-    def __init__(self, contexts: Any) -> None:
-        self._gl, self._context = contexts.gl, contexts.mujoco
-        self._whole = self._context.ptr.offWidth, self._context.ptr.offHeight
-        self._size: tuple[int, ...] = 0, 0
-        self.is_ours = False
-        self.free = self._context.free
+    def __init__(self) -> None:
+        self._last: Any = None
+
+    def open(self, physics: Any, fit: bool) -> None:
+        """Opens the contexts if nobody has, and with `fit` shrinks their buffer."""
+        if not private_names.has(physics, private_names.CONTEXTS):
+            _start(physics)
+        elif not physics._contexts:  # Else their opener may hold a pointer into them.
+            physics._contexts = self._last = self._next(physics)
+            if fit and self._last.mujoco.ptr.offSamples:  # Else it is slower.
+                guard = _WholeBuffer(self._last, physics.model.vis.global_)
+                physics._contexts = self._last._replace(mujoco=guard)
+                _resize(self._last, 1, 1)
+
+    def _next(self, physics: Any) -> Any:
+        if self._last and self._last.mujoco.ptr is None:  # Its physics has freed it.
+            wrapper = sys.modules['dm_control.mujoco.wrapper']
+            context = wrapper.MjrContext(physics.model, self._last.gl)
+            return self._last._replace(mujoco=context)
+        contexts = _start(physics)
+        contexts.gl.increment_refcount()  # It now lasts until nothing refers to it.
+        return contexts
+
+
+def _start(physics: Any) -> Any:
+    try:
+        return physics.contexts
+    except Exception as error:  # Each of the backends has errors of its own.
+        raise RuntimeError(
+            'Cannot render, as OpenGL did not start. '
+            f'{_ADVICE.get(sys.platform, _ADVICE["linux"])}, before dm_control is '
+            f'imported. It said: {error}'
+        ) from error
+
+
+class _WholeBuffer:
+    """Stands in for a `mujoco` context whose buffer we have shrunk to our images.
+
+    With antialiasing, a software renderer pays for the whole buffer, 640x480 by
+    default, on every frame. Anyone else who draws has to ask for `ptr`, and so gets
+    the whole back for good.
+    """
+
+    def __init__(self, contexts: Any, limits: Any) -> None:
+        self.unguarded, self._limits = contexts, limits
+        self.free = contexts.mujoco.free
 
     @property
     def ptr(self) -> Any:
-        if not self.is_ours:
-            self.make_room(*self._whole)
-        return self._context.ptr
+        if self.unguarded.mujoco.ptr is not None:
+            grow(self.unguarded, self._limits)
+        return self.unguarded.mujoco.ptr
 
-    def make_room(self, width: int, height: int) -> None:
-        wanted = zip((width + _MARGIN, height + _MARGIN), self._size, self._whole)
-        size = tuple(min(max(new, old), most) for new, old, most in wanted)
-        if size != self._size:
-            mujoco, pointer = sys.modules['mujoco'], self._context.ptr
-            with self._gl.make_current() as gl:
-                gl.call(mujoco.mjr_resizeOffscreen, *size, pointer)
-            self._size = size
+
+class FittedPhysics:
+    """A physics as our own camera sees it: drawing leaves a shrunken buffer small."""
+
+    def __init__(self, physics: Any) -> None:
+        self._physics, self.contexts = physics, physics.contexts
+        if isinstance(self.contexts.mujoco, _WholeBuffer):
+            self.contexts = self.contexts.mujoco.unguarded
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._physics, name)

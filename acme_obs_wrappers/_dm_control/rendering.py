@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -11,17 +12,9 @@ from dm_env import specs
 
 from acme_obs_wrappers._arrays import checks
 from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers._dm_control import opengl
+from acme_obs_wrappers._dm_control import opengl, render_options
 
-_VIEW = ('height', 'width', 'camera_id')
-_OPTIONS = (
-    'depth',
-    'segmentation',
-    'scene_option',
-    'render_flag_overrides',
-    'overlays',
-    'scene_callback',
-)
+VIEW = ('height', 'width', 'camera_id')
 
 
 def check_view(height: object, width: object, camera_id: object) -> dict[str, Any]:
@@ -36,24 +29,12 @@ def check_view(height: object, width: object, camera_id: object) -> dict[str, An
 
 
 def check_options(options: object) -> dict[str, Any]:
-    """Checks the other arguments of `physics.render`, and makes them plain data."""
+    """Checks the other arguments of `physics.render`, and returns copies of them."""
     if not isinstance(options, Mapping):
         raise TypeError(f'render_kwargs must be a dict, got {options!r}')
-    for name in options:
-        if name in _VIEW:
-            raise ValueError(f'Pass {name} as an argument, not in render_kwargs')
-        if name not in _OPTIONS:
-            raise ValueError(f'render_kwargs takes {_OPTIONS}, got {name!r}')
-    if options.get('depth') and options.get('segmentation'):
-        raise ValueError('render_kwargs cannot have both depth and segmentation')
-    result = dict(options)
-    scene = result.get('scene_option')
-    if scene is not None and not isinstance(scene, Mapping):  # It does not pickle.
-        names = [x for x in dir(scene) if not x.startswith('_') and x != 'ptr']
-        result['scene_option'] = {
-            x: np.array(getattr(scene, x)).tolist() for x in names
-        }
-    return result
+    if misplaced := [name for name in VIEW if name in options]:
+        raise ValueError(f'Pass {misplaced[0]} as an argument, not in render_kwargs')
+    return render_options.check(options)
 
 
 def image_spec(arguments: Mapping[str, Any], name: str) -> specs.Array:
@@ -101,40 +82,60 @@ class Renderer:
 
     def __init__(self, environment: Any, arguments: Mapping[str, Any]) -> None:
         self._environment = environment
-        self._view = {name: arguments[name] for name in _VIEW}
-        self._options = {k: x for k, x in arguments.items() if k not in _VIEW}
-        self._model: Any = None
+        self._view = {name: arguments[name] for name in VIEW}
+        self._options = {
+            k: x for k, x in arguments.items() if k not in VIEW and x is not None
+        }
+        self.close()
+
+    def close(self) -> None:
+        """Lets go of all that is kept from one image to the next."""
         self._camera: Any = None
+        self._contexts: Any = None  # Those that the camera was made for.
+        self._opener = opengl.Opener()
 
     def render(self) -> Array:
         """Returns a fresh, C-contiguous image."""
-        physics = self._environment.physics  # Composer makes another at each reset.
-        if not _is_mujoco(physics):
-            return np.array(physics.render(**self._view, **self._options), order='C')
-        if physics.model is not self._model:
-            self._set_up(physics)
+        return np.array(self._draw(self._environment.physics), order='C')
+
+    def _draw(self, physics: Any) -> Any:
         options = dict(self._options)
-        if (flags := options.get('render_flag_overrides')) is not None:
-            options['render_flag_overrides'] = dict(flags)  # dm_control adds to it.
-        with opengl.drawing(physics, self._view['width'], self._view['height']):
-            if self._can_keep_camera(physics):
-                self._camera = self._camera or _engine().Camera(physics, **self._view)
-                return np.array(self._camera.render(**options), order='C')
-            return np.array(physics.render(**self._view, **options), order='C')
+        if 'render_flag_overrides' in options:  # dm_control adds to it.
+            options['render_flag_overrides'] = dict(options['render_flag_overrides'])
+        if not _is_mujoco(physics):
+            return physics.render(**self._view, **options)
+        if 'scene_option' in options:
+            options['scene_option'] = self._scene_option
+        opengl.note_rendering()
+        # A physics with its own `render` may change the model before it needs OpenGL.
+        if getattr(physics.render, '__func__', None) is _engine().Physics.render:
+            # A callback may leave its mark on a scene, and the free camera is placed
+            # as it is built. Those need a new camera each time.
+            keep = 'scene_callback' not in options and self._view['camera_id'] != -1
+            self._opener.open(physics, fit=keep)
+            if keep:
+                return self._kept_camera(physics).render(**options)
+        elif not opengl.is_open(physics):
+            return physics.render(**self._view, **options)
+        opengl.grow(physics.contexts, physics.model.vis.global_)
+        return physics.render(**self._view, **options)
 
-    def _set_up(self, physics: Any) -> None:
-        check_camera(self._environment, self._view)
-        if isinstance(fields := self._options.get('scene_option'), Mapping):
-            scene = self._options['scene_option'] = _engine().wrapper.MjvOption()
-            for name, value in fields.items():
-                setattr(scene, name, value)
-        self._model, self._camera = physics.model, None
+    @functools.cached_property
+    def _scene_option(self) -> Any:
+        return render_options.scene_option(self._options['scene_option'])
 
-    def _can_keep_camera(self, physics: Any) -> bool:
-        # A callback may leave its mark on a scene, and the free camera is placed as it
-        # is built. Those get a new one each time, as does a physics with its own way.
-        return (
-            'scene_callback' not in self._options
-            and self._view['camera_id'] != -1
-            and getattr(physics.render, '__func__', None) is _engine().Physics.render
-        )
+    def _kept_camera(self, physics: Any) -> Any:
+        fitted = opengl.FittedPhysics(physics)
+        # Another physics, model or quality brings other contexts. A viewer leaves them
+        # drawing to its window, from which a new camera turns them back.
+        offscreen = sys.modules['mujoco'].mjtFramebuffer.mjFB_OFFSCREEN.value
+        if (
+            fitted.contexts is not self._contexts
+            or fitted.contexts.mujoco.ptr.currentBuffer != offscreen
+        ):
+            check_camera(self._environment, self._view)
+            size = self._view['width'], self._view['height']
+            opengl.grow(fitted.contexts, physics.model.vis.global_, size)
+            self._camera = _engine().Camera(fitted, **self._view)
+            self._contexts = fitted.contexts
+        return self._camera

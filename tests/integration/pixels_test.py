@@ -1,4 +1,4 @@
-"""Rendering on real tasks, against `physics.render`."""
+"""Rendering with MuJoCo, against bare dm_control. Stock tasks are in tests/slow."""
 
 import copy
 import gc
@@ -9,7 +9,9 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import warnings
 import weakref
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -18,150 +20,175 @@ from absl.testing import parameterized
 import acme_obs_wrappers as aow
 import catalog
 import helpers
+import scenes
 import simulators
 from acme_obs_wrappers import testing
 from helpers import assert_same
-from simulators import composed, needs_rendering, suite_task
+from scenes import MODES, SIZE, WIRES, act, pendulum, psnr, shapes
+from simulators import needs_rendering, suite_task
 
 # isort: split
 import mujoco
-from dm_control import composer, suite
-from dm_control.mujoco import wrapper
-from dm_control.suite.wrappers import action_scale, pixels
-
-SIZE = {'height': 36, 'width': 48}
-MODES = {'rgb': {}, 'depth': {'depth': True}, 'labels': {'segmentation': True}}
+from dm_control import composer
+from dm_control.mujoco import engine, wrapper
 
 
-def blind(task):
-    aow.disable_cameras(task)
-    return composed(task, steps=1)
+def raise_limits(env):
+    env.physics.model.vis.global_.offwidth = 900
+    env.physics.model.vis.global_.offheight = 200
+    return env
 
 
-def arm():
-    return blind(simulators.manipulation_task())
+class Supersampled(engine.Physics):
+    def render(self, height, width, camera_id):
+        image = super().render(2 * height, 2 * width, camera_id)
+        return image.reshape(height, 2, width, 2, 3).mean((1, 3)).astype(np.uint8)
 
 
-def rodent():
-    return blind(simulators.rodent_task())
-
-
-def act(env, value=0.3):
-    return env.step(np.full(env.action_spec().shape, value, env.action_spec().dtype))
-
-
-def psnr(image, wanted):
-    return 10 * np.log10(255**2 / np.mean((image - wanted.astype(float)) ** 2))
-
-
-def look_after_a_step(stored):
-    return act(pickle.loads(stored)).observation
+class Unshadowed(engine.Physics):
+    def render(self, *args, **kwargs):
+        self.model.vis.quality.shadowsize = 0  # It counts only until OpenGL starts.
+        return super().render(*args, **kwargs)
 
 
 @needs_rendering
 class BitsTest(parameterized.TestCase):
-    def assert_renders_as_physics_does(self, env, steps, **views):
-        """Adds each view to a chain, and holds it to `physics.render`."""
-        for key, view in views.items():
-            options = {k: x for k, x in view.items() if k != 'camera_id'}
-            env = aow.MujocoPixelWrapper(
-                env,
-                **SIZE,
-                camera_id=view.get('camera_id', 0),
-                into=key,
-                render_kwargs=options,
-            )
-        for step in range(steps):
-            observation = (act(env) if step else env.reset()).observation
-            for key, view in views.items():
-                wanted = env.physics.render(
-                    **{**SIZE, 'camera_id': 0, **copy.copy(view)}
-                )
-                assert_same(
-                    env.observation_spec()[key].validate(observation[key]), wanted, key
-                )
-                self.assertTrue(observation[key].flags.c_contiguous)
-        return observation
-
-    @parameterized.parameters(*dict(suite.ALL_TASKS).items())
-    def test_every_suite_domain(self, domain, task):
-        env = suite_task(domain, task)
-        # The least of shadow maps takes the same path, in a fraction of the time.
-        env.physics.model.vis.quality.shadowsize = 256
-        got = self.assert_renders_as_physics_does(env, 2, **MODES)
-        self.assertGreater(np.ptp(got['rgb']), 0)
-
-    def test_terrain_that_is_uploaded_at_each_reset(self):
-        env = suite_task('quadruped', 'escape', steps=1)
-        self.assert_renders_as_physics_does(env, 3, rgb={'camera_id': 1})
-
-    @parameterized.parameters((arm, 'front_close'), (rodent, 'walker/egocentric'))
-    def test_across_resets_that_recompile(self, make, camera):
-        views = {key: {'camera_id': camera, **mode} for key, mode in MODES.items()}
-        self.assert_renders_as_physics_does(make(), 4, **views)
+    @parameterized.product(make=[pendulum, shapes], seed=[0, 1, 2, 3])
+    def test_whoever_draws_and_whenever(self, make, seed):
+        scenes.assert_any_interleaving_is_right(make, seed, 16)
 
     def test_other_cameras_and_options(self):
         scene = wrapper.MjvOption()
-        scene.flags[mujoco.mjtVisFlag.mjVIS_JOINT] = True
-        got = self.assert_renders_as_physics_does(
-            suite_task(),
+        scene.flags[mujoco.mjtVisFlag.mjVIS_TRANSPARENT] = True
+        got = scenes.assert_renders_as_a_bare_twin(
+            pendulum,
             2,
-            side={},
-            back={'camera_id': 'back'},
+            **MODES,
             free={'camera_id': -1},
-            joints={'scene_option': scene},
-            wires={'render_flag_overrides': {'wireframe': True}},
+            clear={'camera_id': 'side', 'scene_option': scene},
+            wires=WIRES,
+            lit={'render_flag_overrides': {mujoco.mjtRndFlag.mjRND_SHADOW: False}},
+            text={'overlays': [engine.TextOverlay('A', 'B')]},
             dim={'scene_callback': lambda _, scene: scene.flags.fill(0)},
         )
-        images = [x.tobytes() for x in got.values() if np.ndim(x) == 3]
-        self.assertLen(set(images), 6)
+        self.assertLen({x.tobytes() for x in got.values()}, len(got))
 
     def test_lines_at_the_edge_of_a_small_buffer(self):
-        options = {'render_flag_overrides': {'wireframe': True}}
-        env, twin = (suite_task('cartpole', 'swingup') for _ in range(2))
-        env = aow.MujocoPixelWrapper(env, height=50, width=70, render_kwargs=options)
-        twin.reset()
-        assert_same(env.reset().observation, twin.physics.render(50, 70, 0, **options))
-
-    def test_a_small_buffer_grows_for_larger_images_whoever_renders(self):
-        twin, env = (
-            suite_task(),
-            aow.MujocoPixelWrapper(suite_task(), into='small', **SIZE),
-        )
-        env = aow.MujocoPixelWrapper(env, into='large', height=120, width=30)
-        for observation in (x.observation for x in catalog.play(env, 1)):
-            twin.reset()
-            assert_same(observation['small'], twin.physics.render(camera_id=0, **SIZE))
-            assert_same(observation['large'], twin.physics.render(120, 30, 0))
-        assert_same(env.physics.render(480, 640), twin.physics.render(480, 640))
-        act(twin)
-        assert_same(
-            act(env).observation['small'], twin.physics.render(camera_id=0, **SIZE)
+        view = {'height': 50, 'width': 70, **WIRES}
+        scenes.assert_renders_as_a_bare_twin(
+            lambda: suite_task('cartpole', 'swingup'), 1, wires=view
         )
 
-    def test_after_a_pickle_and_in_a_spawned_process(self):
-        scene = wrapper.MjvOption()
-        scene.frame = mujoco.mjtFrame.mjFRAME_BODY
-        env = aow.MujocoPixelWrapper(
-            suite_task(), render_kwargs={'scene_option': scene}
-        )
+    @parameterized.parameters('shares_the_model', 'copies_it', 'reloads')
+    def test_a_task_that_replaces_its_physics(self, how):
+        inner = pendulum()
+        env = aow.MujocoPixelWrapper(inner)
+        first = env.reset().observation
+        if how == 'reloads':
+            inner.physics.reload_from_xml_string(scenes.XML.replace('.15', '.25'))
+        else:
+            inner._physics = inner.physics.copy(share_model=how == 'shares_the_model')
+        image = env.reset().observation
+        assert_same(image, inner.physics.copy().render(84, 84, 0))
+        self.assertTrue((image != first).any())
+
+    @parameterized.parameters(Supersampled, Unshadowed)
+    def test_a_physics_with_a_render_of_its_own(self, physics):
+        scenes.assert_renders_as_a_bare_twin(lambda: pendulum(physics), 2, rgb={})
+
+    def test_a_render_that_is_replaced_after_the_first_image(self):
+        env = aow.MujocoPixelWrapper(pendulum(), **SIZE)
         env.reset()
-        stored = pickle.dumps(env)
-        act(env)
-        wanted = env.physics.render(84, 84, 0, scene_option=scene)
-        assert_same(look_after_a_step(stored), wanted)
-        with multiprocessing.get_context('spawn').Pool(1) as pool:
-            assert_same(pool.apply(look_after_a_step, [stored]), wanted)
+        env.physics.__class__ = Supersampled
+        assert_same(act(env).observation, env.physics.copy().render(36, 48, 0))
+
+    def test_a_callback_that_draws_a_larger_image(self):
+        inset = []
+        options = {'scene_callback': lambda x, _: inset.append(x.render(120, 160, 0))}
+        env = aow.MujocoPixelWrapper(pendulum(), **SIZE, render_kwargs=options)
+        env.reset()
+        assert_same(inset, [env.physics.copy().render(120, 160, 0)])
+
+    @parameterized.product(opener=['ours', 'plain', 'bare'], camera_id=[0, -1])
+    def test_after_the_buffers_limits_are_raised(self, opener, camera_id):
+        env = pendulum()
+        if opener == 'plain':
+            aow.lower_render_quality(env, 'plain')
+        if opener == 'bare':
+            env.physics.render(8, 8)
+        else:
+            aow.MujocoPixelWrapper(env).reset()
+        view = {'height': 200, 'width': 900, 'camera_id': camera_id}
+        image = aow.MujocoPixelWrapper(raise_limits(env), **view).reset().observation
+        # The reference comes last, as its memory could otherwise fill in for ours.
+        assert_same(image, env.physics.copy().render(**view))
+
+    def test_others_get_raised_limits_too_from_a_buffer_that_we_shrank(self):
+        env = aow.MujocoPixelWrapper(pendulum())
+        env.reset()
+        image = raise_limits(env).physics.render(200, 900, 0)
+        assert_same(image, env.physics.copy().render(200, 900, 0))
+
+    def test_after_a_viewer_has_drawn_to_its_window(self):
+        env = aow.MujocoPixelWrapper(pendulum())
+        env.reset()
+        contexts = env.physics.contexts
+        with contexts.gl.make_current() as gl:
+            window = mujoco.mjtFramebuffer.mjFB_WINDOW
+            gl.call(mujoco.mjr_setBuffer, window, contexts.mujoco.ptr)
+        assert_same(act(env).observation, env.physics.copy().render(84, 84, 0))
+
+    def test_options_that_the_caller_edits_later(self):
+        def options():
+            return {
+                'render_flag_overrides': {'shadow': False},
+                'scene_option': wrapper.MjvOption(),
+                'overlays': [engine.TextOverlay('A')],
+            }
+
+        edited, groups = options(), [1] * 6
+        env = aow.MujocoPixelWrapper(pendulum(), into='a', render_kwargs=edited)
+        by_name = {'scene_option': {'geomgroup': groups}}
+        env = aow.MujocoPixelWrapper(env, into='b', render_kwargs=by_name)
+        edited['render_flag_overrides']['wireframe'] = True
+        edited['scene_option'].geomgroup[0] = groups[0] = 0
+        edited['overlays'][0].title = 'B'
+        edited['overlays'].append(engine.TextOverlay('C', position='bottom left'))
+        for each in env, pickle.loads(pickle.dumps(env)):
+            observation, physics = each.reset().observation, each.physics
+            assert_same(observation['a'], physics.render(84, 84, 0, **options()))
+            assert_same(observation['b'], physics.render(84, 84, 0))
 
 
 @needs_rendering
 class MujocoPixelWrapperTest(parameterized.TestCase):
     def test_renders_nothing_at_construction_and_once_a_step(self):
         with simulators.counting_renders() as renders:
-            env = aow.MujocoPixelWrapper(aow.ActionRepeatWrapper(suite_task(), 2))
+            env = aow.MujocoPixelWrapper(aow.ActionRepeatWrapper(pendulum(), 4))
             self.assertEqual((len(renders), env.physics._contexts), (0, None))
             testing.check_environment(env, num_episodes=1)
         self.assertLen(renders, 4)
+
+    @parameterized.named_parameters(
+        ('our_camera', {}, None, (64, 52)),
+        ('antialiased', {}, 'fast', (64, 52)),
+        ('not_antialiased', {}, 'plain', (160, 120)),
+        ('free_camera', {'camera_id': -1}, None, (160, 120)),
+        (
+            'callback',
+            {'render_kwargs': {'scene_callback': mock.Mock()}},
+            None,
+            (160, 120),
+        ),
+    )
+    def test_where_the_buffer_is_fitted(self, arguments, quality, wanted):
+        env = aow.MujocoPixelWrapper(pendulum(), **SIZE, **arguments)
+        if quality:
+            aow.lower_render_quality(env, quality)
+        with mock.patch.object(mujoco, 'mjr_render', wraps=mujoco.mjr_render) as spy:
+            catalog.play(env, 2)
+        context = spy.call_args[0][2]
+        self.assertEqual((context.offWidth, context.offHeight), wanted)
 
     def test_bad_views_fail_at_construction(self):
         env = suite_task()
@@ -171,106 +198,98 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, r'offscreen buffer of \(480, 640\)'):
             aow.MujocoPixelWrapper(env, height=481)
 
-    def test_is_freed_without_the_cycle_collector(self):
+    @parameterized.parameters(
+        ('scene_option', {'geomgruop': [0] * 6}, "takes .*'geomgroup'.*'geomgruop'"),
+        ('scene_option', {'geomgroup': [0, 1]}, 'geomgroup must be like'),
+        ('scene_option', {'frame': 'body'}, 'frame must be like'),
+        ('render_flag_overrides', {'shadows': False}, "takes .*'shadow'.*'shadows'"),
+        ('render_flag_overrides', {99: False}, 'got 99'),
+    )
+    def test_names_that_mujoco_lacks_fail_at_construction(self, name, value, message):
+        with self.assertRaisesRegex(ValueError, f'{name}.*{message}'):
+            aow.MujocoPixelWrapper(pendulum(), render_kwargs={name: value})
+
+    @parameterized.parameters(pendulum, shapes)
+    def test_is_freed_without_the_cycle_collector(self, make):
         gc.disable()
         self.addCleanup(gc.enable)
-        env = aow.MujocoPixelWrapper(suite_task())
+        env = aow.MujocoPixelWrapper(make())
         env.reset()
-        watchers = [weakref.ref(x) for x in (env, env.physics, env.physics.contexts.gl)]
+        watchers = [weakref.ref(x) for x in (env, env.physics.contexts.gl)]
+        if make is pendulum:
+            watchers.append(weakref.ref(env.physics))
+        else:
+            env.environment.close()  # Composer has cycles of its own.
         del env
-        self.assertEqual([watcher() for watcher in watchers], [None] * 3)
+        self.assertEqual({watcher() for watcher in watchers}, {None})
 
-    def test_memory_is_flat_over_200_resets(self):
-        env = aow.MujocoPixelWrapper(suite_task('cartpole', 'balance'))
-        aow.lower_render_quality(env, 'plain')
-        sizes = []
-        for count in 20, 200:
-            for _ in range(count):
-                env.reset()
-            sizes.append(psutil.Process().memory_info().rss)
-        self.assertLess(sizes[1] - sizes[0], 2**21)  # A scene or 100 images take more.
-
-    def test_nothing_is_kept_of_a_model_that_composer_has_replaced(self):
-        env = aow.MujocoPixelWrapper(arm(), camera_id='front_close')
-        aow.lower_render_quality(env, 'plain')
+    def test_of_a_replaced_physics_only_opengl_is_kept_and_only_until_close(self):
+        env = aow.MujocoPixelWrapper(shapes())
         env.reset()
-        watchers = [
-            weakref.ref(x) for x in (env.physics.model, env.physics.contexts.gl)
-        ]
+        model, gl = map(weakref.ref, (env.physics.model, env.physics.contexts.gl))
         env.reset()
         gc.collect()
-        self.assertEqual([watcher() for watcher in watchers], [None] * 2)
+        self.assertIsNone(model())
+        self.assertIs(env.physics.contexts.gl, gl())
+        env.close()
+        self.assertIsNone(gl())
 
-    def test_with_no_opengl_the_error_says_what_to_do(self):
-        code = """if True:
-            import acme_obs_wrappers as aow
-            from dm_control import suite
-            env = aow.MujocoPixelWrapper(suite.load('cartpole', 'balance'))
-            print(env.observation_spec().shape)
+    @parameterized.parameters(
+        ('linux', 'install libosmesa6.*MUJOCO_GL=osmesa'),
+        ('darwin', r'start\. On macOS[^.]*MUJOCO_GL=glfw'),
+        ('win32', r'start\. On Windows[^.]*MUJOCO_GL=glfw'),
+    )
+    def test_with_no_opengl_the_advice_fits_the_platform(self, platform, advice):
+        env = aow.MujocoPixelWrapper(pendulum())
+        with (
+            mock.patch('dm_control._render.Renderer', side_effect=OSError('No screen')),
+            mock.patch.object(sys, 'platform', platform),
+            self.assertRaisesRegex(RuntimeError, f'{advice}.*No screen'),
+        ):
             env.reset()
-        """
-        result = subprocess.run(
-            [sys.executable, '-c', code],
-            env={**os.environ, 'MUJOCO_GL': 'disable'},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        self.assertEqual(result.stdout, '(84, 84, 3)\n')
-        self.assertRegex(result.stderr, 'install libosmesa6.*MUJOCO_GL=osmesa')
 
+    @parameterized.parameters('step', 'reset', 'build')
+    def test_a_forked_child_is_warned_before_it_hangs(self, call):
+        def child():
+            warnings.simplefilter('error')  # So that it does not go on to hang.
+            with self.assertRaisesRegex(UserWarning, "'spawn'"):
+                calls[call]()
+            os._exit(0)
 
-def through_dm_controls(env):
-    view = {'height': 84, 'width': 84, 'camera_id': 0}
-    return pixels.Wrapper(action_scale.Wrapper(env, -1, 1), False, view, 'image')
-
-
-def through_ours(env):
-    return aow.MujocoPixelWrapper(aow.ActionRepeatWrapper(env), into='image')
+        env = aow.MujocoPixelWrapper(shapes())
+        env.reset()
+        calls = {
+            'step': lambda: act(env),
+            'reset': env.reset,
+            'build': lambda: aow.MujocoPixelWrapper(pendulum()).reset(),
+        }
+        process = multiprocessing.get_context('fork').Process(target=child)
+        process.start()
+        self.addCleanup(process.kill)
+        process.join(30)
+        self.assertEqual(process.exitcode, 0)
 
 
 @needs_rendering
 class QualityTest(parameterized.TestCase):
-    @parameterized.named_parameters(
-        ('ours', lambda: through_ours(suite_task(steps=1)), 'image'),
-        ('dm_controls', lambda: through_dm_controls(suite_task(steps=1)), 'image'),
-        (
-            'composers',
-            lambda: composed(simulators.manipulation_task(), 1),
-            'front_close',
-        ),
-    )
-    def test_images_get_cheaper_and_physics_stays_the_same(self, make, key):
-        runs = {}
-        for quality in None, 'fast', 'plain':
-            env = make()
-            env.reset()  # It has rendered already.
-            if quality:
-                aow.lower_render_quality(aow.EnvironmentWrapper(env), quality)
-            timesteps = [env.reset(), act(env), act(env)]
-            self.assertTrue(timesteps[-1].first())
-            images = np.array([x.observation.pop(key) for x in timesteps])
-            context = env.physics.contexts.mujoco.ptr
-            runs[quality] = images, timesteps, (context.shadowSize, context.offSamples)
-        for quality, least, most, built in (
-            ('fast', 40, 60, (512, 4)),
-            ('plain', 20, 30, (0, 0)),
-        ):
-            images, timesteps, context = runs[quality]
-            assert_same(timesteps, runs[None][1])
-            self.assertEqual(context, built)
-            for pair in zip(images, runs[None][0]):
-                self.assertBetween(psnr(*pair), least, most)
-
     def test_copies_keep_it(self):
-        env = aow.MujocoPixelWrapper(suite_task())
+        env = aow.MujocoPixelWrapper(pendulum())
         aow.lower_render_quality(env, 'plain')
         twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
         assert_same([x.reset() for x in twins], [env.reset()] * 2)
 
+    @parameterized.parameters(('fast', (512, 4)), ('plain', (0, 0)))
+    def test_reaches_a_physics_that_has_rendered(self, quality, built):
+        env = aow.MujocoPixelWrapper(pendulum())
+        env.reset()
+        aow.lower_render_quality(env, quality)
+        assert_same(act(env).observation, env.physics.copy().render(84, 84, 0))
+        context = env.physics.contexts.mujoco.ptr
+        self.assertEqual((context.shadowSize, context.offSamples), built)
+
     def test_a_task_that_is_never_recompiled_keeps_it(self):
-        task = simulators.manipulation_task()
-        aow.disable_cameras(task)
+        task = scenes.Shapes()
+        task.material.reflectance = 0.5
         env = composer.Environment(task, recompile_mjcf_every_episode=False)
         env.reset()
         aow.lower_render_quality(env, 'plain')
@@ -306,3 +325,35 @@ class VideoTest(parameterized.TestCase):
         self.assertEqual(
             [x for x in psutil.Process().children() if 'ffmpeg' in x.name()], []
         )
+
+    def test_a_camera_that_cannot_render_costs_only_the_video(self):
+        folder = self.enter_context(tempfile.TemporaryDirectory())
+        env = aow.VideoRecorderWrapper(pendulum(), folder, **SIZE)
+        with (
+            mock.patch('dm_control._render.Renderer', side_effect=OSError),
+            self.assertWarnsRegex(UserWarning, 'OpenGL did not start'),
+        ):
+            assert_same(env.reset(), pendulum().reset())
+
+    def test_forked_children_leave_the_file_to_their_parent(self):
+        code = """if True:
+            import os, sys
+            import acme_obs_wrappers as aow, helpers
+            env = helpers.Simulated(helpers.FLOAT, episode_length=11)
+            env = aow.VideoRecorderWrapper(env, sys.argv[1], height=16, width=32)
+            play = lambda: [env.step([0., 0.]) for _ in range(3)]
+            for last_act in sys.exit, env.close, play:
+                play()
+                if not os.fork():
+                    last_act()
+                    sys.exit()
+                assert os.wait()[1] == 0
+            play()
+        """
+        folder = pathlib.Path(self.enter_context(tempfile.TemporaryDirectory()))
+        command = [sys.executable, '-c', code, folder]
+        subprocess.run(command, cwd=helpers.ROOT / 'tests', check=True, timeout=120)
+        frames, _ = helpers.decode(*folder.iterdir())
+        fakes = [helpers.Simulated(helpers.FLOAT, seed=x) for x in range(1, 13)]
+        wanted = [fake.physics.render(16, 32, 0) for fake in fakes]
+        self.assertLess(np.abs(np.array(frames, int) - wanted).mean((1, 2, 3)).max(), 3)

@@ -1,0 +1,105 @@
+"""Checks the options of `physics.render`, and copies them into data that pickles.
+
+If nobody has imported dm_control, no physics is MuJoCo's, and its names do not apply.
+"""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+_WRAPPER = 'dm_control.mujoco.wrapper'
+
+
+def check(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the options as they are now, whatever their owner later does to them."""
+    _check_names('render_kwargs', options, _CHECKS)
+    result = {k: x if x is None else _CHECKS[k](x) for k, x in options.items()}
+    for kind in 'depth', 'segmentation':
+        for other in 'segmentation', 'overlays', 'render_flag_overrides':
+            if kind != other and result.get(kind) and result.get(other):
+                raise ValueError(f'render_kwargs cannot have both {kind} and {other}')
+    return result
+
+
+def scene_option(fields: Mapping[str, Any]) -> Any:
+    """Builds an `MjvOption` from some of its fields."""
+    option = sys.modules[_WRAPPER].MjvOption()
+    for name, value in fields.items():
+        try:
+            setattr(option, name, value)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f'scene_option: {name} must be like {getattr(option, name)!r}, got '
+                f'{value!r}'
+            ) from error
+    return option
+
+
+def _check_names(owner: str, given: Iterable[Any], known: Iterable[Any]) -> None:
+    for name in given:
+        if name not in known:
+            raise ValueError(f'{owner} takes {tuple(known)}, got {name!r}')
+
+
+def _fields(option: Any) -> dict[str, Any]:
+    names = [x for x in dir(option) if not x.startswith('_') and x != 'ptr']
+    return {name: getattr(option, name) for name in names}
+
+
+def _scene_option(value: Any) -> dict[str, Any]:
+    if 'mujoco' in sys.modules and isinstance(value, sys.modules['mujoco'].MjvOption):
+        value = _fields(value)
+    if not isinstance(value, Mapping):
+        raise TypeError(
+            f'scene_option must be an MjvOption or a dict of its fields, got {value!r}'
+        )
+    fields = {name: np.array(x).tolist() for name, x in value.items()}
+    if _WRAPPER in sys.modules:
+        _check_names('scene_option', fields, _fields(scene_option({})))
+        scene_option(fields)
+    return fields
+
+
+def _flags(value: Any) -> dict[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise TypeError(f'render_flag_overrides must be a dict, got {value!r}')
+    if _WRAPPER in sys.modules:
+        mujoco = sys.modules['mujoco']
+        count = len(mujoco.MjvScene().flags)
+        flags = [x for x in mujoco.mjtRndFlag.__members__.values() if x.value < count]
+        numbers = [*flags, *range(count)]
+        _check_names(
+            'render_flag_overrides',
+            [key for key in value if key not in numbers],
+            [flag.name.removeprefix('mjRND_').lower() for flag in flags],
+        )
+    return copy.deepcopy(dict(value))
+
+
+def _overlays(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, Iterable):
+        overlays = tuple(value)
+        if all(hasattr(x, 'draw') for x in overlays):
+            return tuple(map(copy.copy, overlays))
+    raise TypeError(f'overlays must be a list of TextOverlay, got {value!r}')
+
+
+def _callback(value: Any) -> Any:
+    if not callable(value):
+        raise TypeError(f'scene_callback must be a function, got {value!r}')
+    return value
+
+
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    'depth': bool,
+    'segmentation': bool,
+    'scene_option': _scene_option,
+    'render_flag_overrides': _flags,
+    'overlays': _overlays,
+    'scene_callback': _callback,
+}

@@ -1,0 +1,74 @@
+"""What is left of the package when dm_control renames one of its private names."""
+
+import contextlib
+import inspect
+from unittest import mock
+
+import numpy as np
+from absl.testing import parameterized
+
+import acme_obs_wrappers as aow
+import scenes
+from acme_obs_wrappers._dm_control import private_names
+from helpers import assert_same
+from simulators import needs_rendering
+
+# isort: split
+from dm_control import mujoco
+from dm_control.rl import control
+
+
+@contextlib.contextmanager
+def renamed(owner, name):
+    """Has a class go on working, with another name in place of this one."""
+    with contextlib.ExitStack() as stack:
+        for member in list(vars(owner).values()):
+            function = getattr(member, 'fget', getattr(member, '__func__', member))
+            if inspect.isfunction(function) and name in function.__code__.co_names:
+                code = function.__code__
+                names = tuple('_renamed' if x == name else x for x in code.co_names)
+                stack.callback(setattr, function, '__code__', code)
+                function.__code__ = code.replace(co_names=names)
+        if name in vars(owner):
+            value = vars(owner)[name]
+            stack.enter_context(
+                mock.patch.object(owner, '_renamed', value, create=True)
+            )
+            stack.callback(setattr, owner, name, value)
+            delattr(owner, name)
+        yield
+
+
+class PrivateNamesTest(parameterized.TestCase):
+    @needs_rendering
+    @parameterized.product(
+        name=private_names.CONTEXTS, make=[scenes.pendulum, scenes.shapes]
+    )
+    def test_images_take_the_slow_path(self, name, make):
+        with renamed(mujoco.Physics, name):
+            self.assertFalse(hasattr(scenes.pendulum().physics, name))
+            scenes.assert_renders_as_a_bare_twin(make, 2, a={}, b={'camera_id': -1})
+
+    @needs_rendering
+    @parameterized.parameters(*private_names.CONTEXTS)
+    def test_lowering_quality_warns_and_holds_if_nothing_has_rendered(self, name):
+        twin = aow.MujocoPixelWrapper(scenes.pendulum())
+        aow.lower_render_quality(twin, 'plain')
+        wanted = twin.reset()
+        with renamed(mujoco.Physics, name):
+            env = aow.MujocoPixelWrapper(scenes.pendulum())
+            with self.assertWarnsRegex(UserWarning, 'already rendered keeps'):
+                aow.lower_render_quality(env, 'plain')
+            assert_same(env.reset(), wanted)
+
+    def test_a_bad_action_is_refused_where_it_would_have_been_ignored(self):
+        bad = np.zeros(5)
+        self.assertTrue(aow.CanonicalSpecWrapper(scenes.pendulum()).step(bad).first())
+        with renamed(control.Environment, private_names.RESET_NEXT_STEP):
+            env, twin = aow.CanonicalSpecWrapper(scenes.pendulum()), scenes.pendulum()
+            self.assertRaisesRegex(ValueError, 'action', env.step, bad)
+            for _ in range(11):
+                timestep = scenes.act(env, 0.5)
+                assert_same(timestep, scenes.act(twin, 0.5))
+            self.assertTrue(timestep.last())
+            self.assertTrue(env.step(bad).first())  # After LAST it needs no flag.
