@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import fractions
 import importlib
+import os
 import pathlib
 import weakref
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from acme_obs_wrappers._arrays.casting import Array
 
-# In fragments, a file plays however it was cut short, and no index piles up in memory.
-_FORMAT = {'movflags': 'frag_keyframe+empty_moov', 'flush_packets': '1'}
+# A file is written in fragments, so that it plays however it was cut short. Finishing
+# it adds the index of an ordinary mp4.
+_FORMAT = {
+    'movflags': 'hybrid_fragmented+frag_keyframe+empty_moov',
+    'flush_packets': '1',
+}
 _CODEC = {'crf': '18', 'preset': 'veryfast', 'tune': 'zerolatency', 'g': '30'}
 
 
@@ -28,15 +35,52 @@ def encoder() -> Any:
         ) from error
 
 
-def _create(directory: pathlib.Path, stem: str) -> IO[bytes]:
-    """Opens a file under a name that no other process has, or will."""
+def _create(directory: pathlib.Path, stem: str) -> pathlib.Path:
+    """Makes an empty file under a name that no other process has, or will."""
     directory.mkdir(parents=True, exist_ok=True)
     number = 0
     while True:
-        try:
-            return open(directory / f'{stem}_{number}.mp4', 'xb', buffering=0)
-        except FileExistsError:
-            number += 1
+        path = directory / f'{stem}_{number}.mp4'
+        with contextlib.suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            return path
+        number += 1
+
+
+class _File:
+    """Queues FFmpeg's writes until `save`, as FFmpeg can crash after one that fails."""
+
+    def __init__(self, path: pathlib.Path) -> None:
+        self.path = path
+        self._process, self._position = os.getpid(), 0
+        self._queue: collections.deque[tuple[int, bytes]] = collections.deque()
+
+    def write(self, data: bytes) -> int:
+        self._queue.append((self._position, bytes(data)))
+        self._position += len(data)
+        return len(data)
+
+    def seek(self, position: int, whence: int = os.SEEK_SET) -> int:
+        self._position = position  # FFmpeg's writers count from the start.
+        return position
+
+    def tell(self) -> int:
+        return self._position
+
+    def save(self) -> None:
+        if self._process != os.getpid():
+            raise OSError('the file belongs to the process that this was forked from')
+        while self._queue:
+            position, data = self._queue[0]
+            with self.path.open('r+b') as file:
+                file.seek(position)
+                file.write(data)
+            self._queue.popleft()
+
+    def remove(self) -> None:
+        if self._process == os.getpid():
+            with contextlib.suppress(OSError):
+                self.path.unlink()
 
 
 class Writer:
@@ -45,26 +89,47 @@ class Writer:
     def __init__(
         self, directory: pathlib.Path, stem: str, shape: tuple[int, ...], rate: float
     ) -> None:
-        self._av, file = encoder(), _create(directory, stem)
-        self._container = self._av.open(file, 'w', 'mp4', options=_FORMAT)
-        exact = fractions.Fraction(rate).limit_denominator(1001)
-        self._stream = self._container.add_stream('libx264', exact, options=_CODEC)
+        self._av, self._file = encoder(), _File(_create(directory, stem))
+        try:
+            self._container = self._av.open(self._file, 'w', 'mp4', options=_FORMAT)
+            exact = fractions.Fraction(rate).limit_denominator(1001)
+            self._stream = self._container.add_stream('libx264', exact, options=_CODEC)
+        except BaseException:
+            self._file.remove()
+            raise
         # Players want yuv420p, which halves the colour planes and so needs even sides.
         self._padding = (0, shape[0] % 2), (0, shape[1] % 2), (0, 0)
         self._stream.height, self._stream.width = (x + x % 2 for x in shape[:2])
         self._stream.pix_fmt = 'yuv420p'
         self._stream.thread_count = 1  # An actor has other work for its cores.
-        self.close = weakref.finalize(
-            self, _finish, self._stream, self._container, file
-        )
+        self._parts = self._stream, self._container, self._file
+        self._finalizer = weakref.finalize(self, _finish_if_possible, *self._parts)
 
     def add(self, image: Array) -> None:
         """Encodes an (H, W, 3) uint8 image."""
         image = np.ascontiguousarray(np.pad(image, self._padding, 'edge'))
         frame = self._av.VideoFrame.from_ndarray(image, 'rgb24')
         self._container.mux(self._stream.encode(frame))
+        self._file.save()
+
+    def close(self) -> pathlib.Path:
+        """Finishes the file, and returns its path."""
+        self._finalizer.detach()
+        _finish(*self._parts)
+        return self._file.path
+
+    def discard(self) -> None:
+        """Removes the file."""
+        self._finalizer()  # PyAV can crash as it frees a container that is still open.
+        self._file.remove()
 
 
-def _finish(stream: Any, container: Any, file: IO[bytes]) -> None:
-    with file, container:
+def _finish(stream: Any, container: Any, file: _File) -> None:
+    with container:
         container.mux(stream.encode())
+    file.save()
+
+
+def _finish_if_possible(stream: Any, container: Any, file: _File) -> None:
+    with contextlib.suppress(Exception):  # What was saved before still plays.
+        _finish(stream, container, file)

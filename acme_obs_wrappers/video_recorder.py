@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 import os
 import pathlib
+import re
 import tempfile
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import dm_env
@@ -18,7 +21,7 @@ from acme_obs_wrappers._arrays import checks
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._dm_control import rendering
 from acme_obs_wrappers.step_wrapper import StepWrapper
-from acme_obs_wrappers.transforms import Nest, Transform
+from acme_obs_wrappers.transforms import Nest
 
 __all__ = ['VideoRecorderWrapper']
 
@@ -30,7 +33,12 @@ class VideoRecorderWrapper(StepWrapper):
 
     Timesteps pass unchanged. Files are named `episode_000007_0.mp4`: the episode's
     number, then the first number that nobody has taken.
+
+    Once it is built, a video that cannot be made raises no error. The recorder warns,
+    removes that file, and tries again at the next recorded episode.
     """
+
+    __latest: str | None = None
 
     def __init__(
         self,
@@ -48,7 +56,7 @@ class VideoRecorderWrapper(StepWrapper):
 
         Args:
             environment: The inner environment.
-            directory: Where to write. It is made if need be.
+            directory: A local folder to write in. It is made if need be.
             record_every: Records the first episode, and every so many after it.
             key: The path of a uint8 image to record, in place of a camera; '*' where
                 the image is the whole observation.
@@ -62,7 +70,8 @@ class VideoRecorderWrapper(StepWrapper):
             ImportError: The `video` extra is not installed.
             OSError: The directory cannot be written.
             TypeError: An argument has the wrong type.
-            ValueError: An argument is out of range, or names no camera or no image.
+            ValueError: An argument is out of range, or names no camera, no image or no
+                local folder.
         """
         _mp4.encoder()
         view = rendering.check_view(height, width, camera_id)
@@ -70,7 +79,7 @@ class VideoRecorderWrapper(StepWrapper):
         self._recording: _Recording | None = None
         super().__init__(
             environment,
-            directory=os.path.abspath(os.path.expanduser(directory)),
+            directory=_check_directory(directory),
             record_every=checks.integer('record_every', record_every, minimum=1),
             key=checks.key('key', key),
             **view,
@@ -78,14 +87,17 @@ class VideoRecorderWrapper(StepWrapper):
         )
         if key is None:
             rendering.check_camera(environment, view)
+        else:
+            _image_reader(self.inner_specs['observation'], key)
         os.makedirs(self._arguments['directory'], exist_ok=True)
         tempfile.TemporaryFile(dir=self._arguments['directory']).close()
 
-    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
-        """Changes nothing, but checks `key` against the specs."""
-        if self._arguments['key'] is not None:
-            _image_reader(inner['observation'], self._arguments['key'])
-        return {}
+    @property
+    def latest_filename(self) -> pathlib.Path:
+        """The path of the latest finished video. Before the first, a ValueError."""
+        if self.__latest is None:
+            raise ValueError('No video has been finished yet')
+        return pathlib.Path(self.__latest)
 
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         """Finishes any video, and starts one if this episode is recorded."""
@@ -94,10 +106,11 @@ class VideoRecorderWrapper(StepWrapper):
             number, self._episodes = self._episodes, self._episodes + 1
             if number % self._arguments['record_every'] == 0:
                 nest = self.inner_specs['observation']
-                self._recording = _Recording(
-                    self._environment, nest, number, self._arguments
-                )
-                self._recording.add(timestep.observation)
+                with self.__dropping_on_error():
+                    self._recording = _Recording(
+                        self._environment, nest, number, self._arguments
+                    )
+                    self._recording.add(timestep.observation)
         return timestep
 
     def take_step(
@@ -106,7 +119,8 @@ class VideoRecorderWrapper(StepWrapper):
         """Takes a step, and records it if this episode is recorded."""
         timestep = step(action)
         if self._recording:
-            self._recording.add(timestep.observation)
+            with self.__dropping_on_error():
+                self._recording.add(timestep.observation)
         if timestep.last():
             self._finish()
         return timestep
@@ -124,14 +138,44 @@ class VideoRecorderWrapper(StepWrapper):
             super().close()
 
     def _finish(self) -> None:
-        recording, self._recording = self._recording, None
-        if recording:
-            recording.close()
+        try:
+            with self.__dropping_on_error():
+                if self._recording and (path := self._recording.close()):
+                    self.__latest = str(path)
+        finally:
+            self._recording = None
+
+    @contextlib.contextmanager
+    def __dropping_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Whatever it is, the run matters more.
+            recording, self._recording = self._recording, None
+            if recording:
+                recording.discard()
+            warnings.warn(
+                f'Dropped a video in {self._arguments["directory"]}, and will try the '
+                f'next. {type(error).__name__}: {error}',
+                stacklevel=3,
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         state['attributes']['_recording'] = None  # The file stays with the original.
         return state
+
+
+def _check_directory(directory: object) -> str:
+    if not isinstance(directory, (str, os.PathLike)):
+        raise TypeError(f'directory must be a path, got {directory!r}')
+    path = os.fsdecode(directory)
+    # One slash, as pathlib leaves of two. One letter would be a drive on Windows.
+    if re.match(r'[A-Za-z][\w+.-]+:[/\\]', path):
+        raise ValueError(
+            f'directory must be a local folder, got the URL {path!r}. Record locally, '
+            'and upload `latest_filename`'
+        )
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def _check_rate(rate: object) -> float | None:
@@ -179,7 +223,7 @@ class _Recording:
         self._environment, self._arguments = environment, arguments
         self._stem = f'episode_{number:06}'
         if arguments['key'] is None:
-            view = {k: arguments[k] for k in ('height', 'width', 'camera_id')}
+            view = {k: arguments[k] for k in rendering.VIEW}
             renderer = rendering.Renderer(environment, view)
             self._look: Callable[[Any], Array] = lambda _: renderer.render()
         else:
@@ -208,6 +252,11 @@ class _Recording:
         self._writer.add(first)
         return self._writer
 
-    def close(self) -> None:
-        if self._first is not None:
-            (self._writer or self._open(self._first, 0)).close()
+    def close(self) -> pathlib.Path | None:
+        if self._first is None:  # An interrupt came before its first frame.
+            return None
+        return (self._writer or self._open(self._first, 0)).close()
+
+    def discard(self) -> None:
+        if self._writer:
+            self._writer.discard()

@@ -1,13 +1,17 @@
 """Tests of recording video, by decoding it."""
 
+import contextlib
 import copy
 import gc
 import os
 import pathlib
 import pickle
+import resource
+import shutil
 import sys
 import tempfile
 import tracemalloc
+import warnings
 from unittest import mock
 
 import av
@@ -26,6 +30,24 @@ def filmed(ticks, height=16, width=32):
     """What the fake's camera shows at each of some ticks."""
     fakes = [Simulated(FLOAT, seed=tick) for tick in ticks]
     return [fake.physics.render(height, width, 0) for fake in fakes]
+
+
+@contextlib.contextmanager
+def room_on_disk(size):
+    """Lets no file grow past a size."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@contextlib.contextmanager
+def warnings_given():
+    with warnings.catch_warnings(record=True) as given:
+        warnings.simplefilter('always')
+        yield given
 
 
 class VideoRecorderWrapperTest(parameterized.TestCase):
@@ -144,13 +166,102 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
         self.assertLess(tracemalloc.get_traced_memory()[0], 20 * 64 * 64 * 3)
 
     def test_close_leaves_no_file_open(self):
-        with (
-            mock.patch.object(av, 'open', wraps=av.open) as spy,
-            self.recorder() as env,
-        ):
+        gc.collect()
+        before = os.listdir('/dev/fd')
+        with self.recorder() as env:
             catalog.play(env, 3)
-            self.assertFalse(spy.call_args[0][0].closed)
-        self.assertTrue(spy.call_args[0][0].closed)
+        self.assertEqual(os.listdir('/dev/fd'), before)
+
+    def test_a_finished_file_states_its_length_and_is_named(self):
+        env = self.recorder(Simulated(FLOAT, episode_length=69), record_every=2)
+        catalog.play(env, 69)
+        with self.assertRaisesRegex(ValueError, 'No video has been finished'):
+            _ = env.latest_filename
+        for count, number in (1, 0), (70, 0), (69, 0), (1, 2):
+            catalog.play(env, count)
+            wanted = self.folder / f'episode_00000{number}_0.mp4'
+            for each in aow.EnvironmentWrapper(env), pickle.loads(pickle.dumps(env)):
+                self.assertEqual(each.latest_filename, wanted)
+        with av.open(str(env.latest_filename)) as video:
+            self.assertEqual(video.streams.video[0].frames, 70)
+            self.assertEqual(video.duration / av.time_base, 70 / 25)
+
+    @parameterized.product(
+        fraction=[0, 0.02, 0.5, 0.999], ending=['step', 'reset', 'close']
+    )
+    def test_a_full_disk_costs_one_video_and_one_warning(self, fraction, ending):
+        def episode(env):
+            timesteps = catalog.play(env, 70)
+            call = getattr(env, ending)
+            return [*timesteps, call(np.zeros(2)) if ending == 'step' else call()]
+
+        def fake():
+            return Simulated(FLOAT, episode_length=70)
+
+        whole = self.recorder(fake())
+        episode(whole)
+        size = whole.latest_filename.stat().st_size
+        self.folder /= 'full'
+        env = self.recorder(fake())
+        with warnings_given() as given, room_on_disk(int(fraction * size)):
+            timesteps = episode(env)
+        assert_same(timesteps, episode(fake()))
+        self.assertLen(given, 1)
+        self.assertRegex(str(given[0].message), 'Dropped a video in .*full.*too large')
+        self.assertEqual(self.names(), [])
+        self.assertRaises(ValueError, getattr, env, 'latest_filename')
+        if ending != 'close':
+            catalog.play(env, 70 if ending == 'reset' else 71)
+            self.assertLen(decode(env.latest_filename)[0], 71)
+
+    @parameterized.product(
+        fault=['folder', 'av.open', 'av.VideoFrame', 'helpers.Physics.render'],
+        frames_before=[0, 1],
+    )
+    def test_so_does_any_other_fault(self, fault, frames_before):
+        self.folder /= 'videos'
+        env, twin = self.recorder(), Simulated(FLOAT, episode_length=4)
+        timesteps = catalog.play(env, frames_before)
+        with warnings_given() as given, contextlib.ExitStack() as stack:
+            if fault == 'folder':  # A file takes its place.
+                self.folder.rmdir()
+                self.folder.touch()
+                stack.callback(self.folder.unlink)
+            else:
+                stack.enter_context(mock.patch(fault, None))
+            timesteps += [env.step(np.zeros(2)) for _ in range(5 - frames_before)]
+        timesteps += [env.step(np.zeros(2)) for _ in range(5)]
+        assert_same(timesteps, [twin.step(np.zeros(2)) for _ in range(10)])
+        self.assertLen(given, 1)
+        self.assertEqual(self.names(), ['episode_000001_0.mp4'])
+        self.assert_shows('episode_000001_0.mp4', filmed(range(6, 11)))
+
+    def test_a_file_that_is_removed_is_not_named_as_finished(self):
+        self.folder /= 'videos'
+        env = self.recorder()
+        catalog.play(env, 3)
+        shutil.rmtree(self.folder)
+        self.assertWarnsRegex(UserWarning, 'FileNotFoundError', env.close)
+        self.assertRaises(ValueError, getattr, env, 'latest_filename')
+
+    def test_an_image_that_stops_being_one_costs_only_the_video(self):
+        image = np.zeros((2, 2), 'u1')
+        inner = Scripted(specs.Array((2, 2), 'u1'), [image], [image.ravel()])
+        env = self.recorder(inner, key='*')
+        env.reset()
+        inner.spec = specs.Array((4,), 'u1')
+        with self.assertWarnsRegex(UserWarning, 'expected one uint8 image'):
+            assert_same(env.reset().observation, image.ravel())
+
+    @parameterized.parameters(
+        'gs://bucket/videos', 's3://bucket', pathlib.PurePath('gs://bucket/videos')
+    )
+    def test_a_url_is_refused(self, directory):
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.folder)
+        with self.assertRaisesRegex(ValueError, 'must be a local folder'):
+            aow.VideoRecorderWrapper(Simulated(FLOAT), directory)
+        self.assertEqual(self.names(), [])
 
     def test_the_directory_is_made_and_does_not_follow_the_working_one(self):
         self.addCleanup(os.chdir, os.getcwd())
