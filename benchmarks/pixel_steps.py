@@ -1,7 +1,8 @@
-"""Whole agent steps on pixel tasks, beside the chain that DrQ-v2 builds."""
+"""Whole episodes of pixel tasks, resets included, beside the chain of DrQ-v2."""
 
 from __future__ import annotations
 
+import itertools
 import math
 import pathlib
 import sys
@@ -20,6 +21,10 @@ import pixel_chains
 
 Rows = dict[str, dict[str, float]]
 _QUALITIES = {'Identical': None, "`'fast'`": 'fast', "`'plain'`": 'plain'}
+
+_STEPS = 500  # A suite episode's, under a repeat of 2. The rodent has no time limit.
+_TURN = 25  # Enough steps to hide the cost of changing from one OpenGL context.
+_COMPARED = 11  # Later, rounding in the scaled actions may part the simulations.
 
 
 def _suite(name: str, camera: int = 0) -> tuple[Any, int]:
@@ -44,37 +49,53 @@ _TASKS = {
 }
 
 
-def _least_psnr(envs: dict[str, Any], shape: tuple[int, ...]) -> dict[str, float]:
-    """The least PSNR against the usual chain, over an episode's first images."""
-    random, least = np.random.default_rng(0), dict.fromkeys(_QUALITIES, math.inf)
-    for step in range(timing.rounds(fewer=5) + 1):
-        action = random.uniform(-1, 1, shape).astype(np.float32)
-        timesteps = {k: x.step(action) if step else x.reset() for k, x in envs.items()}
-        newest = {k: x.observation[-3:].astype(float) for k, x in timesteps.items()}
-        for name in least:
-            if error := np.mean((newest[name] - newest['Usual']) ** 2):
-                least[name] = min(least[name], 10 * math.log10(255**2 / error))
-    if least.pop('Identical') < math.inf:
-        raise AssertionError("Our images are not those of dm_control's wrappers")
-    return least
+def _play(envs: dict[str, Any], actions: np.ndarray) -> dict[str, list[Any]]:
+    """Plays an episode of each chain, in turns: each timestep, with its seconds."""
+    for env in envs.values():
+        env.reset()  # Only a run's first episode pays for starting OpenGL.
+    episodes = {name: timing.episode(env, actions) for name, env in envs.items()}
+    played: dict[str, list[Any]] = {name: [] for name in envs}
+    random = np.random.default_rng(0)
+    for _ in range(len(actions) // _TURN + 1):
+        for name in random.permutation(list(envs)):
+            for timestep, seconds in itertools.islice(episodes[name], _TURN):
+                is_compared = len(played[name]) < _COMPARED
+                played[name].append((timestep if is_compared else None, seconds))
+    return played
+
+
+def _least_psnr(ours: list[Any], usual: list[Any]) -> float:
+    pairs = zip(ours[:_COMPARED], usual)
+    error = max(
+        np.mean((x.observation[-3:].astype(float) - y.observation[-3:]) ** 2)
+        for (x, _), (y, _) in pairs
+    )
+    return 10 * math.log10(255**2 / error) if error else math.inf
 
 
 def measure() -> Rows:
-    """The usual chain's steps per second, and ours as a multiple of it."""
-    rows = {}
+    """The usual chain's steps per second, and ours as a multiple of it.
+
+    Each chain plays one episode, which `--rounds=1` cuts short.
+    """
+    rows, steps = {}, _STEPS if timing.rounds() > 1 else 3
     for name, (make, *view) in _TASKS.items():
         envs = {'Usual': pixel_chains.Usual(make(), *view)}
         for label, quality in _QUALITIES.items():
             envs[label] = pixel_chains.ours(make(), *view)
             if quality:
                 aow.lower_render_quality(envs[label], quality)
-        action = timing.action_for(envs['Identical'])
-        psnr = _least_psnr(envs, action.shape)
-        turns = {key: timing.whole_steps(env, action, 5) for key, env in envs.items()}
-        times = timing.interleave(turns, fewer=10)
-        row = rows[name] = {'Usual, steps/s': 1e6 / float(np.median(times['Usual']))}
-        for label in _QUALITIES:
-            row[label] = float(np.median(times['Usual'] / times[label]))
-            if label in psnr:
-                row[f'{label} dB'] = psnr[label]
+        shape = steps, *envs['Identical'].action_spec().shape
+        played = _play(envs, np.random.default_rng(0).uniform(-1, 1, shape).astype('f'))
+        if _least_psnr(played['Identical'], played['Usual']) < math.inf:
+            raise AssertionError("Our images are not those of dm_control's wrappers")
+        times = {key: [seconds for _, seconds in x] for key, x in played.items()}
+        rates = {key: (len(x) - 1) / sum(x) for key, x in times.items()}
+        row = {'Steps': len(times['Usual']) - 1, 'Usual, steps/s': rates['Usual']}
+        for label, quality in _QUALITIES.items():
+            row[label] = rates[label] / rates['Usual']
+            if quality:
+                row[f'{label} dB'] = _least_psnr(played[label], played['Usual'])
+        plain = times["`'plain'`"]
+        rows[name] = {**row, "Reset at `'plain'`, %": 100 * plain[0] / sum(plain)}
     return rows

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,16 @@ def whole_steps(env: Any, action: Any, steps: int) -> Turn:
         return float(np.median(times))
 
     return turn
+
+
+def episode(env: Any, actions: Iterable[Any]) -> Iterator[tuple[Any, float]]:
+    """Plays until LAST or the last action. Yields each timestep, with its seconds."""
+    for call in env.reset, *(functools.partial(env.step, x) for x in actions):
+        start = time.perf_counter()
+        timestep = call()
+        yield timestep, time.perf_counter() - start
+        if timestep.last():
+            return
 
 
 def interleave(turns: Mapping[Any, Turn], fewer: int = 1) -> dict[Any, np.ndarray]:
