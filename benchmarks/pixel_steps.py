@@ -22,7 +22,7 @@ import pixel_chains
 Rows = dict[str, dict[str, float]]
 _QUALITIES = {'Identical': None, "`'fast'`": 'fast', "`'plain'`": 'plain'}
 
-_STEPS = 500  # A suite episode's, under a repeat of 2. The rodent has no time limit.
+_STEPS = 500  # A suite episode's, under a repeat of 2. The others are shorter.
 _TURN = 25  # Enough steps to hide the cost of changing from one OpenGL context.
 _COMPARED = 11  # Later, rounding in the scaled actions may part the simulations.
 
@@ -35,6 +35,13 @@ def _arm(name: str) -> tuple[Any, str]:
     return partial(manipulation.load, name, 0), 'front_close'
 
 
+def _rodent() -> Any:
+    """Lasts 125 steps. The task would end within five, as an untrained rodent falls."""
+    env = workloads.rodent()
+    env.task.should_terminate_episode = lambda physics: physics.time() > 4.99
+    return env
+
+
 # For each: how to make it, its camera, and perhaps the side of its image.
 _TASKS = {
     'walker-walk': _suite('walker-walk'),
@@ -42,7 +49,7 @@ _TASKS = {
     'cartpole-swingup': _suite('cartpole-swingup'),
     '`reach_duplo_vision`': _arm('reach_duplo_vision'),
     'quadruped-walk': _suite('quadruped-walk', 2),
-    'Rodent, its own 64x64 camera': (workloads.rodent, 'walker/egocentric'),
+    'Rodent, its own 64x64 camera': (_rodent, 'walker/egocentric'),
     'finger-spin': _suite('finger-spin'),
     '`lift_large_box_vision`': _arm('lift_large_box_vision'),
     'walker-walk, ten times the pixels': (*_suite('walker-walk'), 266),
