@@ -36,7 +36,7 @@ def warn_if_forked() -> None:
             "hang. Start workers with 'spawn': multiprocessing.get_context('spawn')",
             stacklevel=2,
         )
-    _rendering_process = _rendering_process and os.getpid()
+        _rendering_process = os.getpid()
 
 
 def note_rendering() -> None:
@@ -105,12 +105,13 @@ class Opener:
         """Opens the contexts if nobody has, and with `fit` shrinks their buffer."""
         if not private_names.has(physics, private_names.CONTEXTS):
             _start(physics)
-        elif not physics._contexts:  # Else their opener may hold a pointer into them.
+        elif not physics._contexts:  # Whoever opened them may hold a pointer.
             physics._contexts = self._last = self._next(physics)
-            if fit and self._last.mujoco.ptr.offSamples:  # Else it is slower.
+            # With no antialiasing, a small buffer is slower.
+            if fit and self._last.mujoco.ptr.offSamples:
+                _resize(self._last, 1, 1)  # It grows for whoever draws.
                 guard = _WholeBuffer(self._last, physics.model.vis.global_)
                 physics._contexts = self._last._replace(mujoco=guard)
-                _resize(self._last, 1, 1)
 
     def _next(self, physics: Any) -> Any:
         if self._last and self._last.mujoco.ptr is None:  # Its physics has freed it.

@@ -219,7 +219,7 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         if make is pendulum:
             watchers.append(weakref.ref(env.physics))
         else:
-            env.environment.close()  # Composer has cycles of its own.
+            env.physics.free()  # Composer has cycles of its own.
         del env
         self.assertEqual({watcher() for watcher in watchers}, {None})
 
@@ -231,6 +231,7 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         gc.collect()
         self.assertIsNone(model())
         self.assertIs(env.physics.contexts.gl, gl())
+        env.physics.free()  # As all but old releases of composer do at `close`.
         env.close()
         self.assertIsNone(gl())
 

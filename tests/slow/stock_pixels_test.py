@@ -2,10 +2,7 @@
 
 import gc
 import multiprocessing
-import os
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import psutil
@@ -96,13 +93,7 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
             print(env.observation_spec().shape)
             env.reset()
         """
-        result = subprocess.run(
-            [sys.executable, '-c', code],
-            env={**os.environ, 'MUJOCO_GL': 'disable'},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        result = simulators.run_python('-c', code, renderer='disable')
         self.assertEqual(result.stdout, '(84, 84, 3)\n')
         self.assertRegex(result.stderr, 'install libosmesa6.*MUJOCO_GL=osmesa')
 
