@@ -12,7 +12,7 @@ import acme_obs_wrappers as aow
 import scenes
 import simulators
 from helpers import assert_same
-from scenes import MODES, act, arm, psnr, rodent
+from scenes import MODES, WIRES, act, arm, psnr, rodent
 from simulators import composed, needs_rendering, suite_task
 
 # isort: split
@@ -38,6 +38,12 @@ class BitsTest(parameterized.TestCase):
 
         got = scenes.assert_renders_as_a_bare_twin(make, 2, **MODES)
         self.assertGreater(np.ptp(got['rgb']), 0)
+
+    def test_lines_at_the_edge_of_a_small_buffer(self):
+        view = {'height': 50, 'width': 70, **WIRES}
+        scenes.assert_renders_as_a_bare_twin(
+            lambda: suite_task('cartpole', 'swingup'), 1, wires=view
+        )
 
     def test_terrain_that_is_uploaded_at_each_reset(self):
         scenes.assert_renders_as_a_bare_twin(
