@@ -124,9 +124,10 @@ def qualities(session: nox.Session) -> None:
 def egl(session: nox.Session) -> None:
     """Tests for identical bits under EGL. Needs libegl1 and a driver."""
     session.install(*CONTROL, '-e', '.[control,test]', *FOR_INTEGRATION)
-    tests = 'tests/integration/pixels_test.py::BitsTest'
+    files = 'tests/integration/pixels_test.py', 'tests/slow/stock_pixels_test.py'
+    tests = [f'{name}::BitsTest' for name in files]
     session.run(
-        'pytest', '-q', '-n', '2', '--no-skips', tests, env={'MUJOCO_GL': 'egl'}
+        'pytest', '-q', '-n', '2', '--no-skips', *tests, env={'MUJOCO_GL': 'egl'}
     )
 
 
@@ -142,6 +143,8 @@ def oldest(session: nox.Session) -> None:
         'tests/video_recorder_test.py',
         'tests/integration/gymnasium_test.py',
         'tests/integration/pixels_test.py',
+        'tests/integration/private_names_test.py',
+        'tests/slow/stock_pixels_test.py',
     ]
     options = ['-q', '-n', '2', '--no-skips', '-k', 'not every_suite_domain']
     session.run('pytest', *options, *tests, *session.posargs)
@@ -161,6 +164,13 @@ def bench(session: nox.Session) -> None:
     """Times the wrappers against their peers. Needs OpenGL."""
     session.install('-e', '.[control]', '-r', 'requirements/benchmark.txt')
     session.run('python', 'benchmarks/report.py', *session.posargs)
+
+
+@nox.session(python='3.11', venv_backend='venv')
+def probe(session: nox.Session) -> None:
+    """Trains a small CNN to read the pose at each render quality. Needs OpenGL."""
+    session.install('--only-binary=mujoco', '-e', '.[control]', 'torch==2.13.0', 'tqdm')
+    session.run('python', 'benchmarks/probe.py', *session.posargs)
 
 
 @nox.session(python=list(MATRIX))

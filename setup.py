@@ -23,11 +23,11 @@ setuptools.setup(
     extras_require={
         'control': ['dm-control>=1.0.34'],
         'gymnasium': ['gymnasium>=1.0'],
-        'video': ['av>=13'],
+        'video': ['av>=14'],
         'test': [
             'absl-py>=2.1',
             'attrs>=23.1',
-            'av>=13',
+            'av>=14',
             'cloudpickle>=3.0',
             'dm-tree>=0.1.8',
             'gymnasium>=1.0',

@@ -91,7 +91,7 @@ def main(argv: list[str]) -> None:
     versions = ', '.join(f'{name} {metadata.version(name)}' for name in packages)
     print(f'Python {platform.python_version()}, {versions}; {os.cpu_count()} cores')
     if 'pixels' in _ONLY.value:
-        print_table('Pixel steps, as a multiple of the usual', pixel_steps.measure())
+        print_table('Pixel episodes, as a multiple of the usual', pixel_steps.measure())
     if 'real' in _ONLY.value:
         print_table('Whole steps per second', real_tasks.measure(_earlier()))
     if 'acme' in _ONLY.value:
