@@ -1,0 +1,215 @@
+"""Makes a dm_env of a Gymnasium or Gym environment."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import dm_env
+import numpy as np
+from dm_env import StepType, TimeStep, specs
+
+from acme_obs_wrappers import base
+from acme_obs_wrappers._arrays import checks
+from acme_obs_wrappers._gym_spaces import is_gyms, reader, sender, to_spec
+from acme_obs_wrappers.transforms import Nest
+
+__all__ = ['GymAtariAdapter', 'GymWrapper']
+
+
+class GymWrapper(base.EnvironmentWrapper):
+    """A dm_env around an environment of Gymnasium's, or of Gym's old or new API.
+
+    An episode that is `terminated` ends with discount 0. One that is only `truncated`
+    ends with discount 1.
+    """
+
+    _environment: Any
+
+    def __init__(self, environment: Any, *, seed: int | None = None) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: One Gym environment, whose spaces do not change.
+            seed: Seeds the first reset. Later episodes follow from it.
+
+        Raises:
+            TypeError: It is no single Gym environment, or `seed` is no integer.
+            ValueError: dm_env has no spec for one of its spaces.
+        """
+        _check_environment(environment)
+        seed = None if seed is None else checks.integer('seed', seed, minimum=0)
+        super().__init__(environment, seed=seed)
+        self.__next_seed = seed
+        self.__info: dict[str, Any] | None = None
+        self._reset_next_step = True
+        self.__converter: _Converter | None = _Converter(environment)
+
+    @property
+    def __convert(self) -> _Converter:
+        self.__converter = self.__converter or _Converter(self._environment)
+        return self.__converter
+
+    def reset(self) -> dm_env.TimeStep:
+        """Starts an episode. The one before is over, even if this fails."""
+        self._reset_next_step = True
+        result = _reset(self._environment, self.__next_seed)
+        self.__next_seed = None
+        observation, self.__info = self.__convert.first(result)
+        self._reset_next_step = False
+        return TimeStep(StepType.FIRST, None, None, observation)
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        """Takes a step, or starts an episode if none is under way."""
+        if self._reset_next_step:
+            return self.reset()
+        convert = self.__convert
+        result = self._environment.step(convert.action(action))
+        if len(result) == 4:  # Before Gym 0.26.
+            observation, reward, done, info = result
+            terminated = done and not info.get('TimeLimit.truncated')
+        else:
+            observation, reward, terminated, truncated, info = result
+            done = terminated or truncated
+        self.__info, self._reset_next_step = info, bool(done)
+        return TimeStep(
+            StepType.LAST if done else StepType.MID,
+            np.float64(reward) if type(reward) is float else convert.reward(reward),
+            0.0 if terminated else 1.0,
+            convert.observation(observation),
+        )
+
+    def get_info(self) -> dict[str, Any] | None:
+        """Returns the info of the latest step or reset, or None if there was none."""
+        return self.__info
+
+    def observation_spec(self) -> Any:
+        """Describes the observation space."""
+        return self.__convert.observations.spec
+
+    def action_spec(self) -> Any:
+        """Describes the action space."""
+        return self.__convert.actions.spec
+
+    # Gym has no space for either.
+    reward_spec = dm_env.Environment.reward_spec
+    discount_spec = dm_env.Environment.discount_spec
+
+    def __getstate__(self) -> dict[str, Any]:
+        for layer in _layers(self._environment):
+            if is_gyms(layer, '.utils', 'EzPickle'):
+                raise TypeError(
+                    f'Cannot copy or pickle {type(layer).__name__}: as an EzPickle it '
+                    'would start again. Pass on a function that makes the chain'
+                )
+        return {**vars(self), '_GymWrapper__converter': None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+
+class GymAtariAdapter(GymWrapper):
+    """A dm_env around an Atari game, in the form that `AtariWrapper` takes.
+
+    The observation is `(screen, lives)`, and the action is a list of one.
+    """
+
+    def __init__(self, environment: Any, *, seed: int | None = None) -> None:
+        """Takes the same arguments as `GymWrapper`, with an environment of ale-py's."""
+        super().__init__(environment, seed=seed)
+        self.__game = _layers(environment)[-1]
+        if not hasattr(self.__game, 'ale'):
+            raise TypeError(f'environment must be an Atari game, got {environment!r}')
+
+    def reset(self) -> dm_env.TimeStep:
+        """Starts an episode."""
+        return self.__with_lives(super().reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        """Takes a step, or starts an episode if none is under way."""
+        if self._reset_next_step:
+            return self.reset()
+        try:
+            (action,) = action
+        except (TypeError, ValueError):
+            raise ValueError(
+                f'action: expected a list of one action, got {action!r}'
+            ) from None
+        if isinstance(action, np.ndarray) and action.shape == (1,):
+            action = action[0]  # As Acme's AtariWrapper hands it on.
+        return self.__with_lives(super().step(action))
+
+    def __with_lives(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        step_type, reward, discount, screen = timestep
+        lives = np.float64(self.__game.ale.lives())
+        return TimeStep(step_type, reward, discount, (screen, lives))
+
+    def observation_spec(self) -> Any:
+        """Describes the screen and the number of lives."""
+        return super().observation_spec(), specs.Array((), np.float64, 'lives')
+
+    def action_spec(self) -> Any:
+        """Describes the list of one action."""
+        return [super().action_spec()]
+
+
+class _Converter:
+    """An environment's specs, and functions for its values. A copy makes its own."""
+
+    def __init__(self, environment: Any) -> None:
+        self.observations = Nest(to_spec(environment.observation_space, 'observation'))
+        self.actions = Nest(to_spec(environment.action_space, 'action'), 'action')
+        self.observation = reader(self.observations.spec, 'observation')
+        self.reward = reader(specs.Array((), np.float64), 'reward')
+        self.action = sender(environment.action_space)
+
+    def first(self, result: Any) -> tuple[Any, Any]:
+        """Reads what `reset` gave: the observation and, since Gym 0.26, the info."""
+        if _looks_like_a_pair(result):
+            try:
+                return self.observation(result[0]), result[1]
+            except ValueError:
+                # No nest fits the spec of its own first part, so this is never a guess.
+                if not _looks_like_a_pair(self.observations.spec):
+                    raise
+        return self.observation(result), None
+
+
+def _looks_like_a_pair(value: Any) -> bool:
+    return (
+        isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Mapping)
+    )
+
+
+def _check_environment(value: Any) -> None:
+    if is_gyms(value, '.vector', 'VectorEnv') or (
+        is_gyms(value, '', 'Wrapper')
+        and is_gyms(value.unwrapped, '.vector', 'VectorEnv')
+    ):
+        raise TypeError(
+            f'{type(value).__name__} is a vector environment. Wrap each of its '
+            'environments instead'
+        )
+    has_spaces = hasattr(value, 'observation_space') and hasattr(value, 'action_space')
+    if isinstance(value, (type, dm_env.Environment)) or not has_spaces:
+        raise TypeError(f'environment must be a Gym environment, got {value!r}')
+
+
+def _layers(environment: Any) -> list[Any]:
+    """Gym's wrappers from the outside in, and then the environment itself."""
+    layers = [environment]
+    while is_gyms(layers[-1], '', 'Wrapper'):
+        layers.append(layers[-1].env)
+    return layers
+
+
+def _reset(environment: Any, seed: int | None) -> Any:
+    if seed is None:
+        return environment.reset()
+    core = _layers(environment)[-1]
+    # Gym's wrappers take any keyword, so only the core shows which API this is.
+    if hasattr(core, 'seed') and 'seed' not in inspect.signature(core.reset).parameters:
+        environment.seed(seed)
+        return environment.reset()
+    return environment.reset(seed=seed)

@@ -1,0 +1,124 @@
+"""GymWrapper on real environments, beside a bare twin."""
+
+import copy
+import importlib
+
+import numpy as np
+import pytest
+from absl.testing import absltest, parameterized
+from dm_env import StepType
+
+import acme_files
+import acme_obs_wrappers as aow
+import helpers
+import reference
+import simulators
+from acme_obs_wrappers import gymnasium_adapter
+
+
+def make(name, library='gymnasium'):
+    """An environment with short episodes."""
+    pytest.importorskip(name.split(':')[0] if ':' in name else library)
+    # The checker of Gym 0.26 does not run on NumPy 2.
+    return importlib.import_module(library).make(
+        name, max_episode_steps=25, disable_env_checker=True
+    )
+
+
+class TwinTest(parameterized.TestCase):
+    @parameterized.parameters(
+        ('CartPole-v1', 'gymnasium', {0, 1}),
+        ('Pendulum-v1', 'gymnasium', {1}),
+        ('Acrobot-v1', 'gymnasium', {1}),
+        ('FrozenLake-v1', 'gymnasium', {0}),
+        ('Blackjack-v1', 'gymnasium', {0}),
+        ('Hopper-v4', 'gymnasium', {0, 1}),
+        ('HalfCheetah-v4', 'gymnasium', {1}),
+        ('minigrid:MiniGrid-Fetch-5x5-N2-v0', 'gymnasium', {0, 1}),
+        ('CartPole-v1', 'gym', {0, 1}),
+        ('Pendulum-v1', 'gym', {1}),
+        ('Blackjack-v1', 'gym', {0}),
+    )
+    def test_step_by_step(self, name, library, last_discounts):
+        env, twin = aow.GymWrapper(make(name, library), seed=3), make(name, library)
+        twin.action_space.seed(0)
+        seed, is_over, endings = 3, True, set()
+        for _ in range(300):
+            timestep = env.step(action := twin.action_space.sample())
+            if is_over:
+                observation, info = twin.reset(seed=seed)
+                seed, is_over, wanted = None, False, (StepType.FIRST, None, None)
+            else:
+                observation, reward, terminated, truncated, info = twin.step(action)
+                is_over = terminated or truncated
+                step_type = StepType.LAST if is_over else StepType.MID
+                wanted = step_type, float(reward), 0.0 if terminated else 1.0
+                endings |= {timestep.discount} if is_over else set()
+            helpers.assert_same(timestep[:3], wanted)
+            np.testing.assert_equal(timestep.observation, observation)
+            np.testing.assert_equal(env.get_info(), info)
+            reference.map_leaves(
+                lambda spec, x: spec.validate(x),
+                env.observation_spec(),
+                timestep.observation,
+            )
+        self.assertContainsSubset(last_discounts, endings)
+
+
+class GymWrapperTest(parameterized.TestCase):
+    def test_observes_no_info_where_acmes_does(self):
+        self.assertEqual(aow.GymWrapper(make('FrozenLake-v1')).reset().observation, 0)
+        observation = acme_files.GymWrapper(make('FrozenLake-v1')).reset().observation
+        self.assertEqual(observation, (0, {'prob': 1}))
+
+    def test_frozen_lake_takes_a_0_d_array(self):
+        ours = aow.GymWrapper(make('FrozenLake-v1'))
+        acmes = acme_files.GymWrapper(acme_files.OldApi(make('FrozenLake-v1')))
+        ours.reset(), acmes.reset()
+        self.assertTrue(ours.step(np.array(0)).mid())
+        self.assertRaises(TypeError, acmes.step, np.array(0))
+
+    @parameterized.parameters('gymnasium', 'gym')
+    def test_a_copy_carries_on(self, library):
+        env = aow.GymWrapper(make('FrozenLake-v1', library), seed=0)
+        env.reset(), env.step(0)
+        twin = copy.deepcopy(env)
+        helpers.assert_same(*([x.step(1) for _ in range(40)] for x in (twin, env)))
+
+    def test_hopper_cannot_be_copied(self):
+        env = aow.SinglePrecisionWrapper(aow.GymWrapper(make('Hopper-v4')))
+        env.reset()
+        self.assertRaisesRegex(
+            TypeError, 'HopperEnv: as an EzPickle', copy.deepcopy, env
+        )
+
+    def test_a_chain_survives_the_round_trip(self):
+        def chain():
+            env = aow.ActionRepeatWrapper(simulators.suite_task(), 2)
+            return aow.FrameStackingWrapper(aow.SinglePrecisionWrapper(env), 3)
+
+        env, twin = aow.GymWrapper(gymnasium_adapter.GymnasiumAdapter(chain())), chain()
+        random, types = np.random.default_rng(0), set()
+        for _ in range(9):
+            action = simulators.random_action(env, random)
+            got, wanted = env.step(action), twin.step(action)
+            self.assertEqual(got[:3], wanted[:3])
+            helpers.assert_same(got.observation, dict(wanted.observation))
+            types.add(got.step_type)
+        self.assertLen(types, 3)
+
+    def test_a_gym_task_survives_the_round_trip(self):
+        env = gymnasium_adapter.GymnasiumAdapter(
+            aow.GymWrapper(make('CartPole-v1'), seed=0)
+        )
+        twin = make('CartPole-v1')
+        self.assertEqual(env.observation_space, twin.observation_space)
+        self.assertEqual(env.action_space, twin.action_space)
+        helpers.assert_same(env.reset()[0], twin.reset(seed=0)[0])
+        while not (result := env.step(1))[2]:
+            helpers.assert_same(result[:4], twin.step(1)[:4])
+        helpers.assert_same(result[:4], twin.step(1)[:4])
+
+
+if __name__ == '__main__':
+    absltest.main()
