@@ -23,10 +23,14 @@ from dm_control.manipulation.shared import registry
 
 import acme_obs_wrappers as aow
 import pixel_chains
+from acme_obs_wrappers import transforms
 
 _SUITE_TASKS = ['-'.join(task) for task in suite.ALL_TASKS]
 _TASK = flags.DEFINE_enum(
     'task', 'walker-walk', [*_SUITE_TASKS, *manipulation.ALL], 'The task to play.'
+)
+_ENV = flags.DEFINE_string(
+    'env', None, 'In place of --task, such as gym:Pendulum-v1 or atari:Pong.'
 )
 _NUM_FRAMES = flags.DEFINE_integer(
     'num_frames', 3, 'Frames to stack, without --pixels.', lower_bound=1
@@ -40,6 +44,12 @@ _PIXELS = flags.DEFINE_bool(
 _QUALITY = flags.DEFINE_enum('quality', None, ['fast', 'plain'], 'Render more cheaply.')
 _VIDEO = flags.DEFINE_string('video', None, 'A directory in which to save the episode.')
 _HAS_OPENGL = os.environ['MUJOCO_GL'] not in ('disable', 'off')
+
+flags.register_validator(
+    'env',
+    lambda name: name is None or name.startswith(('gym:', 'atari:')),
+    'must be gym:ID or atari:GAME',
+)
 
 
 def load(name: str) -> dm_env.Environment:
@@ -56,9 +66,19 @@ def load(name: str) -> dm_env.Environment:
     return composer.Environment(task, time_limit=10, random_state=0)
 
 
-def describe(observation: dict[str, np.ndarray]) -> dict[str, str]:
-    """The shape and dtype of each array."""
-    return {key: f'{x.shape} {x.dtype}' for key, x in observation.items()}
+def describe(spec: Any) -> dict[str, str]:
+    """The shape and dtype of each leaf of a spec."""
+    leaves = transforms.Nest(spec).leaves
+    return {x.path or x.label: f'{x.shape} {x.dtype}' for x in leaves}
+
+
+def print_changes(before: dict[str, str], after: dict[str, str]) -> None:
+    """Prints two descriptions side by side."""
+    rows = [('observation', 'before', 'after')]
+    rows += [(key, text, after.get(key, 'removed')) for key, text in before.items()]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for row in rows:
+        print('   '.join(map(str.ljust, row, widths)).rstrip())
 
 
 def camera_for(name: str) -> int | str:
@@ -73,11 +93,14 @@ def play(
 ) -> tuple[Any, list[Any], float]:
     """Plays an episode at random: the last observation, the rewards, and steps/s."""
     random = np.random.default_rng(0)
-    low, high = np.clip([spec.minimum, spec.maximum], -1, 1)
+    if spec.dtype.kind == 'f':
+        draw, (low, high) = random.uniform, np.clip([spec.minimum, spec.maximum], -1, 1)
+    else:
+        draw, low, high = random.integers, spec.minimum, spec.maximum + 1
     timestep, rewards = env.reset(), []
     start = time.perf_counter()
     while not timestep.last() and len(rewards) < most:
-        timestep = env.step(random.uniform(low, high).astype(spec.dtype))
+        timestep = env.step(draw(low, high, spec.shape).astype(spec.dtype))
         rewards.append(timestep.reward)
     return timestep.observation, rewards, len(rewards) / (time.perf_counter() - start)
 
@@ -101,7 +124,8 @@ def filmed(env: dm_env.Environment) -> dm_env.Environment:
 def show_state(name: str) -> None:
     """Prints what the core chain makes of each observation."""
     env = load(name)
-    before = describe(env.reset().observation)
+    env.reset()
+    before = describe(env.observation_spec())
     wrappers = [
         functools.partial(
             aow.RemoveVisionWrapper, stop_rendering=True, missing_ok=True
@@ -115,15 +139,9 @@ def show_state(name: str) -> None:
         ),
     ]
     with filmed(lowered(aow.wrap_all(env, wrappers))) as env:
-        observation, rewards, _ = play(env, env.action_spec())
-    after = describe(observation)
-
+        _, rewards, _ = play(env, env.action_spec())
     print(f'{name}: remove vision, copy, cast, stack {_NUM_FRAMES.value}\n')
-    rows = [('observation', 'before', 'after')]
-    rows += [(key, text, after.get(key, 'removed')) for key, text in before.items()]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    for row in rows:
-        print('   '.join(map(str.ljust, row, widths)).rstrip())
+    print_changes(before, describe(env.observation_spec()))
     print(f'\nPlayed {len(rewards)} steps, for a return of {sum(rewards):.1f}.')
 
 
@@ -140,10 +158,52 @@ def show_pixels(name: str) -> None:
             play(filmed(env), spec)
 
 
+def show_gym(kind: str, name: str) -> None:
+    """Prints what a chain like Acme's baselines' makes of a Gym task or a game."""
+    # Imported here, so that the rest of the demo runs without these extras.
+    import gymnasium
+
+    try:
+        if kind == 'atari':
+            game = gymnasium.make(f'ale_py:ALE/{name}-v5', frameskip=1)
+            env = aow.GymAtariAdapter(game, seed=0)
+        else:
+            env = aow.GymWrapper(gymnasium.make(name), seed=0)
+    except gymnasium.error.Error as error:
+        raise app.UsageError(f'--env: {error}') from None
+    if kind == 'atari':
+        screen, lives = env.observation_spec()
+        before = describe({'screen': screen, 'lives': lives})
+        title = 'repeat 4, pool 2, turn grey, resize, stack 4, cast'
+        env = aow.SinglePrecisionWrapper(aow.AtariWrapper(env, to_float=True))
+        after = describe({'screen': env.observation_spec()})
+    else:
+        before = describe(env.observation_spec())
+        title = f'scale actions, cast, stack {_NUM_FRAMES.value}'
+        env = aow.SinglePrecisionWrapper(aow.CanonicalSpecWrapper(env, clip=True))
+        env = aow.FrameStackingWrapper(env, _NUM_FRAMES.value, False, _FILL.value)
+        after = describe(env.observation_spec())
+    with env:
+        _, rewards, speed = play(env, env.action_spec(), most=27_000)
+    print(f'{name}: {title}\n')
+    print_changes(before, after)
+    print(
+        f'\nPlayed {len(rewards)} steps at {speed:.0f} steps/s, '
+        f'for a return of {sum(rewards):.1f}.'
+    )
+
+
 def main(argv: list[str]) -> None:
     """Plays a task with random actions."""
     if argv[1:]:
         raise app.UsageError(f'Unexpected arguments: {argv[1:]}')
+    if _ENV.value:
+        if any(x.value != x.default for x in (_TASK, _PIXELS, _QUALITY, _VIDEO)):
+            raise app.UsageError(
+                '--env takes no --task, --pixels, --quality or --video'
+            )
+        show_gym(*_ENV.value.split(':', 1))
+        return
     if (_PIXELS.value or _VIDEO.value) and not _HAS_OPENGL:
         raise app.UsageError(
             'Rendering needs OpenGL: apt-get install libosmesa6; set MUJOCO_GL=osmesa'
