@@ -17,16 +17,17 @@ _LUMINANCE = np.array([0.299, 0.587, 1 - (0.299 + 0.587)])
 class Resizer:
     """Resizes screen after screen, working only on the rows that have changed.
 
-    Pillow resizes across, rounds to bytes, and then resizes down. So up to that last
-    pass a row's result depends on that row alone, and most rows of a game stand still.
+    Most rows of a game stand still, and a row's grey depends on that row alone. So does
+    Pillow's first pass, where that goes across. It rounds to bytes between its passes.
     """
 
     def __init__(
         self, shape: tuple[int, ...], size: tuple[int, ...], grey: bool
     ) -> None:
         (height, width, _), self._size, self._grey = shape, size, grey
-        self._wide = _Canvas(height, width, grey)  # The changed rows, at its top.
-        self._narrow = _Canvas(height, size[1], grey)  # All rows, resized across.
+        self._changed = _Canvas(height, width, grey)  # Those rows, at its top.
+        self._row_width = size[1] if _goes_across_first(self._changed, *size) else width
+        self._rows = _Canvas(height, self._row_width, grey)  # Each row's result.
         self._word = np.dtype(f'u{math.gcd(3 * width, 8)}')  # Compared at a time.
         self._previous: Array | None = None
 
@@ -36,19 +37,18 @@ class Resizer:
         # Cleared meanwhile, so that an interrupt leaves nothing half up to date.
         previous, self._previous = self._previous, None
         if previous is None:
-            changed = np.arange(len(screen))
+            indices = np.arange(len(screen))
         else:
-            (changed,) = np.logical_or.reduce(words != previous, axis=1).nonzero()
-        if count := len(changed):
-            rows = screen.take(changed, axis=0)
+            (indices,) = np.logical_or.reduce(words != previous, axis=1).nonzero()
+        if count := len(indices):
+            rows = screen.take(indices, axis=0)
             if self._grey:
                 rows = rows.reshape(-1, 3).dot(_LUMINANCE).reshape(count, -1)
-            self._wide.pixels[:count] = rows
-            self._narrow.pixels[changed] = self._wide.resize(
-                count, count, self._size[1]
-            )
+            self._changed.pixels[:count] = rows
+            rows = self._changed.resize(count, count, self._row_width)
+            self._rows.pixels[indices] = rows
         self._previous = words
-        return self._narrow.resize(len(screen), *self._size)
+        return self._rows.resize(len(screen), *self._size)
 
 
 class _Canvas:
@@ -76,3 +76,14 @@ class _Canvas:
                 'L', size, self.pixels, 'raw', 'L', 0, 1
             )
         return self._images[rows]
+
+
+def _goes_across_first(canvas: _Canvas, height: int, width: int) -> bool:
+    """Tries it on noise, as Pillow's order depends on its release and on the sizes."""
+    if height * width < 1000:
+        return False  # So few values might agree by chance.
+    noise, rows = canvas.pixels, len(canvas.pixels)
+    noise[...] = np.random.default_rng(0).integers(256, size=noise.shape)
+    across = Image.fromarray(canvas.resize(rows, rows, width))
+    in_turn = across.resize((width, height), Image.Resampling.BILINEAR)
+    return in_turn.tobytes() == canvas.resize(rows, height, width).tobytes()

@@ -48,7 +48,7 @@ class AtariWrapper(StepWrapper):
         expose_lives_observation: bool = False,
         num_stacked_frames: int = 4,
         flatten_frame_stack: bool = False,
-        max_episode_len: int | None = None,
+        max_episode_len: float | None = None,
         to_float: bool = False,
         grayscaling: bool = True,
     ) -> None:
@@ -67,7 +67,7 @@ class AtariWrapper(StepWrapper):
             num_stacked_frames: How many steps' screens to stack, on a new last axis.
             flatten_frame_stack: Whether to merge that axis with the one before.
             max_episode_len: Truncates an episode after so many of the emulator's
-                frames. None or 0 does not.
+                frames. None, 0 or inf does not.
             to_float: Whether to give float64 in [0, 1] instead of bytes.
             grayscaling: Whether to turn the screen grey, which drops its last axis.
 
@@ -82,6 +82,8 @@ class AtariWrapper(StepWrapper):
                 f'pooled_frames must be at most action_repeats, which is '
                 f'{action_repeats}; got {pooled_frames}'
             )
+        if isinstance(max_episode_len, float) and max_episode_len == np.inf:
+            max_episode_len = None
         if max_episode_len is not None:
             max_episode_len = checks.integer('max_episode_len', max_episode_len, 0)
         count = checks.integer('num_stacked_frames', num_stacked_frames, minimum=1)
@@ -140,15 +142,16 @@ class AtariWrapper(StepWrapper):
         """Plays the frames of one step, and pools the last of them."""
         arguments, inner = self._arguments, self.inner_specs
         nest = inner['observation']
-        (rewards,), (discounts,) = inner['reward'].leaves, inner['discount'].leaves
+        (reward_leaf,) = inner['reward'].leaves
+        (discount_leaf,) = inner['discount'].leaves
         screens: deque[Array] = deque(maxlen=arguments['pooled_frames'])
-        reward, discount, frames, lives = 0.0, 1.0, self.__frames, self.__lives
+        rewards, discount, frames, lives = [], 1.0, self.__frames, self.__lives
         for _ in range(arguments['action_repeats']):
             timestep, lives_before = step(action), lives
             screen, lives, rest = _read(nest, timestep.observation)
             screens.append(screen)
-            reward += _number(rewards, timestep.reward)
-            discount *= _number(discounts, timestep.discount)
+            rewards.append(_number(reward_leaf, timestep.reward))
+            discount *= _number(discount_leaf, timestep.discount)
             frames += 1
             if (step_type := timestep.step_type) is StepType.LAST:
                 break
@@ -157,6 +160,7 @@ class AtariWrapper(StepWrapper):
             if frames == arguments['max_episode_len']:
                 step_type = StepType.LAST
                 break
+        reward = sum(rewards)  # As Acme adds. From Python 3.12, `+=` rounds otherwise.
         if limit := arguments['max_abs_reward']:
             reward = min(max(reward, -limit), limit)
         self.__screen = functools.reduce(np.maximum, screens)

@@ -75,7 +75,7 @@ class GymWrapper(base.EnvironmentWrapper):
         self.__info, self._reset_next_step = info, bool(done)
         return TimeStep(
             StepType.LAST if done else StepType.MID,
-            np.float64(reward) if type(reward) is float else convert.reward(reward),
+            convert.reward(reward),
             0.0 if terminated else 1.0,
             convert.observation(observation),
         )
@@ -124,7 +124,8 @@ class GymAtariAdapter(GymWrapper):
 
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode."""
-        return self.__with_lives(super().reset())
+        screen = super().reset().observation
+        return TimeStep(StepType.FIRST, None, None, self.__with_lives(screen))
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step, or starts an episode if none is under way."""
@@ -138,12 +139,11 @@ class GymAtariAdapter(GymWrapper):
             ) from None
         if isinstance(action, np.ndarray) and action.shape == (1,):
             action = action[0]  # As Acme's AtariWrapper hands it on.
-        return self.__with_lives(super().step(action))
+        step_type, reward, discount, screen = super().step(action)
+        return TimeStep(step_type, float(reward), discount, self.__with_lives(screen))
 
-    def __with_lives(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        step_type, reward, discount, screen = timestep
-        lives = np.float64(self.__game.ale.lives())
-        return TimeStep(step_type, reward, discount, (screen, lives))
+    def __with_lives(self, screen: Any) -> tuple[Any, np.float64]:
+        return screen, np.float64(self.__game.ale.lives())
 
     def observation_spec(self) -> Any:
         """Describes the screen and the number of lives."""
@@ -161,8 +161,14 @@ class _Converter:
         self.observations = Nest(to_spec(environment.observation_space, 'observation'))
         self.actions = Nest(to_spec(environment.action_space, 'action'), 'action')
         self.observation = reader(self.observations.spec, 'observation')
-        self.reward = reader(specs.Array((), np.float64), 'reward')
+        self._read_reward = reader(specs.Array((), np.float64), 'reward')
         self.action = sender(environment.action_space)
+
+    def reward(self, value: Any) -> Any:
+        """Reads one number, which a task that computes with its action may nest."""
+        if type(value) is float:
+            return np.float64(value)
+        return self._read_reward(np.squeeze(value))
 
     def first(self, result: Any) -> tuple[Any, Any]:
         """Reads what `reset` gave: the observation and, since Gym 0.26, the info."""

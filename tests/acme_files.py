@@ -41,7 +41,6 @@ _load('frame_stacking')
 AtariWrapper = _load('atari_wrapper').AtariWrapper
 GymWrapper = _load('gym_wrapper').GymWrapper
 GymAtariAdapter = _wrappers.gym_wrapper.GymAtariAdapter
-NoopStartsWrapper = _load('noop_starts').NoopStartsWrapper
 
 
 class OldApi(gymnasium.Wrapper):

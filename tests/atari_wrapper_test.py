@@ -45,6 +45,13 @@ class SameAsAcmeTest(parameterized.TestCase):
         assert_plays_as_acme(functools.partial(Game, length=frames), options, 9)
         assert_plays_as_acme(Game, {**options, 'max_episode_len': frames}, 9)
 
+    @parameterized.product(
+        height=[210, 250], size=[(84, 84), (84, 128), (2, 90)], grey=[True, False]
+    )
+    def test_whichever_way_pillow_resizes_first(self, height, size, grey):
+        options = {'scale_dims': size, 'grayscaling': grey}
+        assert_plays_as_acme(lambda: Game((height, 160)), options, 4)
+
     def test_colours_whose_grey_hangs_on_the_last_bit(self):
         red, green = np.indices((256, 256)).reshape(2, -1, 1)
         pair, blue = np.nonzero(

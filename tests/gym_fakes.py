@@ -16,9 +16,9 @@ ONE_RGB_FRAME = {**LAUNCHER, 'num_stacked_frames': 1, 'grayscaling': False}
 OPTIONS = {
     'defaults': {},
     'clipped': {'max_abs_reward': 0.5},
-    'zeros_mean_no_limit': {'max_abs_reward': 0, 'max_episode_len': 0},
+    'no_limits': {'max_abs_reward': 0, 'max_episode_len': np.inf},
     'oblong': {'scale_dims': (31, 200)},
-    'unscaled': {'scale_dims': None},
+    'unscaled': {'scale_dims': None, 'max_episode_len': 0},
     'no_repeat': {'action_repeats': 1, 'pooled_frames': 1},
     'unpooled': {'pooled_frames': 1},
     'all_pooled': {'action_repeats': 5, 'pooled_frames': 5},

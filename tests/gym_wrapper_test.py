@@ -184,6 +184,14 @@ class EpisodesTest(parameterized.TestCase):
             [first, (StepType.MID, 1.0, 1.0), (StepType.LAST, 2.0, discount), first],
         )
 
+    @parameterized.parameters((2,), (np.float32(2),), (np.array([2.0]),))
+    def test_a_reward_is_one_float64(self, reward):
+        env = started(inner := Sampling())
+        inner.step = lambda _: (inner.observe(), reward, False, False, {})
+        helpers.assert_same(env.step(0).reward, np.float64(2))
+        reward = [1, 2]
+        self.assertRaisesRegex(ValueError, 'reward: expected shape', env.step, 0)
+
     def test_seeds_the_first_reset_alone(self):
         env = aow.GymWrapper(Sampling(), seed=0)
         env.reset(), env.reset()

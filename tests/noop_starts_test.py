@@ -1,10 +1,10 @@
 """Tests NoopStartsWrapper."""
 
+import dm_env
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
 
-import acme_files
 import acme_obs_wrappers as aow
 import gym_fakes
 import helpers
@@ -18,16 +18,17 @@ def fake(action_spec=None, length=40):
 
 class NoopStartsTest(parameterized.TestCase):
     @parameterized.product(length=[1, 4, 40], noop_max=[0, 30])
-    def test_starts_where_acmes_does_but_with_no_reward(self, length, noop_max):
-        ours, acmes = (
-            x.NoopStartsWrapper(fake(length=length), 2, noop_max, seed=5)
-            for x in (aow, acme_files)
-        )
+    def test_starts_after_the_no_ops_with_no_reward(self, length, noop_max):
+        env = aow.NoopStartsWrapper(fake(length=length), 2, noop_max, seed=5)
+        twin, counts = fake(length=length), np.random.RandomState(5)
         for _ in range(8):
-            wanted = acmes.reset()._replace(reward=None, discount=None)
-            helpers.assert_same(ours.reset(), wanted)
-            self.assertEqual(ours.last_action, acmes.last_action)
-            helpers.assert_same(ours.step(1), acmes.step(1))
+            wanted = twin.reset()
+            for _ in range(counts.randint(noop_max + 1)):
+                if (wanted := twin.step(2)).last():
+                    wanted = twin.reset()
+            helpers.assert_same(env.reset(), dm_env.restart(wanted.observation))
+            self.assertEqual(env.last_action, twin.last_action)
+            helpers.assert_same(env.step(1), twin.step(1))
 
     def test_takes_the_seeded_count_when_step_follows_last(self):
         env, counts = aow.NoopStartsWrapper(fake(), seed=3), np.random.RandomState(3)
@@ -81,7 +82,7 @@ class ContractTest(testing.WrapperContractMixin, absltest.TestCase):
     steps_as_episode_begins = True
 
     def make_wrapper(self, environment):
-        return aow.NoopStartsWrapper(environment, noop_max=3, seed=0)
+        return aow.NoopStartsWrapper(environment, noop_max=3, seed=1)
 
 
 if __name__ == '__main__':

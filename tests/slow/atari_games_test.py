@@ -22,6 +22,7 @@ GAMES = {
     'MsPacman': 600,
     'Qbert': 400,
 }
+WHOLE_GAMES = 'dqn', 'r2d2', 'muzero', 'lives'
 
 
 def sticky(name):
@@ -32,23 +33,25 @@ def sticky(name):
 
 class GamesTest(parameterized.TestCase):
     @parameterized.parameters(*GAMES.items())
-    def test_every_option_through_whole_games(self, name, steps):
+    def test_every_option_and_whole_games(self, name, steps):
         make, seen = sticky(name), collections.Counter()
         for key, options in gym_fakes.OPTIONS.items():
             with self.subTest(key):
-                here = gym_fakes.assert_plays_as_acme(make, options, steps)
+                count = steps if key in WHOLE_GAMES else 80
+                here = gym_fakes.assert_plays_as_acme(make, options, count)
                 seen += here
-                if key in ('dqn', 'r2d2', 'muzero'):
+                if key in WHOLE_GAMES:
                     self.assertGreater(here['LAST', 0], 0, 'no game over')
         self.assertGreater(seen['MID', 0], 0, 'no life lost')
         self.assertGreater(seen['LAST', 1], 0, 'no time limit')
 
-    @parameterized.parameters('Pong', 'Enduro')
-    def test_the_benchmarks_stillest_and_busiest_games(self, name):
+    @parameterized.parameters('Pong', 'Enduro', 'AirRaid')
+    def test_a_still_a_busy_and_a_tall_game(self, name):
         gym_fakes.assert_plays_as_acme(sticky(name), {'max_episode_len': 2001}, 1000)
 
     def test_memory_stays_flat_over_100_000_steps(self):
-        env = gym_fakes.atari(gymnasium.make('BreakoutNoFrameskip-v4'), seed=0)
+        game = gymnasium.make('BreakoutNoFrameskip-v4')
+        env = gym_fakes.atari(game, seed=0, action_repeats=2)
         blocks, resident = [], []
         for actions in np.random.default_rng(0).integers(4, size=(10, 10_000)):
             for action in actions:

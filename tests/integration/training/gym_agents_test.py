@@ -11,6 +11,7 @@ from acme import wrappers as theirs
 from acme.agents.tf import dqn
 from acme.tf import networks
 from acme.utils import loggers
+from acme.wrappers import noop_starts
 
 import acme_files
 import acme_obs_wrappers as aow
@@ -83,6 +84,14 @@ class SameAsAcmeTest(parameterized.TestCase):
             chain(theirs, theirs.GymWrapper(twin)),
             np.random.default_rng(0).uniform(-1.2, 1.2, (450, 1)).astype(np.float32),
         )
+
+    def test_no_op_starts(self):
+        ours, acmes = (
+            x.NoopStartsWrapper(aow.GymWrapper(gym.make('CartPole-v1'), seed=0), seed=1)
+            for x in (aow, noop_starts)
+        )
+        for _ in range(20):
+            helpers.assert_same(ours.reset().observation, acmes.reset().observation)
 
     def test_the_dqn_baseline(self):
         game = gymnasium.make('ale_py:BreakoutNoFrameskip-v0', full_action_space=True)
