@@ -24,6 +24,8 @@ TRAINING_STACK = 'requirements/training-py39.txt'
 # mujoco's latest release for Python 3.9 is source alone, and does not build.
 CONTROL = ['--only-binary=mujoco', '--overrides=requirements/overrides.txt']
 FOR_INTEGRATION = ['matplotlib', 'psutil', 'pytest-xdist']
+# Gymnasium's MuJoCo tasks import imageio.
+GYM = ['gym==0.26.2', 'imageio', 'minigrid']
 UNIT_TESTS = ['-q', '--no-skips', '--ignore=tests/integration']
 
 # With the training stack, these cover every version that we support.
@@ -62,7 +64,7 @@ def install_wheel(session: nox.Session, *more: str) -> None:
 @nox.session
 def demo(session: nox.Session) -> None:
     """Plays a real task through a chain, and shows what changes."""
-    session.install(*CONTROL, '-e', '.[control,video]')
+    session.install(*CONTROL, '-e', '.[atari,control,video]', 'imageio')
     session.run('python', 'examples/show_chain.py', *session.posargs)
 
 
@@ -70,7 +72,9 @@ def run_tests(session: nox.Session, *arguments: str) -> None:
     """Runs pytest on all cores, with every simulator installed."""
     # Tests of a simulator with no wheel for this platform skip, and say so.
     lab2d = 'dmlab2d; platform_machine == "x86_64" and sys_platform == "linux"'
-    session.install(*CONTROL, '-e', '.[control,test]', *FOR_INTEGRATION, lab2d)
+    session.install(
+        *CONTROL, '-e', '.[atari,control,test]', *FOR_INTEGRATION, *GYM, lab2d
+    )
     parallel = ['-n', 'auto', '--maxprocesses=4', '--dist=worksteal']
     session.run('pytest', '-q', *parallel, *arguments, *session.posargs)
 
@@ -138,9 +142,12 @@ def oldest(session: nox.Session) -> None:
     pins = {f'{k}=={x}' for k, x in re.findall(r"'([\w-]+)>=([\d.]+)'", extras)}
     install_wheel(session, *CONTROL, *FOR_INTEGRATION, 'dm-acme==0.2.4', *sorted(pins))
     tests = [
+        'tests/atari_wrapper_test.py',
+        'tests/gym_wrapper_test.py',
         'tests/gymnasium_adapter_test.py',
         'tests/nests_test.py',
         'tests/video_recorder_test.py',
+        'tests/integration/atari_test.py',
         'tests/integration/gymnasium_test.py',
         'tests/integration/pixels_test.py',
         'tests/integration/private_names_test.py',
@@ -188,7 +195,7 @@ def matrix(session: nox.Session) -> None:
 def acme(session: nox.Session) -> None:
     """Tests the wheel inside real Acme agents, on the training stack."""
     session.install('--no-deps', '-r', TRAINING_STACK)
-    install_wheel(session, '--constraint', TRAINING_STACK)
+    install_wheel(session, 'ale-py', '--constraint', TRAINING_STACK)
     # Warnings are off: TensorFlow 2.8 and its company give hundreds.
     pytest = [LOOPBACK, 'pytest', '--disable-warnings', *session.posargs]
     session.run(*pytest, *UNIT_TESTS, external=True)

@@ -21,6 +21,7 @@ setuptools.setup(
     python_requires='>=3.9',
     install_requires=['dm-acme>=0.2.2', 'dm-env>=1.6', 'numpy>=1.22'],
     extras_require={
+        'atari': ['ale-py>=0.9', 'gymnasium>=1.0'],
         'control': ['dm-control>=1.0.34'],
         'gymnasium': ['gymnasium>=1.0'],
         'video': ['av>=14'],

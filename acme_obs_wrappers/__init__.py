@@ -3,18 +3,25 @@
 import sys
 
 from acme_obs_wrappers.action_repeat import ActionRepeatWrapper
+from acme_obs_wrappers.atari_wrapper import AtariWrapper
 from acme_obs_wrappers.base import EnvironmentWrapper, wrap_all
 from acme_obs_wrappers.canonical_spec import CanonicalSpecWrapper
 from acme_obs_wrappers.concatenate_observations import ConcatObservationWrapper
 from acme_obs_wrappers.copy_guard import CopyGuardWrapper
+from acme_obs_wrappers.delayed_reward import DelayedRewardWrapper
+from acme_obs_wrappers.expand_scalar_observation_shapes import (
+    ExpandScalarObservationShapesWrapper,
+)
 from acme_obs_wrappers.flatten_observation import FlattenObservationWrapper
 from acme_obs_wrappers.frame_stacking import (
     FillBehavior,
     FrameStacker,
     FrameStackingWrapper,
 )
+from acme_obs_wrappers.gym_wrapper import GymAtariAdapter, GymWrapper
 from acme_obs_wrappers.image_layout import ImageLayoutWrapper
 from acme_obs_wrappers.mujoco_pixels import MujocoPixelWrapper
+from acme_obs_wrappers.noop_starts import NoopStartsWrapper
 from acme_obs_wrappers.observation_action_reward import (
     OAR,
     ObservationActionRewardWrapper,
@@ -35,16 +42,22 @@ from acme_obs_wrappers.video_recorder import VideoRecorderWrapper
 __all__ = [
     'OAR',
     'ActionRepeatWrapper',
+    'AtariWrapper',
     'CanonicalSpecWrapper',
     'ConcatObservationWrapper',
     'CopyGuardWrapper',
+    'DelayedRewardWrapper',
     'EnvironmentWrapper',
+    'ExpandScalarObservationShapesWrapper',
     'FillBehavior',
     'FlattenObservationWrapper',
     'FrameStacker',
     'FrameStackingWrapper',
+    'GymAtariAdapter',
+    'GymWrapper',
     'ImageLayoutWrapper',
     'MujocoPixelWrapper',
+    'NoopStartsWrapper',
     'ObservationActionRewardWrapper',
     'ObservationBufferWrapper',
     'ObservationWrapper',

@@ -10,10 +10,12 @@ from typing import Any
 
 os.environ.setdefault('MUJOCO_GL', 'osmesa')
 os.environ.setdefault('DISABLE_RENDER_THREAD_OFFLOADING', '1')
+os.environ.setdefault('OPENBLAS_NUM_THREADS', '1')  # Idle threads count as CPU time.
 
 from absl import app, flags, logging
 from matplotlib import figure
 
+import atari
 import baseline
 import cases
 import overhead
@@ -23,6 +25,7 @@ import scaling
 
 _PARTS = [
     'pixels',
+    'atari',
     'real',
     'acme',
     'episodes',
@@ -92,6 +95,8 @@ def main(argv: list[str]) -> None:
     print(f'Python {platform.python_version()}, {versions}; {os.cpu_count()} cores')
     if 'pixels' in _ONLY.value:
         print_table('Pixel episodes, as a multiple of the usual', pixel_steps.measure())
+    if 'atari' in _ONLY.value:
+        print_table("Atari steps, as a multiple of Acme's speed", atari.measure())
     if 'real' in _ONLY.value:
         print_table('Whole steps per second', real_tasks.measure(_earlier()))
     if 'acme' in _ONLY.value:

@@ -74,6 +74,8 @@ WRAPPERS = {
     'concat': partial(aow.ConcatObservationWrapper, name_filter=['position', 'count']),
     'copy_guard': aow.CopyGuardWrapper,
     'copy_guard_read_only': partial(aow.CopyGuardWrapper, read_only=True),
+    'delayed_reward': partial(aow.DelayedRewardWrapper, accumulation_period=3),
+    'expand_scalars': aow.ExpandScalarObservationShapesWrapper,
     'flatten': partial(aow.FlattenObservationWrapper, sort_keys=True),
     'flatten_into': partial(
         aow.FlattenObservationWrapper, exclude='pixels', into='state'

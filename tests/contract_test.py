@@ -85,6 +85,8 @@ class CatalogTest(absltest.TestCase):
     def test_has_every_wrapper(self):
         made = {type(wrap(catalog.fake())) for wrap in catalog.WRAPPERS.values()}
         public = {getattr(aow, x) for x in aow.__all__ if 'Wrapper' in x}
+        # These run the contract in their own files.
+        public -= {aow.AtariWrapper, aow.GymWrapper, aow.NoopStartsWrapper}
         self.assertEqual(
             public - made, {aow.EnvironmentWrapper, aow.ObservationWrapper}
         )

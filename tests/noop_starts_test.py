@@ -79,8 +79,6 @@ class NoopStartsTest(parameterized.TestCase):
 
 
 class ContractTest(testing.WrapperContractMixin, absltest.TestCase):
-    steps_as_episode_begins = True
-
     def make_wrapper(self, environment):
         return aow.NoopStartsWrapper(environment, noop_max=3, seed=1)
 

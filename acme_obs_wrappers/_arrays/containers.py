@@ -81,6 +81,8 @@ def copied(value: Any) -> Any:
     """A copy of an array, a container or a dataclass. Anything else stays itself."""
     if isinstance(value, np.ndarray):
         return value.copy()
+    if type(value) is list and len(value) == 1 and isinstance(value[0], np.number):
+        return value.copy()  # Atari's action, which is copied for each frame.
     is_data = is_container(value) or dataclasses.is_dataclass(value)
     return copy_if_possible(value) if is_data else value
 

@@ -7,6 +7,7 @@ works the structure out again on every call.
 from __future__ import annotations
 
 import collections
+import itertools
 import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Union
@@ -79,6 +80,8 @@ class ContainerLayout:
         self._plain = self.kind if is_plain else None
         self._flat = self._plain if is_flat and len(self._keys) > 1 else None
         self._get_all = operator.itemgetter(*self._keys) if self._flat else unchanged
+        # Atari's is a flat tuple, which is walked at each of the emulator's frames.
+        self._row = self.kind if is_flat and self.kind in (tuple, list) else None
 
     def split(self, value: Any) -> dict[Any, Any]:
         """Returns a container's items in the spec's order, or says what is amiss."""
@@ -118,6 +121,8 @@ class ContainerLayout:
                 return self._get_all(value)  # type: ignore[no-any-return]
             except KeyError:
                 pass  # `split` says which.
+        if type(value) is self._row and len(value) == len(self._keys):
+            return tuple(value)
         pairs = zip(self.children.values(), self.split(value).values())
         return [leaf for child, item in pairs for leaf in child.flatten(item)]
 
@@ -128,6 +133,8 @@ class ContainerLayout:
             for key, value in zip(self._keys, values):
                 result[key] = value
             return result
+        if self._row:
+            return self._row(itertools.islice(values, len(self._keys)))
         rest = iter(values)
         items = {key: child.unflatten(rest) for key, child in self.children.items()}
         return self.join(items)
@@ -165,6 +172,8 @@ class ContainerLayout:
                 raise
             return result if plain else self.join(result)
 
+        if self._row and not gone and all(x is unchanged for _, x in work):
+            return lambda value: self.unflatten(self.flatten(value))
         return apply
 
 

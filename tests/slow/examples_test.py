@@ -23,6 +23,13 @@ def run_example(name, *arguments, **options):
 
 
 class ExamplesTest(parameterized.TestCase):
+    @parameterized.parameters(
+        ('gym:Pendulum-v1', r'\(3, 3\) float32\s+Played 200 steps'),
+        ('atari:Pong', r'\(84, 84, 4\) float32[\s\S]+return of -\d\d'),
+    )
+    def test_show_chain_plays_gym_and_atari(self, name, wanted):
+        self.assertRegex(run_example('show_chain.py', f'--env={name}'), wanted)
+
     def test_show_chain_needs_no_opengl(self):
         output = run_example('show_chain.py', renderer='disable')
         table = output.split('\n\n')[1]

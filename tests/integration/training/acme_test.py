@@ -391,6 +391,17 @@ DIFFERENCES = {
         0.3,
     ),
     'scale_dtype': (lambda m: scaled(m, UNIT, np.ones(1, 'f4')).dtype, 'f4', 'f8'),
+    'scale_float32': (
+        lambda m: scaled(m, UNIT.replace(dtype='f4'), np.ones(1)).dtype,
+        'f8',
+        'f4',
+    ),
+    'scale_integer': (lambda m: scaled(m, specs.BoundedArray((), int, 0, 4), 1), 4, 1),
+    'scale_clip': (
+        lambda m: bool(m.CanonicalSpecWrapper(Scripted(FLOAT), clip=1)),
+        True,
+        TypeError,
+    ),
     'scale_shape': (
         lambda m: scaled(m, UNIT.replace(maximum=[1]), 0.0).tolist(),
         [0.5],
