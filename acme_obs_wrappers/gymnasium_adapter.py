@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import dm_env
-import numpy as np
 import numpy.typing as npt
 from dm_env import StepType, specs
 
-from acme_obs_wrappers._arrays import bounds, casting, checks, containers
-from acme_obs_wrappers._arrays.leaf import fresh, size
+from acme_obs_wrappers._arrays import casting, checks
 from acme_obs_wrappers._dm_control import asking, chains, rendering, seeding
 from acme_obs_wrappers.action_repeat import ActionRepeatWrapper
-from acme_obs_wrappers.transforms import Leaf, Nest
 
 try:
     import gymnasium
-    from gymnasium import spaces
+
+    from acme_obs_wrappers._gymnasium_spaces import Part
 except ImportError as error:
     raise ImportError(
         'GymnasiumAdapter needs the `gymnasium` extra of acme_obs_wrappers: '
@@ -41,6 +39,9 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
     """
 
     metadata: dict[str, Any] = {'render_modes': ['rgb_array']}  # noqa: RUF012
+    # Set by `from_factory` alone.
+    __make: Callable[[int], dm_env.Environment] | None = None
+    __stream: dict[str, Any]
 
     def __init__(
         self,
@@ -83,9 +84,42 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         self.metadata = {**self.metadata, **_frame_rate(environment)}
         self._in_episode = self._is_closed = False
 
+    @classmethod
+    def from_factory(
+        cls,
+        make: Callable[[int], dm_env.Environment],
+        *,
+        seed: int = 0,
+        render_mode: str | None = None,
+        render_kwargs: Mapping[str, Any] | None = None,
+    ) -> GymnasiumAdapter:
+        """Adapts a chain that each `reset(seed=...)` closes and builds anew.
+
+        While the chain is built or reset, draws on NumPy's global generator come from
+        the seed too, and leave that generator as it was.
+
+        Args:
+            make: Takes a seed, and returns a new chain, always with the same specs.
+            seed: The seed of the first chain.
+            render_mode: As for the class.
+            render_kwargs: As for the class.
+
+        Raises:
+            TypeError: An argument has the wrong type.
+            ValueError: As for the class, or `seed` is negative.
+        """
+        if not callable(make):
+            raise TypeError(f'make must be a function of a seed, got {make!r}')
+        seed = checks.integer('seed', seed, minimum=0)
+        stream = seeding.new_stream(seed)
+        with seeding.as_global(stream):
+            self = cls(make(seed), render_mode=render_mode, render_kwargs=render_kwargs)
+        self.__make, self.__stream = make, stream
+        return self
+
     @functools.cached_property
-    def _parts(self) -> dict[str, _Part]:
-        return {role: _Part(spec, role) for role, spec in self._specs.items()}
+    def _parts(self) -> dict[str, Part]:
+        return {role: Part(spec, role) for role, spec in self._specs.items()}
 
     @functools.cached_property
     def _renderer(self) -> rendering.Renderer:
@@ -94,20 +128,41 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Starts an episode, after seeding the task's own generator if given a seed."""
+        """Starts an episode, and warns if it sees that a seed may not repeat it."""
         super().reset(seed=seed)
-        if seed is not None and not seeding.reseed(self.environment, seed):
-            warnings.warn(
-                f'Cannot seed {self.environment!r}: it is no suite or composer task. '
-                'Seed it as you build it',
-                stacklevel=2,
-            )
         self._in_episode = False
-        observation = self._parts['observation'].outward(
-            self.environment.reset().observation
-        )
+        if self.__make is not None:
+            if seed is not None:
+                self.__rebuild(self.__make, seed)
+            elif self._is_closed:
+                raise ValueError(
+                    'The chain is closed: give reset() a seed to build one'
+                )
+            with seeding.as_global(self.__stream):
+                timestep = self.environment.reset()
+        elif seed is not None:
+            timestep = _seeded_reset(self.environment, seed)
+        else:
+            timestep = self.environment.reset()
+        observation = self._parts['observation'].outward(timestep.observation)
         self._in_episode = True
         return observation, {}
+
+    def __rebuild(self, make: Callable[[int], dm_env.Environment], seed: int) -> None:
+        GymnasiumAdapter.close(self)  # A subclass's may close more than the chain.
+        vars(self).pop('_renderer', None)
+        self.__stream = seeding.new_stream(seed)
+        with seeding.as_global(self.__stream):
+            new = GymnasiumAdapter(make(seed))
+        for role in 'observation', 'action':
+            now, before = (x._parts[role].space() for x in (new, self))
+            if now != before:
+                new.close()
+                raise ValueError(
+                    f'make({seed}) changed the {role} space from {before} to {now}'
+                )
+        self.environment, self._is_closed = new.environment, False
+        self._specs, self._parts = new._specs, new._parts
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Takes a step."""
@@ -129,6 +184,14 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         """Returns an image under `render_mode='rgb_array'`, and otherwise None."""
         return self._renderer.render() if self.render_mode else None
 
+    def has_wrapper_attr(self, name: str) -> bool:
+        """Whether the adapter or its chain has an attribute."""
+        return hasattr(self, name) or hasattr(self.environment, name)
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        """Returns an attribute of the adapter, or else of its chain."""
+        return getattr(self if hasattr(self, name) else self.environment, name)
+
     def close(self) -> None:
         """Closes the dm_env, once: composer cannot be closed twice."""
         if not self._is_closed:
@@ -139,59 +202,18 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         return {k: x for k, x in vars(self).items() if k not in ('_parts', '_renderer')}
 
 
-class _Part:
-    """One of the dm_env's nests, and the same in Gymnasium's containers."""
-
-    def __init__(self, spec: Any, role: str) -> None:
-        self._inner = Nest(spec, role)
-        self._outer = Nest(_rebuilt(spec, dict, tuple), role)
-
-    def space(self) -> spaces.Space[Any]:
-        nest = self._outer.unflatten(map(_space, self._inner.leaves))
-        result: spaces.Space[Any] = _rebuilt(nest, spaces.Dict, spaces.Tuple)
-        return result
-
-    def outward(self, nest: Any) -> Any:
-        values = map(_read, self._inner.leaves, self._inner.flatten(nest))
-        return self._outer.unflatten(values)
-
-    def inward(self, nest: Any) -> Any:
-        values = map(_read, self._inner.leaves, self._outer.flatten(nest))
-        return self._inner.unflatten(values)
-
-
-def _rebuilt(nest: Any, make_dict: Any, make_tuple: Any) -> Any:
-    if isinstance(nest, (specs.Array, spaces.Space)):
-        return nest
-    items = {
-        k: _rebuilt(x, make_dict, make_tuple)
-        for k, x in containers.by_key(nest).items()
-    }
-    if containers.is_named(nest):
-        return make_dict(list(items.items()))  # Given a dict, Gymnasium would sort it.
-    return make_tuple(list(items.values()))
-
-
-def _read(leaf: Leaf, value: Any) -> Any:
-    array = fresh(leaf.read(value))
-    return array[()] if isinstance(leaf.spec, specs.DiscreteArray) else array
-
-
-def _space(leaf: Leaf) -> spaces.Space[Any]:
-    if isinstance(leaf.spec, specs.DiscreteArray):
-        space: spaces.Space[Any] = spaces.Discrete(leaf.spec.num_values)
-        space.dtype = leaf.dtype  # Not an argument before Gymnasium 1.2.
-        return space
-    if not casting.is_real(leaf.dtype):
-        raise ValueError(
-            f'{leaf.label}: Gymnasium has no space for dtype {leaf.dtype}. Drop it'
+def _seeded_reset(environment: dm_env.Environment, seed: int) -> dm_env.TimeStep:
+    reasons, before = seeding.reseed(environment, seed), seeding.global_state()
+    timestep = environment.reset()
+    if seeding.global_state() != before:
+        reasons.append("its reset draws on NumPy's global generator")
+    if reasons:
+        warnings.warn(
+            f'Cannot seed {environment!r}: {", and ".join(reasons)}. To repeat its '
+            'episodes, build it with GymnasiumAdapter.from_factory',
+            stacklevel=3,
         )
-    size(leaf)  # Nor for a dynamic shape.
-    low, high = (
-        np.broadcast_to(x, leaf.shape).astype(leaf.dtype)
-        for x in bounds.of(leaf.spec) or bounds.widest(leaf.dtype)
-    )
-    return spaces.Box(low, high, leaf.shape, leaf.dtype.type)
+    return timestep
 
 
 def _check_view(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Tests of the Gymnasium adapter on fakes. Real tasks are in the integration tests."""
+# ruff: noqa: NPY002
 
 import collections
 import copy
 import importlib
 import pickle
+import pickletools
 import sys
 from unittest import mock
 
@@ -39,6 +41,33 @@ class GymnasiumAdapterTest(parameterized.TestCase):
                 (type(index), index.n, index.dtype), (spaces.Discrete, 3, 'i4')
             )
             self.assertEqual(number, spaces.Box(-np.inf, np.inf, (), 'f8'))
+
+    @parameterized.parameters(
+        *(specs.DiscreteArray(3, x) for x in ('i1', 'u1', 'i4', 'i8')),
+        specs.DiscreteArray(256, 'u1'),
+        *(specs.Array((2,), x) for x in ('?', 'u1', 'i4', 'f2', 'f4', 'f8')),
+        specs.BoundedArray((2,), 'i8', -3, 3),
+    )
+    def test_samples_and_observations_are_in_their_spaces(self, spec):
+        env = GymnasiumAdapter(testing.FakeEnvironment(spec, spec))
+        self.assertIn(env.reset()[0], env.observation_space)
+        for _ in range(5):
+            self.assertIn(action := env.action_space.sample(), env.action_space)
+            self.assertIn(env.step(action)[0], env.observation_space)
+            self.assertEqual(env.environment.last_action.tolist(), action.tolist())
+        batch = gymnasium.vector.utils.batch_space(env.action_space, 2)
+        self.assertIn(batch.sample(), batch)
+
+    def test_the_chains_attributes_are_reached_through_gymnasiums_wrappers(self):
+        inner = Scripted(FLOAT)
+        inner.physics, inner.metadata = object(), None
+        adapter = GymnasiumAdapter(aow.StepLimitWrapper(inner))
+        for env in adapter, gymnasium.Wrapper(adapter):
+            self.assertIs(env.get_wrapper_attr('physics'), inner.physics)
+            self.assertEqual(env.get_wrapper_attr('metadata'), adapter.metadata)
+            self.assertRaisesRegex(AttributeError, 'task', env.get_wrapper_attr, 'task')
+        found = map(adapter.has_wrapper_attr, ['physics', 'action_space', 'task'])
+        self.assertEqual(list(found), [True, True, False])
 
     def test_values_go_both_ways_and_share_nothing(self):
         inner = testing.FakeEnvironment(SPEC, SPEC, reuse_buffers=True)
@@ -105,6 +134,14 @@ class GymnasiumAdapterTest(parameterized.TestCase):
         twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
         assert_same([x.step([0, 0]) for x in twins], [env.step([0, 0])] * 2)
 
+    def test_a_state_from_before_from_factory_carries_on(self):
+        env = GymnasiumAdapter(testing.FakeEnvironment(FLOAT))
+        names = 'environment render_mode _view _specs observation_space action_space'
+        names += ' metadata _in_episode _is_closed'
+        old = GymnasiumAdapter.__new__(GymnasiumAdapter)
+        vars(old).update({x: copy.deepcopy(vars(env)[x]) for x in names.split()})
+        assert_same([old.reset(), old.step([0, 0])], [env.reset(), env.step([0, 0])])
+
     def test_closes_the_environment_once(self):
         with mock.patch.object(dm_env.Environment, 'close') as close:
             with GymnasiumAdapter(Scripted(FLOAT)) as env:
@@ -138,6 +175,99 @@ class GymnasiumAdapterTest(parameterized.TestCase):
             del sys.modules[gymnasium_adapter.__name__]
             with self.assertRaisesRegex(ImportError, 'pip install gymnasium'):
                 importlib.import_module(gymnasium_adapter.__name__)
+
+
+class Drawing(Simulated):
+    """Starts at its seed's tick, and draws on NumPy's global generator as mazes do."""
+
+    def __init__(self, seed, spec=FLOAT):
+        super().__init__(spec, seed=seed % 100)
+        self.draws, self.closes = [np.random.random()], 0
+
+    def reset(self):
+        self.draws.append(np.random.random())
+        return super().reset()
+
+    def close(self):
+        self.closes += 1
+
+
+def play(env, **options):
+    return [env.reset(**options), env.step([0, 0]), env.reset(), env.environment.draws]
+
+
+class FromFactoryTest(parameterized.TestCase):
+    def test_a_seed_closes_the_chain_and_builds_another(self):
+        env = GymnasiumAdapter.from_factory(Drawing)
+        first, space = env.environment, env.action_space
+        for options, seed in ({}, 0), ({'seed': 5}, 5), ({'seed': 0}, 0):
+            twin = testing.FakeEnvironment(FLOAT, seed=seed)
+            wanted = [twin.reset(), twin.step(np.zeros(2)), twin.reset()]
+            got = play(env, **options)[:3]
+            self.assertEqual([x[0] for x in got], [x.observation for x in wanted])
+        self.assertIs(env.action_space, space)
+        self.assertEqual((first.closes, env.environment.closes), (1, 0))
+        env.close()
+        self.assertEqual((first.closes, env.environment.closes), (1, 1))
+
+    def test_global_draws_come_from_the_seed(self):
+        env = GymnasiumAdapter.from_factory(Drawing, seed=2**70)
+        wanted, other = play(env), play(env, seed=1)
+        assert_same(play(env, seed=2**70), wanted)
+        task = np.random.RandomState(1).random(3)  # Nor are they a seeded task's.
+        self.assertLen({*wanted[-1], *other[-1], *task}, 9)
+
+    def test_the_global_generator_carries_on_as_if_nothing_had_drawn(self):
+        np.random.seed(4)
+        env = GymnasiumAdapter.from_factory(Drawing)
+        got = [np.random.normal()]
+        play(env, seed=1)
+        got.append(np.random.normal())
+        self.assertRaises(ZeroDivisionError, env.from_factory, lambda x: 1 / x)
+        got.append(np.random.normal())
+        self.assertEqual(got, list(np.random.RandomState(4).normal(size=3)))
+
+    def test_renders_the_new_chain(self):
+        view = {'height': 2, 'width': 3, 'camera_id': 1}
+        env = GymnasiumAdapter.from_factory(
+            Drawing, render_mode='rgb_array', render_kwargs=view
+        )
+        for seed in 1, 9:
+            env.reset(seed=seed)
+            assert_same(env.render(), env.get_wrapper_attr('physics').render(**view))
+
+    def test_copies_carry_on_and_build_anew(self):
+        env = GymnasiumAdapter.from_factory(Drawing, seed=3)
+        env.reset()
+        stored = pickle.dumps(env)
+        twins = [copy.deepcopy(env), pickle.loads(stored)]
+        for options in {}, {'seed': 7}:
+            assert_same([play(x, **options) for x in twins], [play(env, **options)] * 2)
+        for _, text, _ in pickletools.genops(stored):
+            self.assertNotIn('acme_obs_wrappers._', str(text))
+
+    @parameterized.parameters(
+        (lambda: 1 / 0, ZeroDivisionError, 'zero'),
+        (lambda: None, TypeError, 'must be a dm_env'),
+        (lambda: Drawing(1, SPEC), ValueError, r'make\(1\) changed the observation'),
+    )
+    def test_after_a_bad_build_only_a_seed_goes_on(self, bad, error, message):
+        env = GymnasiumAdapter.from_factory(lambda x: bad() if x == 1 else Drawing(x))
+        first, wanted = env.environment, play(env)
+        self.assertRaisesRegex(error, message, env.reset, seed=1)
+        self.assertRaises(gymnasium.error.ResetNeeded, env.step, [0, 0])
+        self.assertRaisesRegex(ValueError, 'closed: give reset', env.reset)
+        assert_same(play(env, seed=0), wanted)
+        self.assertEqual(first.closes, 1)
+
+    @parameterized.parameters(
+        (Scripted(FLOAT), 0, TypeError, 'make must be a function'),
+        (Drawing, None, TypeError, 'seed must be an integer'),
+        (Drawing, -1, ValueError, 'seed must be at least 0'),
+    )
+    def test_bad_arguments(self, make, seed, error, message):
+        with self.assertRaisesRegex(error, message):
+            GymnasiumAdapter.from_factory(make, seed=seed)
 
 
 if __name__ == '__main__':

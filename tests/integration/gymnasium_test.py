@@ -1,5 +1,7 @@
 """The Gymnasium adapter on real tasks."""
 
+import functools
+import random
 import warnings
 
 import gymnasium
@@ -9,6 +11,7 @@ from gymnasium.utils import env_checker
 
 import acme_obs_wrappers as aow
 import simulators
+from acme_obs_wrappers._dm_control import private_names
 from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 from helpers import assert_same
 from simulators import needs_rendering, suite_task
@@ -62,16 +65,59 @@ class GymnasiumTest(parameterized.TestCase):
         env = GymnasiumAdapter(quadruped(), render_mode='rgb_array', render_kwargs=view)
         env.reset()
         assert_same(env.render(), env.environment.physics.render(**view))
-        self.assertEqual(env.metadata['render_fps'], 25)  # Two steps of 20 ms.
+
+    def test_only_our_own_repeat_slows_the_frame_rate(self):
+        env = aow.EnvironmentWrapper(quadruped(), num_repeats=5)
+        self.assertEqual(GymnasiumAdapter(env).metadata['render_fps'], 25)  # 2 x 20 ms.
 
     @parameterized.parameters(quadruped, arm, fixed_arm)
     def test_a_seed_gives_the_episode_of_a_task_built_with_it(self, make):
+        self.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings('error', 'Cannot seed')
         env = GymnasiumAdapter(make())
         other = episode(env, seed=2**40)
         got, wanted = episode(env, seed=3), episode(GymnasiumAdapter(make(3)))
         assert_same(got, wanted)
         self.assertRaises(AssertionError, assert_same, got, other)
         self.assertEqual(got[-1][2:4], (False, True))  # A time limit truncates.
+
+    @parameterized.parameters(
+        ('RandomState', np.random.RandomState(0)),
+        ('RandomState', np.random.uniform),
+        ('Generator', {'deep': [functools.partial(np.random.default_rng(0).normal)]}),
+        ('Generator', (lambda x: lambda: x.normal())(np.random.default_rng(0))),
+        ('Random', random.Random(0).random),
+    )
+    def test_warns_of_another_generator_wherever_it_is_held(self, name, held):
+        for get_holder in (lambda x: x), (lambda x: x.task):
+            env = aow.StepLimitWrapper(suite_task('pendulum', 'swingup'))
+            get_holder(env).anything = held
+            message = f'holds a {name} of its own.*from_factory'
+            with self.assertWarnsRegex(UserWarning, message) as caught:
+                GymnasiumAdapter(env).reset(seed=0)
+            self.assertEqual(caught.filename, __file__)
+
+    def test_a_second_name_for_the_tasks_generator_is_no_cause_to_warn(self):
+        env = aow.StepLimitWrapper(suite_task('pendulum', 'swingup'))
+        env.random, env.rng, env.module = env.task.random, 'none', np.random
+        with warnings.catch_warnings():
+            warnings.simplefilter('error', UserWarning)
+            adapter = GymnasiumAdapter(env)
+            assert_same(episode(adapter, seed=1), episode(adapter, seed=1))
+
+    def test_warns_of_a_reset_that_draws_on_the_global_generator(self):
+        env = suite_task('pendulum', 'swingup')
+        env.task.initialize_episode = lambda _: np.random.uniform()  # noqa: NPY002
+        with self.assertWarnsRegex(UserWarning, 'global generator.*from_factory'):
+            GymnasiumAdapter(env).reset(seed=0)
+
+    def test_warns_where_dm_control_lacks_its_private_name(self):
+        env = arm().environment
+        for name in private_names.FIXED_RANDOM_STATE:
+            delattr(env, name)
+        with self.assertWarnsRegex(UserWarning, 'fixed_initial_state.*from_factory'):
+            got = episode(GymnasiumAdapter(env), seed=3)
+        assert_same(got, episode(GymnasiumAdapter(arm(3).environment)))
 
     def test_a_failure_terminates(self):
         env = arm(raise_exception_on_physics_error=False)
