@@ -36,6 +36,8 @@ def reseed(environment: Any, seed: int) -> list[str]:
     generator.seed(seed if seed < 2**32 else words)
     others = {type(x).__name__ for x in _generators(environment) if x is not generator}
     reasons = [f'it holds a {name} of its own' for name in sorted(others)]
+    if chains.is_instance(bottom.task, 'dm_control.manipulation.bricks', 'Reassemble'):
+        reasons.append('it may shuffle the order of bricks that the last episode left')
     if chains.is_composer(bottom):
         if private_names.has(bottom, private_names.FIXED_RANDOM_STATE):
             # Under `fixed_initial_state`, each reset goes back to this.
