@@ -1,0 +1,57 @@
+"""Stable-Baselines3 on the manual's recipe, and the example. `./run torch` runs it."""
+
+import pathlib
+import re
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+from absl.testing import parameterized
+
+# Before dm_control: loading some of PyTorch's libraries after OSMesa can segfault.
+from stable_baselines3.common import env_checker
+
+import helpers
+from recipe_twins import recipes
+from simulators import needs_rendering
+
+# isort: split
+from dm_control import suite
+
+
+def has_scalar_leaf(domain, task):
+    return any(
+        not x.shape for x in suite.load(domain, task).observation_spec().values()
+    )
+
+
+@needs_rendering  # quadruped-escape uploads its terrain.
+class StableBaselines3Test(parameterized.TestCase):
+    def test_ppo_learns_from_every_task_with_a_scalar_leaf(self):
+        tasks = [x for x in suite.ALL_TASKS if has_scalar_leaf(*x)]
+        self.assertIn(('walker', 'walk'), tasks)
+        options = {'n_steps': 4, 'batch_size': 8, 'n_epochs': 1}
+        for task in tasks:
+            with self.subTest('-'.join(task)):
+                model = recipes('pytorch')['train_ppo'](*task, 8, **options)
+                self.assertEqual(model.num_timesteps, 8)
+                self.assertTrue(np.isfinite(model.logger.name_to_value['train/loss']))
+
+    def test_passes_its_checks(self):
+        env_checker.check_env(recipes('pytorch')['make_sb3']('walker', 'walk'))
+
+    def test_the_example(self):
+        folder = self.enter_context(tempfile.TemporaryDirectory())
+        flags = ['--task=walker-stand', '--num_steps=2048', '--num_episodes=1']
+        script = helpers.ROOT / 'examples' / 'train_ppo.py'
+        output = subprocess.check_output(
+            [sys.executable, script, *flags], cwd=folder, text=True
+        )
+        before, after = map(float, re.findall(r'Return \w+: ([\d.]+)', output))
+        self.assertNotEqual(before, after)
+        self.assertIn('100%', output)  # The progress bar.
+        (video,) = pathlib.Path(folder, 'videos').iterdir()
+        frames, rate = helpers.decode(video)
+        self.assertEqual((len(frames), rate), (251, 10))
+        self.assertFalse(np.array_equal(frames[0], frames[-1]))
