@@ -5,8 +5,10 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import inspect
 import pickle
 import random
+import sys
 import threading
 import types
 from collections.abc import Iterator
@@ -42,9 +44,15 @@ def reseed(environment: Any, seed: int) -> list[str]:
         if private_names.has(bottom, private_names.FIXED_RANDOM_STATE):
             # Under `fixed_initial_state`, each reset goes back to this.
             bottom._fixed_random_state = generator.get_state()
-        else:
+        elif _can_fix_initial_state():
             reasons.append('in this dm_control, fixed_initial_state would undo a seed')
     return reasons
+
+
+def _can_fix_initial_state() -> bool:
+    """Whether composer has that option, which its older releases lack."""
+    composer = sys.modules['dm_control.composer.environment']
+    return 'fixed_initial_state' in inspect.signature(composer.Environment).parameters
 
 
 def _generators(environment: Any) -> Iterator[Any]:

@@ -70,7 +70,9 @@ class GymnasiumTest(parameterized.TestCase):
         env = aow.EnvironmentWrapper(quadruped(), num_repeats=5)
         self.assertEqual(GymnasiumAdapter(env).metadata['render_fps'], 25)  # 2 x 20 ms.
 
-    @parameterized.parameters(quadruped, arm, fixed_arm)
+    @parameterized.named_parameters(
+        ('suite', quadruped), ('composer', arm), ('fixed_initial_state', fixed_arm)
+    )
     def test_a_seed_gives_the_episode_of_a_task_built_with_it(self, make):
         self.enter_context(warnings.catch_warnings())
         warnings.filterwarnings('error', 'Cannot seed')
@@ -111,7 +113,7 @@ class GymnasiumTest(parameterized.TestCase):
         with self.assertWarnsRegex(UserWarning, 'global generator.*from_factory'):
             GymnasiumAdapter(env).reset(seed=0)
 
-    def test_warns_where_dm_control_lacks_its_private_name(self):
+    def test_warns_where_fixed_initial_state_lacks_its_private_name(self):
         env = arm().environment
         for name in private_names.FIXED_RANDOM_STATE:
             delattr(env, name)
