@@ -141,6 +141,9 @@ class GymnasiumTest(parameterized.TestCase):
             envs.reset(seed=3),
             *(envs.step(np.full((2, 12), 0.5)) for _ in range(2)),
         ]
+        # Before 1.0, Gymnasium resets at once, and puts the last observation aside.
+        observations, *rest = got[-1]
+        got[-1] = rest[-1].get('final_observation', observations), *rest
         for i in range(2):
             for batched, alone in zip(got, episode(make(), seed=3 + i)):
                 assert_same([x[i] for x in batched[:-1]], list(alone[:-1]))
