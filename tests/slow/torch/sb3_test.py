@@ -49,8 +49,9 @@ class StableBaselines3Test(parameterized.TestCase):
             [sys.executable, script, *flags], cwd=folder, text=True
         )
         before, after = map(float, re.findall(r'Return \w+: ([\d.]+)', output))
-        self.assertNotEqual(before, after)
-        self.assertIn('100%', output)  # The progress bar.
+        for value in before, after:
+            self.assertBetween(value, 20, 400)  # It falls: one update teaches little.
+        self.assertIn('2,048/2,048', output)  # The progress bar.
         (video,) = pathlib.Path(folder, 'videos').iterdir()
         frames, rate = helpers.decode(video)
         self.assertEqual((len(frames), rate), (251, 10))
