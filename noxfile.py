@@ -140,6 +140,7 @@ def oldest(session: nox.Session) -> None:
     """Tests with each extra at the lower bound in setup.py. Needs OpenGL."""
     extras = (ROOT / 'setup.py').read_text().split('extras_require')[1]
     pins = {f'{k}=={x}' for k, x in re.findall(r"'([\w-]+)>=([\d.]+)'", extras)}
+    pins |= {'mujoco==2.3.5', 'numpy<2'}  # That dm_control fails on later ones.
     install_wheel(session, *CONTROL, *FOR_INTEGRATION, 'dm-acme==0.2.4', *sorted(pins))
     tests = [
         'tests/atari_wrapper_test.py',
@@ -152,8 +153,12 @@ def oldest(session: nox.Session) -> None:
         'tests/integration/pixels_test.py',
         'tests/integration/private_names_test.py',
         'tests/slow/stock_pixels_test.py',
+        'tests/integration/pytorch_test.py',
     ]
-    options = ['-q', '-n', '2', '--no-skips', '-k', 'not every_suite_domain']
+    # The last three test features of composer's that came later.
+    left_out = 'every_suite_domain or fixed_initial_state or never_recompiled'
+    options = ['-q', '-n', '2', '--no-skips']
+    options += ['-k', f'not ({left_out} or only_until_close)']
     session.run('pytest', *options, *tests, *session.posargs)
 
 
@@ -164,6 +169,27 @@ def train(session: nox.Session) -> None:
     session.run(
         LOOPBACK, 'python', 'examples/train_d4pg.py', *session.posargs, external=True
     )
+
+
+def install_torch(session: nox.Session) -> None:
+    """Installs Stable-Baselines3. PyTorch goes first, so that its version holds."""
+    session.install('torch==2.13.0')
+    others = ['stable-baselines3', 'rich', 'tqdm']
+    session.install('--only-binary=mujoco', '-e', '.[control,test]', *others)
+
+
+@nox.session(python='3.11', venv_backend='venv')
+def ppo(session: nox.Session) -> None:
+    """Trains Stable-Baselines3's PPO through a chain, and saves a video."""
+    install_torch(session)
+    session.run('python', 'examples/train_ppo.py', *session.posargs)
+
+
+@nox.session(python='3.11', venv_backend='venv')
+def torch(session: nox.Session) -> None:
+    """Runs the tests that need PyTorch, with a brief run of PPO. Needs OpenGL."""
+    install_torch(session)
+    session.run('pytest', '-q', '--no-skips', 'tests/slow/torch', *session.posargs)
 
 
 @nox.session(python='3.11')
@@ -212,12 +238,18 @@ def install(session: nox.Session, source: str) -> None:
     url = ROOT.as_uri().replace('file://', 'git+file://localhost')
     if source == 'wheel':
         url = pathlib.Path(build_wheel()).as_uri()
-    extras = {'': '', 'gymnasium': 'gymnasium', 'video': 'av', 'control': 'dm-control'}
+    extras = {
+        '': [],
+        'gymnasium': ['gymnasium'],
+        'atari': ['ale-py', 'gymnasium'],
+        'video': ['av'],
+        'control': ['dm-control'],
+    }
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
         script = shutil.copy(ROOT / 'scripts' / 'check_install.py', folder)
-        for extra, package in extras.items():
+        for extra, packages in extras.items():
             name = f'acme_obs_wrappers[{extra}]' if extra else 'acme_obs_wrappers'
             session.install('--only-binary=mujoco', f'{name} @ {url}')
             session.run('python', script, extra, env={'MUJOCO_GL': 'disable'})
-            if package:  # So that each extra is tried alone.
-                session.run('pip', 'uninstall', '--quiet', '--yes', package)
+            if packages:  # So that each extra is tried alone.
+                session.run('pip', 'uninstall', '--quiet', '--yes', *packages)

@@ -12,6 +12,11 @@ from acme_obs_wrappers.delayed_reward import DelayedRewardWrapper
 from acme_obs_wrappers.expand_scalar_observation_shapes import (
     ExpandScalarObservationShapesWrapper,
 )
+from acme_obs_wrappers.episode_statistics import EpisodeStatisticsWrapper
+from acme_obs_wrappers.extended_time_step import (
+    ExtendedTimeStep,
+    ExtendedTimeStepWrapper,
+)
 from acme_obs_wrappers.flatten_observation import FlattenObservationWrapper
 from acme_obs_wrappers.frame_stacking import (
     FillBehavior,
@@ -49,6 +54,9 @@ __all__ = [
     'DelayedRewardWrapper',
     'EnvironmentWrapper',
     'ExpandScalarObservationShapesWrapper',
+    'EpisodeStatisticsWrapper',
+    'ExtendedTimeStep',
+    'ExtendedTimeStepWrapper',
     'FillBehavior',
     'FlattenObservationWrapper',
     'FrameStacker',

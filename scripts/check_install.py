@@ -15,9 +15,15 @@ extra = sys.argv[1]
 package = pathlib.Path(aow.__file__).parent
 assert package.is_relative_to(sys.prefix), package
 assert (package / 'py.typed').exists()
-expected = {'control': 'dm_control', 'gymnasium': 'gymnasium', 'video': 'av'}.get(extra)
-for name in 'tensorflow', 'jax', 'gym', 'pytest', 'dm_control', 'gymnasium', 'av':
-    assert bool(importlib.util.find_spec(name)) == (name == expected), name
+modules = {
+    'atari': {'ale_py', 'gymnasium'},
+    'control': {'dm_control'},
+    'gymnasium': {'gymnasium'},
+    'video': {'av'},
+}
+expected = modules.get(extra, set())
+for name in {'tensorflow', 'jax', 'gym', 'pytest'}.union(*modules.values()):
+    assert bool(importlib.util.find_spec(name)) == (name in expected), name
 
 spec = {'x': specs.Array((2,), float), 'pixels': specs.Array((8, 8, 3), np.uint8)}
 env, key, shape = testing.FakeEnvironment(spec), 'x', (2, 4)
@@ -45,7 +51,11 @@ if extra == 'video':
 try:
     from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 except ImportError as error:
-    assert extra != 'gymnasium' and 'pip install gymnasium' in str(error), error
+    assert 'gymnasium' not in expected and 'pip install gymnasium' in str(error), error
 else:
     assert GymnasiumAdapter(env).reset()[0][key].shape == shape
+if extra == 'atari':
+    game = importlib.import_module('gymnasium').make('ale_py:ALE/Pong-v5', frameskip=1)
+    env = aow.AtariWrapper(aow.GymAtariAdapter(game))
+    assert env.reset().observation.shape == (84, 84, 4) and env.step(0).mid()
 print(f'The install in {package} works, with the extras [{extra}].')

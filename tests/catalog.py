@@ -75,6 +75,7 @@ WRAPPERS = {
     'copy_guard': aow.CopyGuardWrapper,
     'copy_guard_read_only': partial(aow.CopyGuardWrapper, read_only=True),
     'delayed_reward': partial(aow.DelayedRewardWrapper, accumulation_period=3),
+    'episode_statistics': partial(aow.EpisodeStatisticsWrapper, deque_size=2),
     'expand_scalars': aow.ExpandScalarObservationShapesWrapper,
     'flatten': partial(aow.FlattenObservationWrapper, sort_keys=True),
     'flatten_into': partial(

@@ -87,9 +87,9 @@ class CatalogTest(absltest.TestCase):
         public = {getattr(aow, x) for x in aow.__all__ if 'Wrapper' in x}
         # These run the contract in their own files.
         public -= {aow.AtariWrapper, aow.GymWrapper, aow.NoopStartsWrapper}
-        self.assertEqual(
-            public - made, {aow.EnvironmentWrapper, aow.ObservationWrapper}
-        )
+        bases = {aow.EnvironmentWrapper, aow.ObservationWrapper}
+        # Its FIRST departs from dm_env's on purpose. Its own file tests the rest.
+        self.assertEqual(public - made, {*bases, aow.ExtendedTimeStepWrapper})
         for kind in made:
             self.assertTrue(issubclass(kind, aow.TransformWrapper), kind)
 

@@ -30,6 +30,7 @@ MAKERS = {
         for name, wrap in catalog.WRAPPERS.items()
     },
     'environment_wrapper': lambda: aow.EnvironmentWrapper(catalog.fake()),
+    'extended_time_step': lambda: aow.ExtendedTimeStepWrapper(catalog.fake()),
     'keeping_leaves': lambda: catalog.Keeping(catalog.fake()),
     'step_limit_reached': lambda: aow.StepLimitWrapper(catalog.fake(), 4),
     'frame_stacker': lambda: aow.FrameStacker(4, True, aow.FillBehavior.FIRST),
