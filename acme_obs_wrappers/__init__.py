@@ -9,10 +9,10 @@ from acme_obs_wrappers.canonical_spec import CanonicalSpecWrapper
 from acme_obs_wrappers.concatenate_observations import ConcatObservationWrapper
 from acme_obs_wrappers.copy_guard import CopyGuardWrapper
 from acme_obs_wrappers.delayed_reward import DelayedRewardWrapper
+from acme_obs_wrappers.episode_statistics import EpisodeStatisticsWrapper
 from acme_obs_wrappers.expand_scalar_observation_shapes import (
     ExpandScalarObservationShapesWrapper,
 )
-from acme_obs_wrappers.episode_statistics import EpisodeStatisticsWrapper
 from acme_obs_wrappers.extended_time_step import (
     ExtendedTimeStep,
     ExtendedTimeStepWrapper,
@@ -53,8 +53,8 @@ __all__ = [
     'CopyGuardWrapper',
     'DelayedRewardWrapper',
     'EnvironmentWrapper',
-    'ExpandScalarObservationShapesWrapper',
     'EpisodeStatisticsWrapper',
+    'ExpandScalarObservationShapesWrapper',
     'ExtendedTimeStep',
     'ExtendedTimeStepWrapper',
     'FillBehavior',

@@ -20,6 +20,7 @@ from dm_env import specs
 
 import acme_obs_wrappers as aow
 import catalog
+import gym_fakes
 import helpers
 from acme_obs_wrappers import testing
 
@@ -29,9 +30,13 @@ MAKERS = {
         name: lambda wrap=wrap: wrap(catalog.fake())
         for name, wrap in catalog.WRAPPERS.items()
     },
+    'atari': lambda: gym_fakes.atari(
+        gym_fakes.Game(), scale_dims=None, grayscaling=False, max_episode_len=40
+    ),
     'environment_wrapper': lambda: aow.EnvironmentWrapper(catalog.fake()),
     'extended_time_step': lambda: aow.ExtendedTimeStepWrapper(catalog.fake()),
     'keeping_leaves': lambda: catalog.Keeping(catalog.fake()),
+    'noop_starts': lambda: aow.NoopStartsWrapper(catalog.fake(), noop_max=5, seed=0),
     'step_limit_reached': lambda: aow.StepLimitWrapper(catalog.fake(), 4),
     'frame_stacker': lambda: aow.FrameStacker(4, True, aow.FillBehavior.FIRST),
 }
