@@ -150,7 +150,6 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
 
     def __rebuild(self, make: Callable[[int], dm_env.Environment], seed: int) -> None:
         GymnasiumAdapter.close(self)  # A subclass's may close more than the chain.
-        vars(self).pop('_renderer', None)
         self.__stream = seeding.new_stream(seed)
         with seeding.as_global(self.__stream):
             new = GymnasiumAdapter(make(seed))
@@ -196,6 +195,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         """Closes the dm_env, once: composer cannot be closed twice."""
         if not self._is_closed:
             self._is_closed = True
+            vars(self).pop('_renderer', None)  # It holds the OpenGL context.
             self.environment.close()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -64,6 +64,7 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
             aow.lower_render_quality(env, 'fast')
         with self.assertRaisesRegex(ValueError, "'fast' or 'plain', got 'low'"):
             aow.lower_render_quality(env, 'low')
+        self.assertRaisesRegex(TypeError, 'quality', aow.lower_render_quality, env, 3)
 
 
 if __name__ == '__main__':

@@ -22,7 +22,7 @@ import catalog
 import helpers
 import scenes
 import simulators
-from acme_obs_wrappers import testing
+from acme_obs_wrappers import gymnasium_adapter, testing
 from helpers import assert_same
 from scenes import MODES, SIZE, WIRES, act, pendulum, psnr, shapes
 from simulators import needs_rendering, suite_task
@@ -228,6 +228,15 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         self.assertIsNone(model())
         self.assertIs(env.physics.contexts.gl, gl())
         env.physics.free()  # As all but old releases of composer do at `close`.
+        env.close()
+        self.assertIsNone(gl())
+
+    def test_the_adapter_keeps_opengl_only_until_close(self):
+        options = {'render_mode': 'rgb_array', 'render_kwargs': SIZE}
+        env = gymnasium_adapter.GymnasiumAdapter(shapes(), **options)
+        env.reset(), env.render()
+        gl = weakref.ref(env.environment.physics.contexts.gl)
+        env.environment.physics.free()
         env.close()
         self.assertIsNone(gl())
 
