@@ -6,7 +6,7 @@ import functools
 import numbers
 import warnings
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dm_env
@@ -18,8 +18,11 @@ from acme_obs_wrappers import _atari_screens
 from acme_obs_wrappers._arrays import bounds, checks
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import copier, unchanged
+from acme_obs_wrappers._atari_emulator import Emulator, Frame
 from acme_obs_wrappers._dm_control import chains
 from acme_obs_wrappers.frame_stacking import FrameStacker
+from acme_obs_wrappers.gym_wrapper import GymAtariAdapter, gym_layers
+from acme_obs_wrappers.noop_starts import NoopStartsWrapper
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
@@ -35,6 +38,8 @@ class AtariWrapper(StepWrapper):
         pooled   a = f0       b = max(f3, f4)   c = max(f7, f8)
         stack    [0 0 0 a]    [0 0 a b]         [0 a b c]
     """
+
+    __emulator: Emulator | None = None  # Plays this episode, in place of `step`.
 
     def __init__(
         self,
@@ -134,6 +139,7 @@ class AtariWrapper(StepWrapper):
         self.__stacker.reset()
         self.__frames, nest = 0, self.inner_specs['observation']
         self.__screen, self.__lives, rest = _read(nest, timestep.observation)
+        self.__emulator = _direct_emulator(self) if timestep.first() else None
         return timestep._replace(observation=nest.unflatten([self.__screen, *rest]))
 
     def take_step(
@@ -141,32 +147,53 @@ class AtariWrapper(StepWrapper):
     ) -> dm_env.TimeStep:
         """Plays the frames of one step, and pools the last of them."""
         arguments, inner = self._arguments, self.inner_specs
-        nest = inner['observation']
-        (reward_leaf,) = inner['reward'].leaves
-        (discount_leaf,) = inner['discount'].leaves
+        emulator = self.__emulator
+        if emulator and (action is None or self._reset_next_step):
+            emulator = None  # The adapter must refuse this, or start an episode.
         screens: deque[Array] = deque(maxlen=arguments['pooled_frames'])
         rewards, discount, frames, lives = [], 1.0, self.__frames, self.__lives
         for _ in range(arguments['action_repeats']):
-            timestep, lives_before = step(action), lives
-            screen, lives, rest = _read(nest, timestep.observation)
-            screens.append(screen)
-            rewards.append(_number(reward_leaf, timestep.reward))
-            discount *= _number(discount_leaf, timestep.discount)
-            frames += 1
-            if (step_type := timestep.step_type) is StepType.LAST:
+            frame = emulator.play(*action) if emulator else _frame(inner, step(action))
+            screens.append(frame.screen)
+            rewards.append(frame.reward)
+            discount *= frame.discount
+            frames, lost_life, lives = frames + 1, frame.lives < lives, frame.lives
+            if is_last := frame.is_last:
                 break
-            if lives < lives_before and arguments['zero_discount_on_life_loss']:
+            if lost_life and arguments['zero_discount_on_life_loss']:
                 discount = 0.0
-            if frames == arguments['max_episode_len']:
-                step_type = StepType.LAST
+            if is_last := frames == arguments['max_episode_len']:
                 break
         reward = sum(rewards)  # As Acme adds. From Python 3.12, `+=` rounds otherwise.
         if limit := arguments['max_abs_reward']:
             reward = min(max(reward, -limit), limit)
-        self.__screen = functools.reduce(np.maximum, screens)
+        pool = emulator.pool if emulator else _pool
+        self.__screen = pool(screens)
         self.__frames, self.__lives = frames, lives
-        pooled = nest.unflatten([self.__screen, *rest])
+        pooled = inner['observation'].unflatten([self.__screen, *frame.rest])
+        step_type = StepType.LAST if is_last else StepType.MID
         return TimeStep(step_type, np.float64(reward), np.float64(discount), pooled)
+
+
+def _direct_emulator(wrapper: AtariWrapper) -> Emulator | None:
+    """The emulator, unless a subclass or a wrapper on the way could change a step."""
+    inner = wrapper.environment
+    if type(inner) is NoopStartsWrapper:
+        inner = inner.environment
+    if type(wrapper) is not AtariWrapper or type(inner) is not GymAtariAdapter:
+        return None
+    return Emulator.under(gym_layers(inner.environment), inner._note_step)
+
+
+def _frame(inner: Mapping[str, Nest], timestep: dm_env.TimeStep) -> Frame:
+    screen, lives, rest = _read(inner['observation'], timestep.observation)
+    reward = _number(inner['reward'].leaves[0], timestep.reward)
+    discount = _number(inner['discount'].leaves[0], timestep.discount)
+    return Frame(screen, lives, rest, reward, discount, timestep.last())
+
+
+def _pool(screens: Sequence[Array]) -> Array:
+    return functools.reduce(np.maximum, screens)
 
 
 def _read(nest: Nest, observation: Any) -> tuple[Array, float, list[Any]]:

@@ -72,13 +72,17 @@ class GymWrapper(base.EnvironmentWrapper):
         else:
             observation, reward, terminated, truncated, info = result
             done = terminated or truncated
-        self.__info, self._reset_next_step = info, bool(done)
+        self._note_step(info, bool(done))
         return TimeStep(
             StepType.LAST if done else StepType.MID,
             convert.reward(reward),
             0.0 if terminated else 1.0,
             convert.observation(observation),
         )
+
+    def _note_step(self, info: Any, is_last: bool) -> None:
+        """Also hears of the frames that `AtariWrapper` plays on the emulator itself."""
+        self.__info, self._reset_next_step = info, is_last
 
     def get_info(self) -> dict[str, Any] | None:
         """Returns the info of the latest step or reset, or None if there was none."""
@@ -97,7 +101,7 @@ class GymWrapper(base.EnvironmentWrapper):
     discount_spec = dm_env.Environment.discount_spec
 
     def __getstate__(self) -> dict[str, Any]:
-        for layer in _layers(self._environment):
+        for layer in gym_layers(self._environment):
             if is_gyms(layer, '.utils', 'EzPickle'):
                 raise TypeError(
                     f'Cannot copy or pickle {type(layer).__name__}: as an EzPickle it '
@@ -118,7 +122,7 @@ class GymAtariAdapter(GymWrapper):
     def __init__(self, environment: Any, *, seed: int | None = None) -> None:
         """Takes the same arguments as `GymWrapper`, with an environment of ale-py's."""
         super().__init__(environment, seed=seed)
-        self.__game = _layers(environment)[-1]
+        self.__game = gym_layers(environment)[-1]
         if not hasattr(self.__game, 'ale'):
             raise TypeError(f'environment must be an Atari game, got {environment!r}')
 
@@ -202,7 +206,7 @@ def _check_environment(value: Any) -> None:
         raise TypeError(f'environment must be a Gym environment, got {value!r}')
 
 
-def _layers(environment: Any) -> list[Any]:
+def gym_layers(environment: Any) -> list[Any]:
     """Gym's wrappers from the outside in, and then the environment itself."""
     layers = [environment]
     while is_gyms(layers[-1], '', 'Wrapper'):
@@ -213,7 +217,7 @@ def _layers(environment: Any) -> list[Any]:
 def _reset(environment: Any, seed: int | None) -> Any:
     if seed is None:
         return environment.reset()
-    core = _layers(environment)[-1]
+    core = gym_layers(environment)[-1]
     # Gym's wrappers take any keyword, so only the core shows which API this is.
     if hasattr(core, 'seed') and 'seed' not in inspect.signature(core.reset).parameters:
         environment.seed(seed)

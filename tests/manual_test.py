@@ -37,7 +37,7 @@ class ManualTest(absltest.TestCase):
                     shown = text.split(f'`{name}(')[1].split(')`')[0]
                     wanted = inspect.signature(getattr(module, name)).parameters
                     self.assertEqual(
-                        re.findall(r'(?:^|, )\**(\w+)', shown), list(wanted)
+                        re.findall(r'(?:^|, )\**([a-z_]\w*)', shown), list(wanted)
                     )
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -9,11 +10,12 @@ import pytest
 from absl.testing import absltest, parameterized
 
 import acme_files
+import acme_obs_wrappers as aow
 import gym_fakes
 import helpers
-from acme_obs_wrappers import testing
+from acme_obs_wrappers import _atari_emulator, testing
 
-pytest.importorskip('ale_py', reason='pip install ale-py')
+ale_py = pytest.importorskip('ale_py', reason='pip install ale-py')
 
 
 def breakout(**options):
@@ -44,6 +46,97 @@ class AtariTest(parameterized.TestCase):
     def test_warns_of_a_game_that_skips_frames_itself(self):
         with self.assertWarnsRegex(UserWarning, 'ALE/Pong-v5 has frameskip=4'):
             gym_fakes.atari(gymnasium.make('ALE/Pong-v5'))
+
+
+def with_noops(game, seed=0, **options):
+    env = aow.GymAtariAdapter(game, seed=seed)
+    return aow.AtariWrapper(aow.NoopStartsWrapper(env, seed=0), **options)
+
+
+class Watching(aow.AtariWrapper):
+    def take_step(self, step, action):
+        return super().take_step(lambda x: step(x), action)
+
+
+def patched(game):
+    game.step = game.step
+    return game
+
+
+class DirectEmulatorTest(parameterized.TestCase):
+    """Frames played on the emulator itself, beside the same frames through Gym."""
+
+    @parameterized.parameters(
+        # These limits end an episode at each of a step's five frames.
+        ('Enduro', gym_fakes.atari, {}, range(200, 205)),
+        ('Breakout', with_noops, {'pooled_frames': 1}, [70]),
+    )
+    def test_gives_the_same_values_and_info(self, name, chain, options, limits):
+        game, other = (gymnasium.make(f'{name}NoFrameskip-v0') for _ in range(2))
+        options = {'action_repeats': 5, 'expose_lives_observation': True, **options}
+        for limit in limits:
+            env, twin = (
+                chain(x, max_episode_len=limit, seed=seed, **options)
+                for seed in [0 if limit == limits[0] else None]
+                for x in (game, gymnasium.Wrapper(other))
+            )
+            ends = 0
+            for action in np.random.default_rng(0).integers(4, size=45):
+                timestep = env.step(action)
+                helpers.assert_same(timestep, twin.step(action))
+                helpers.assert_same(env.raw_observation, twin.raw_observation)
+                self.assertEqual(env.get_info(), twin.get_info())
+                ends += timestep.last()
+            self.assertGreater(ends, 0)
+
+    def test_colours_that_appear_late_are_right(self):
+        game = gymnasium.make('EnduroNoFrameskip-v4').unwrapped
+        game.reset(seed=0)
+        emulator, counts = _atari_emulator.Emulator(game, mock.Mock()), set()
+        for _ in range(300):
+            screen = emulator.play(1).screen
+            self.assertTrue((emulator.pool([screen]) == game.ale.getScreenRGB()).all())
+            counts.add(np.count_nonzero(np.bincount(game.ale.getScreen().ravel())))
+        self.assertGreater(max(counts), min(counts))
+
+    def test_only_where_nothing_on_the_way_could_change_a_step(self):
+        game, adapter = breakout(), aow.GymAtariAdapter
+        step = ale_py.env.AtariEnv.step
+        for make, frames_through_gym in [
+            (lambda: aow.AtariWrapper(adapter(game)), 0),
+            (lambda: with_noops(game, seed=None), 0),
+            (lambda: Watching(adapter(game)), 4),
+            (lambda: aow.AtariWrapper(type('Own', (adapter,), {})(game)), 4),
+            (lambda: aow.AtariWrapper(aow.StepWrapper(adapter(game))), 4),
+            (lambda: aow.AtariWrapper(adapter(gymnasium.Wrapper(game))), 4),
+            (lambda: aow.AtariWrapper(adapter(patched(game))), 4),
+        ]:
+            env = make()
+            env.reset()
+            with mock.patch.object(
+                ale_py.env.AtariEnv, 'step', autospec=True, side_effect=step
+            ) as spy:
+                env.step(1)
+            self.assertEqual(spy.call_count, frames_through_gym, env)
+
+    def test_a_game_that_skips_frames_itself_keeps_doing_so(self):
+        options = {'action_repeats': 1, 'pooled_frames': 1}
+        env = gym_fakes.atari(breakout(frameskip=3), **options)
+        env.reset(), env.step(0)
+        self.assertEqual(env.get_info()['episode_frame_number'], 3)
+
+    def test_the_adapter_is_shared_rightly(self):
+        adapter = aow.GymAtariAdapter(breakout(max_num_frames_per_episode=6))
+        env = aow.AtariWrapper(adapter)
+        adapter.reset()
+        env.step(1)  # It began without the wrapper, and still lasts four frames.
+        self.assertEqual(env.get_info()['episode_frame_number'], 4)
+        env.reset(), env.step(0)
+        self.assertRaisesRegex(ValueError, 'action', env.step, None)
+        self.assertTrue([adapter.step([0]) for _ in range(2)][-1].last())
+        self.assertTrue(env.step(0).first())
+        self.assertTrue([env.step(0) for _ in range(2)][-1].last())
+        self.assertTrue(adapter.step([0]).first())
 
 
 class RecipesTest(parameterized.TestCase):
