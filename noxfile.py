@@ -126,7 +126,7 @@ def qualities(session: nox.Session) -> None:
 
 @nox.session
 def egl(session: nox.Session) -> None:
-    """Tests for identical bits under EGL. Needs libegl1 and a driver."""
+    """Tests for identical images under EGL. Needs libegl1 and a driver."""
     session.install(*CONTROL, '-e', '.[control,test]', *FOR_INTEGRATION)
     files = 'tests/integration/pixels_test.py', 'tests/slow/stock_pixels_test.py'
     tests = [f'{name}::BitsTest' for name in files]

@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import pathlib
 import pickle
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -357,8 +356,8 @@ class VideoTest(parameterized.TestCase):
             play()
         """
         folder = pathlib.Path(self.enter_context(tempfile.TemporaryDirectory()))
-        command = [sys.executable, '-c', code, folder]
-        subprocess.run(command, cwd=helpers.ROOT / 'tests', check=True, timeout=120)
+        result = simulators.run_python('-c', code, folder, cwd=helpers.ROOT / 'tests')
+        self.assertEqual(result.returncode, 0, result.stderr)
         frames, _ = helpers.decode(*folder.iterdir())
         fakes = [helpers.Simulated(helpers.FLOAT, seed=x) for x in range(1, 13)]
         wanted = [fake.physics.render(16, 32, 0) for fake in fakes]

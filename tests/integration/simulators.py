@@ -136,11 +136,12 @@ def counting_renders():
         yield calls
 
 
-def run_python(*arguments, renderer=os.environ['MUJOCO_GL']):
+def run_python(*arguments, renderer=os.environ['MUJOCO_GL'], cwd=None):
     """Runs a new process with no display, as dm_control picks its renderer once."""
     return subprocess.run(
         [sys.executable, *arguments],
         env={**os.environ, 'MUJOCO_GL': renderer, 'DISPLAY': ''},
+        cwd=cwd,
         capture_output=True,
         text=True,
         check=False,
