@@ -160,9 +160,10 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
         env = aow.RemoveVisionWrapper(
             Caching(Composer(CAMERA, 'x')), stop_rendering=True
         )
-        self.assertEqual(
-            [list(x.observation) for x in catalog.play(env, 2)], [['x']] * 2
-        )
+        with warnings.catch_warnings():
+            warnings.simplefilter('error')
+            played = catalog.play(env, 2)
+        self.assertEqual([list(x.observation) for x in played], [['x']] * 2)
         self.assertFalse(env.task.observables[CAMERA].enabled)
 
     @parameterized.named_parameters(

@@ -90,7 +90,8 @@ def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
         spec, inner_spec = link.observation_spec(), inside.observation_spec()
         if spec is link.observation_spec() and spec is not inner_spec:
             yield f'{name} keeps the spec that it was built with'
-        added = _addresses(spec) - _addresses(inner_spec)
+        # A wrapper that goes on listing a stopped camera has not added it.
+        added = _addresses(spec) - _addresses(inner_spec) - addresses
         if isinstance(link, chains.OurWrapper):
             nest = link._engine_runner.pipeline(link).inner['observation']
             if any(named <= addresses for named in nest._named):
