@@ -151,9 +151,9 @@ def oldest(session: nox.Session) -> None:
         'tests/integration/atari_test.py',
         'tests/integration/gymnasium_test.py',
         'tests/integration/pixels_test.py',
-        'tests/integration/private_names_test.py',
+        'tests/slow/private_names_test.py',
         'tests/slow/stock_pixels_test.py',
-        'tests/integration/pytorch_test.py',
+        'tests/slow/pytorch_recipes_test.py',
     ]
     # The last three test features of composer's that came later.
     left_out = 'every_suite_domain or fixed_initial_state or never_recompiled'

@@ -1,6 +1,7 @@
 """Wrappers as a user would write them, on public names alone.
 
-The smoothing, the normalisation and the fall are those of the manual.
+The smoothing, the normalisation and the fall are those of the manual. The examples that
+are not step wrappers run the contract in tests/slow.
 """
 
 import copy
@@ -16,8 +17,6 @@ from acme_obs_wrappers import testing, transforms
 from helpers import FLOAT, Scripted, assert_same, lists, observe
 
 MANUAL = helpers.run_page(helpers.ROOT / 'docs' / 'extending.md')
-SmoothingWrapperTest = MANUAL['SmoothingWrapperTest']
-NormalizeWrapperTest = MANUAL['NormalizeWrapperTest']
 FallWrapperTest = MANUAL['FallWrapperTest']
 
 
@@ -146,10 +145,6 @@ class StepCountWrapper(aow.StepWrapper):
 StickyTest = helpers.contract_case(lambda env: StickyActionsWrapper(env, 0.5, seed=1))
 BonusTest = helpers.contract_case(lambda env: BonusWrapper(env, 10))
 StepCountTest = helpers.contract_case(StepCountWrapper)
-NoiseTest = helpers.contract_case(lambda env: NoiseWrapper(env, 0.1, seed=3))
-DelayTest = helpers.contract_case(lambda env: ActionDelayWrapper(env, 2))
-RewardScaleTest = helpers.contract_case(lambda env: RewardScaleWrapper(env, -0.5))
-PreviousActionTest = helpers.contract_case(PreviousActionWrapper)
 
 
 class ValuesTest(absltest.TestCase):

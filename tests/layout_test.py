@@ -1,6 +1,7 @@
 """Holds the package to its layout: who may import whom, and what is public."""
 
 import ast
+import functools
 import importlib
 import inspect
 import pathlib
@@ -36,6 +37,7 @@ HELPERS = [x for x in TOP if x.startswith('_')]
 PUBLIC_BASES = [x for x in LAYERS if x in MODULES and not x.startswith('_')]
 
 
+@functools.cache
 def imports(module):
     """The first part of each name that a module imports from this package."""
     found = set()

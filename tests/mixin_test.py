@@ -610,10 +610,6 @@ BUGS = [(x, case, name) for case, bugs in CAUGHT_BY.items() for x, name in bugs.
 
 
 class MixinTest(parameterized.TestCase):
-    @parameterized.named_parameters((x.__name__, x) for x in (Sound, Acting))
-    def test_passes(self, wrapper):
-        self.assertEqual(helpers.failures(helpers.contract_case(wrapper)), {})
-
     @parameterized.named_parameters((bug[0].__name__, *bug) for bug in BUGS)
     def test_catches(self, wrapper, case, name):
         report = rf'(?s)^Broken promise \d, "[^"]+": .*({name}).*\nRemedy: \w'

@@ -39,15 +39,19 @@ def _check_chain(draw, links, spec):
         helpers.assert_same(env.last_action, bottom.last_action)
 
 
+def check_each_wrapper_alone(examples):
+    @hypothesis.settings(SETTINGS, max_examples=examples)
+    @hypothesis.given(data=st.data(), spec=NESTS)
+    def check(link, data, spec):
+        _check_chain(data.draw, [link], spec)
+
+    for link in LINKS:
+        check(link)
+
+
 class PropertiesTest(absltest.TestCase):
     def test_each_wrapper_alone(self):
-        @hypothesis.settings(SETTINGS, max_examples=25)
-        @hypothesis.given(data=st.data(), spec=NESTS)
-        def check(link, data, spec):
-            _check_chain(data.draw, [link], spec)
-
-        for link in LINKS:
-            check(link)
+        check_each_wrapper_alone(examples=4)  # tests/slow draws more.
 
     @hypothesis.settings(SETTINGS, max_examples=100)
     @hypothesis.given(

@@ -36,7 +36,7 @@ class LeafLayout:
         return spec is self._spec or (
             type(spec) is kind
             and (spec.shape, spec.dtype, spec.name) == self._head
-            and (kind is specs.Array or _details(spec) == _details(self._spec))
+            and (kind is specs.Array or details(spec) == details(self._spec))
         )
 
     def flatten(self, value: Any) -> Sequence[Any]:
@@ -51,11 +51,12 @@ class LeafLayout:
         return functions.get(self.leaves[0], unchanged)
 
 
-def _details(spec: specs.Array) -> list[Any]:
-    details = [getattr(spec, 'string_type', None)]
+def details(spec: specs.Array) -> list[Any]:
+    """A spec's string type and bounds, in a form that is quick to compare."""
+    found = [getattr(spec, 'string_type', None)]
     for bound in bounds.of(spec) or ():
-        details += bound.shape, bound.tobytes()
-    return details
+        found += bound.shape, bound.tobytes()
+    return found
 
 
 class ContainerLayout:

@@ -24,6 +24,8 @@ def watch(parts: _inspect.Parts) -> Watched:
 class Spy(fakes.FakeEnvironment):
     """A fake that records what is done to it, and can be made to misbehave."""
 
+    _remembers_values = True  # Making them was a third of the mixin's time.
+
     def __init__(self, *specs: Any, **arguments: Any) -> None:
         super().__init__(*specs, episode_length=EPISODE_LENGTH, **arguments)
         self.calls: list[str] = []
@@ -80,7 +82,7 @@ class Rig:
     def action(self) -> Any:
         """A valid action, unlike the last."""
         self.tick += 1
-        return _values.action(self.wrapper.action_spec(), self.tick)
+        return _values.action(self.wrapper.action_spec(), self.tick, remember=True)
 
     def _note(self, timestep: dm_env.TimeStep, taken: int) -> dm_env.TimeStep:
         self.record.append(_inspect.snapshot(_inspect.parts(timestep)))

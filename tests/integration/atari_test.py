@@ -1,7 +1,6 @@
-"""The Atari wrappers on real games, and the manual's Gym and Atari recipes."""
+"""The Atari wrappers on real games."""
 
 import copy
-import functools
 from unittest import mock
 
 import gymnasium
@@ -9,22 +8,16 @@ import numpy as np
 import pytest
 from absl.testing import absltest, parameterized
 
-import acme_files
 import acme_obs_wrappers as aow
 import gym_fakes
 import helpers
-from acme_obs_wrappers import _atari_emulator, testing
+from acme_obs_wrappers import _atari_emulator
 
 ale_py = pytest.importorskip('ale_py', reason='pip install ale-py')
 
 
 def breakout(**options):
     return gymnasium.make('BreakoutNoFrameskip-v0', **options)
-
-
-@functools.cache
-def recipes():
-    return helpers.run_page(helpers.ROOT / 'docs' / 'gym-and-atari.md')
 
 
 class AtariTest(parameterized.TestCase):
@@ -68,7 +61,7 @@ class DirectEmulatorTest(parameterized.TestCase):
 
     @parameterized.parameters(
         # These limits end an episode at each of a step's five frames.
-        ('Enduro', gym_fakes.atari, {}, range(200, 205)),
+        ('Enduro', gym_fakes.atari, {}, range(60, 65)),
         ('Breakout', with_noops, {'pooled_frames': 1}, [70]),
     )
     def test_gives_the_same_values_and_info(self, name, chain, options, limits):
@@ -81,7 +74,7 @@ class DirectEmulatorTest(parameterized.TestCase):
                 for x in (game, gymnasium.Wrapper(other))
             )
             ends = 0
-            for action in np.random.default_rng(0).integers(4, size=45):
+            for action in np.random.default_rng(0).integers(4, size=20):
                 timestep = env.step(action)
                 helpers.assert_same(timestep, twin.step(action))
                 helpers.assert_same(env.raw_observation, twin.raw_observation)
@@ -137,33 +130,6 @@ class DirectEmulatorTest(parameterized.TestCase):
         self.assertTrue(env.step(0).first())
         self.assertTrue([env.step(0) for _ in range(2)][-1].last())
         self.assertTrue(adapter.step([0]).first())
-
-
-class RecipesTest(parameterized.TestCase):
-    def test_continuous(self):
-        env = recipes()['make_continuous']('Pendulum-v1', seed=0)
-        twin = gymnasium.make('Pendulum-v1')
-        helpers.assert_same(env.reset().observation, twin.reset(seed=0)[0])
-        timestep, wanted = env.step(np.float32([0.5])), twin.step(np.float32([1]))
-        helpers.assert_same(timestep.observation, wanted[0])
-        helpers.assert_same(timestep.reward, np.float32(wanted[1]))
-        testing.check_environment(env, num_episodes=1)
-
-    @parameterized.parameters(
-        ('dqn', (84, 84, 4), np.float32),
-        ('r2d2', (84, 84, 3), np.float32),
-        ('muzero', (84, 84, 3, 1), np.uint8),
-    )
-    def test_atari(self, agent, shape, dtype):
-        env = recipes()[f'make_for_{agent}']('Breakout', seed=0)
-        options = {**gym_fakes.OPTIONS[agent]}
-        options.pop('flatten_frame_stack', None)
-        twin = acme_files.atari(breakout(full_action_space=True), 0, **options)
-        for action in np.random.default_rng(0).integers(18, size=60, dtype=np.int32):
-            got, wanted = env.step(action), twin.step(action)
-            pixels = got.observation.observation if agent == 'r2d2' else got.observation
-            helpers.assert_same(pixels, wanted.observation.astype(dtype).reshape(shape))
-            self.assertEqual(got[:3], wanted[:3])
 
 
 if __name__ == '__main__':

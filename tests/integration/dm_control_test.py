@@ -1,6 +1,7 @@
 """The core chain on real dm_control tasks, against an unwrapped twin."""
 
 import copy
+import functools
 import pickle
 import warnings
 
@@ -27,13 +28,16 @@ from simulators import (
 
 # isort: split
 from dm_control.composer.observation import observable
+from dm_control.rl import control
 from dm_control.suite import cartpole
 from dm_control.suite.wrappers import action_scale, pixels
 
 
 def with_pixels():
     size = {'height': 24, 'width': 32, 'camera_id': 0}
-    return pixels.Wrapper(suite_task(), pixels_only=False, render_kwargs=size)
+    env = suite_task()
+    env.physics.model.vis.quality.shadowsize = 256  # The usual one is slow to draw.
+    return pixels.Wrapper(env, pixels_only=False, render_kwargs=size)
 
 
 class SuiteTest(parameterized.TestCase):
@@ -89,9 +93,15 @@ class Noisy(cartpole.Balance):
         }
 
 
+@functools.cache
+def cartpole_physics():
+    return suite_task('cartpole', 'balance').physics
+
+
 def noisy():
-    env = suite_task('cartpole', 'balance', steps=2)
-    env._task = Noisy(swing_up=True, sparse=False, random=7)
+    task = Noisy(swing_up=True, sparse=False, random=7)
+    env = control.Environment(cartpole_physics().copy(), task)
+    env._step_limit = 2
     return env
 
 

@@ -52,7 +52,7 @@ class Unshadowed(engine.Physics):
 
 @needs_rendering
 class BitsTest(parameterized.TestCase):
-    @parameterized.product(make=[pendulum, shapes], seed=[2, 3])
+    @parameterized.product(make=[pendulum, shapes], seed=[2])
     def test_whoever_draws_and_whenever(self, make, seed):
         scenes.assert_any_interleaving_is_right(make, seed, 16)
 

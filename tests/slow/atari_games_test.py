@@ -1,6 +1,7 @@
-"""AtariWrapper beside Acme's on five games with every option, and in a long run."""
+"""AtariWrapper beside Acme's on five games, in a long run, and in the recipes."""
 
 import collections
+import functools
 import gc
 import sys
 
@@ -10,7 +11,10 @@ import psutil
 import pytest
 from absl.testing import absltest, parameterized
 
+import acme_files
 import gym_fakes
+import helpers
+from acme_obs_wrappers import testing
 
 pytest.importorskip('ale_py', reason='pip install ale-py')
 
@@ -61,6 +65,39 @@ class GamesTest(parameterized.TestCase):
             resident.append(psutil.Process().memory_info().rss)
         self.assertLess(max(blocks) - blocks[0], 500)
         self.assertLess(max(resident) - resident[0], 2**21)
+
+
+@functools.cache
+def recipes():
+    return helpers.run_page(helpers.ROOT / 'docs' / 'gym-and-atari.md')
+
+
+class RecipesTest(parameterized.TestCase):
+    def test_continuous(self):
+        env = recipes()['make_continuous']('Pendulum-v1', seed=0)
+        twin = gymnasium.make('Pendulum-v1')
+        helpers.assert_same(env.reset().observation, twin.reset(seed=0)[0])
+        timestep, wanted = env.step(np.float32([0.5])), twin.step(np.float32([1]))
+        helpers.assert_same(timestep.observation, wanted[0])
+        helpers.assert_same(timestep.reward, np.float32(wanted[1]))
+        testing.check_environment(env, num_episodes=1)
+
+    @parameterized.parameters(
+        ('dqn', (84, 84, 4), np.float32),
+        ('r2d2', (84, 84, 3), np.float32),
+        ('muzero', (84, 84, 3, 1), np.uint8),
+    )
+    def test_atari(self, agent, shape, dtype):
+        env = recipes()[f'make_for_{agent}']('Breakout', seed=0)
+        options = {**gym_fakes.OPTIONS[agent]}
+        options.pop('flatten_frame_stack', None)
+        game = gymnasium.make('BreakoutNoFrameskip-v0', full_action_space=True)
+        twin = acme_files.atari(game, 0, **options)
+        for action in np.random.default_rng(0).integers(18, size=60, dtype=np.int32):
+            got, wanted = env.step(action), twin.step(action)
+            pixels = got.observation.observation if agent == 'r2d2' else got.observation
+            helpers.assert_same(pixels, wanted.observation.astype(dtype).reshape(shape))
+            self.assertEqual(got[:3], wanted[:3])
 
 
 if __name__ == '__main__':

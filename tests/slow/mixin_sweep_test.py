@@ -1,8 +1,9 @@
-"""The whole contract, on the set-ups and sound wrappers that the quick tests skip."""
+"""The whole contract, on the set-ups and examples that the quick tests skip."""
 
 from absl.testing import parameterized
 
 import catalog
+import extending_test as examples
 import helpers
 import mixin_test
 
@@ -15,3 +16,14 @@ class MixinSweepTest(parameterized.TestCase):
     @parameterized.parameters(sorted(set(catalog.WRAPPERS) - set(catalog.MAIN)))
     def test_a_set_up_passes(self, name):
         self.assertEqual(helpers.failures(catalog.contract_case(name)), {})
+
+    @parameterized.parameters(
+        examples.MANUAL['SmoothingWrapperTest'],
+        examples.MANUAL['NormalizeWrapperTest'],
+        helpers.contract_case(lambda env: examples.NoiseWrapper(env, 0.1, seed=3)),
+        helpers.contract_case(lambda env: examples.ActionDelayWrapper(env, 2)),
+        helpers.contract_case(lambda env: examples.RewardScaleWrapper(env, -0.5)),
+        helpers.contract_case(examples.PreviousActionWrapper),
+    )
+    def test_an_example_passes(self, case):
+        self.assertEqual(helpers.failures(case), {})

@@ -39,6 +39,10 @@ class BitsTest(parameterized.TestCase):
         got = scenes.assert_renders_as_a_bare_twin(make, 2, **MODES)
         self.assertGreater(np.ptp(got['rgb']), 0)
 
+    @parameterized.parameters(scenes.pendulum, scenes.shapes)
+    def test_another_interleaving_on_small_scenes(self, make):
+        scenes.assert_any_interleaving_is_right(make, 3, 16)
+
     def test_lines_at_the_edge_of_a_small_buffer(self):
         view = {'height': 50, 'width': 70, **WIRES}
         scenes.assert_renders_as_a_bare_twin(

@@ -1,0 +1,19 @@
+"""More draws than the quick property tests have time for."""
+
+import hypothesis
+from absl.testing import absltest
+from hypothesis import stateful
+
+import episodes_test
+import properties_test
+
+
+class PropertiesSweepTest(absltest.TestCase):
+    def test_each_wrapper_alone(self):
+        properties_test.check_each_wrapper_alone(examples=25)
+
+    def test_chains_through_errors_threads_and_copies(self):
+        settings = hypothesis.settings(
+            episodes_test.ChainsTest.settings, max_examples=120
+        )
+        stateful.run_state_machine_as_test(episodes_test.Chains, settings=settings)
