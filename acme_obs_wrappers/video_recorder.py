@@ -86,7 +86,8 @@ class VideoRecorderWrapper(StepWrapper):
             frame_rate=_check_rate(frame_rate),
         )
         if key is None:
-            rendering.check_camera(environment, view)
+            advice = ' To record an image of the observation, name it with key.'
+            rendering.check_camera(environment, view, advice)
         else:
             _image_reader(self.inner_specs['observation'], key)
         os.makedirs(self._arguments['directory'], exist_ok=True)

@@ -148,6 +148,14 @@ StepCountTest = helpers.contract_case(StepCountWrapper)
 
 
 class ValuesTest(absltest.TestCase):
+    def test_a_fall_is_penalized_once_under_a_spec_that_holds_it(self):
+        bounded = specs.BoundedArray((), np.float32, 1, 1)
+        inner = testing.FakeEnvironment({'height': FLOAT}, reward_spec=bounded)
+        env = MANUAL['PenalizedFallWrapper'](inner, height=1e6, patience=2)
+        rewards = [env.step(np.zeros(2)).reward for _ in range(5)]
+        self.assertEqual(rewards, [None, 1, -9, None, 1])
+        testing.check_environment(env)
+
     def test_smoothing_starts_afresh_in_each_episode(self):
         env = MANUAL['SmoothingWrapper'](Scripted(FLOAT, [8, 0, 2], [4, 8]), 0.25)
         self.assertEqual(lists(env, 5), [8, 6, 5, 4, 5])

@@ -271,12 +271,13 @@ class StepWrapperTest(parameterized.TestCase):
         self.assertEqual((env.step(1).reward, env.actions[-1]), ('own', 2))
 
     @parameterized.parameters(
-        ({'begin_episode': lambda *_: None}, 'expected a timestep.*NoneType'),
+        ({'begin_episode': lambda *_: None}, r'\w\.begin_episode must return a time'),
         (
             {'begin_episode': lambda _, x: x._replace(step_type=MID)},
             'must return FIRST',
         ),
-        ({'take_step': lambda *_: None}, 'expected a timestep.*NoneType'),
+        ({'take_step': lambda *_: None}, r'\w\.take_step must return a timestep'),
+        ({'take_step': lambda *_: 3}, 'expected a timestep.*int'),
         ({'take_step': lambda *_: dm_env.restart(0)}, 'MID or LAST, got FIRST'),
         ({'take_step': lambda _, step, x: step(x) and step(x)}, 'after the episode'),
         (

@@ -290,7 +290,7 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
         ({'key': '*'}, ValueError, 'must name one image'),
         ({'key': 'eye'}, ValueError, r"'eye': expected one uint8 image.*\(4, 4, 9\)"),
         ({'key': 'depth'}, ValueError, "'depth': expected one uint8 image"),
-        ({}, TypeError, 'must have physics'),
+        ({}, TypeError, 'must have physics.*with key'),
     )
     def test_bad_arguments(self, arguments, error, message):
         spec = {'eye': specs.Array((4, 4, 9), 'u1'), 'depth': specs.Array((4, 4), 'f4')}

@@ -47,10 +47,12 @@ def image_spec(arguments: Mapping[str, Any], name: str) -> specs.Array:
     return specs.Array((*size, 3), np.uint8, name)
 
 
-def check_camera(environment: Any, view: Mapping[str, Any]) -> None:
+def check_camera(environment: Any, view: Mapping[str, Any], advice: str = '') -> None:
     """Refuses a view that an environment cannot render. It needs no OpenGL."""
     if not hasattr(getattr(environment, 'physics', None), 'render'):
-        raise TypeError(f'environment must have physics to render, got {environment!r}')
+        raise TypeError(
+            f'environment must have physics to render.{advice} Got {environment!r}'
+        )
     if not _is_mujoco(environment.physics):
         return
     model, camera_id = environment.physics.model, view['camera_id']

@@ -4,6 +4,7 @@ import collections
 import functools
 import gc
 import sys
+import tempfile
 
 import gymnasium
 import numpy as np
@@ -73,6 +74,16 @@ def recipes():
 
 
 class RecipesTest(parameterized.TestCase):
+    def test_watching(self):
+        folder = self.enter_context(tempfile.TemporaryDirectory())
+        with recipes()['make_for_watching']('Pong', folder, seed=0) as env:
+            env.reset()
+            first = env.raw_observation
+            env.step(0), env.step(0)
+        frames, rate = helpers.decode(env.latest_filename)
+        self.assertEqual((len(frames), rate), (9, 60))
+        self.assertLess(np.abs(frames[0].astype(int) - first).mean(), 4)
+
     def test_continuous(self):
         env = recipes()['make_continuous']('Pendulum-v1', seed=0)
         twin = gymnasium.make('Pendulum-v1')
