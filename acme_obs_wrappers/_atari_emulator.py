@@ -17,6 +17,11 @@ from acme_obs_wrappers._arrays.casting import Array
 NoteStep = Callable[[Any, bool], None]
 
 
+def is_patched(thing: Any) -> bool:
+    """Whether any of an object's methods has been replaced on that object."""
+    return any(callable(getattr(type(thing), name, None)) for name in vars(thing))
+
+
 class Frame(NamedTuple):
     """What one tick of a game gave."""
 
@@ -46,8 +51,9 @@ class Emulator:
         from_make = wrappers.OrderEnforcing, wrappers.PassiveEnvChecker
         is_direct = (
             all(type(layer) in from_make for layer in outer)
-            and not any('step' in vars(layer) for layer in layers)
+            and not any(map(is_patched, layers))
             and getattr(game.spec, 'kwargs', {}).get('frameskip') == 1
+            and getattr(game, '_frameskip', 1) == 1  # Some set it after `make`.
         )
         return cls(game, note_step) if is_direct else None
 
@@ -74,7 +80,7 @@ class Emulator:
         }
         self._note_step(info, is_last)
         screen, discount = self._read_screen(), 0.0 if is_over else 1.0
-        return Frame(screen, lives, [lives], reward, discount, is_last)
+        return Frame(screen, lives, [np.float64(lives)], reward, discount, is_last)
 
     def _read_screen(self) -> Array:
         indices = self._ale.getScreen()

@@ -12,6 +12,7 @@ from acme_obs_wrappers._arrays.casting import Array
 # Grey is truncated, so for some colours the last bit of the sum decides. Hence these
 # very weights, and a matrix product, which rounds as the installed BLAS does.
 _LUMINANCE = np.array([0.299, 0.587, 1 - (0.299 + 0.587)])
+_BILINEAR = 2  # Its name depends on Pillow's release, and its number does not.
 
 
 class Resizer:
@@ -64,7 +65,7 @@ class _Canvas:
         self._images: dict[int, Image.Image] = {}
 
     def resize(self, rows: int, height: int, width: int) -> Array:
-        image = self._image(rows).resize((width, height), Image.Resampling.BILINEAR)
+        image = self._image(rows).resize((width, height), _BILINEAR)
         return np.ndarray((height, width, *self._channels), np.uint8, image.tobytes())
 
     def _image(self, rows: int) -> Image.Image:
@@ -85,5 +86,5 @@ def _goes_across_first(canvas: _Canvas, height: int, width: int) -> bool:
     noise, rows = canvas.pixels, len(canvas.pixels)
     noise[...] = np.random.default_rng(0).integers(256, size=noise.shape)
     across = Image.fromarray(canvas.resize(rows, rows, width))
-    in_turn = across.resize((width, height), Image.Resampling.BILINEAR)
+    in_turn = across.resize((width, height), _BILINEAR)
     return in_turn.tobytes() == canvas.resize(rows, height, width).tobytes()

@@ -18,7 +18,7 @@ from acme_obs_wrappers import _atari_screens
 from acme_obs_wrappers._arrays import bounds, checks
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import copier, unchanged
-from acme_obs_wrappers._atari_emulator import Emulator, Frame
+from acme_obs_wrappers._atari_emulator import Emulator, Frame, is_patched
 from acme_obs_wrappers._dm_control import chains
 from acme_obs_wrappers.frame_stacking import FrameStacker
 from acme_obs_wrappers.gym_wrapper import GymAtariAdapter, gym_layers
@@ -177,12 +177,14 @@ class AtariWrapper(StepWrapper):
 
 def _direct_emulator(wrapper: AtariWrapper) -> Emulator | None:
     """The emulator, unless a subclass or a wrapper on the way could change a step."""
-    inner = wrapper.environment
-    if type(inner) is NoopStartsWrapper:
-        inner = inner.environment
-    if type(wrapper) is not AtariWrapper or type(inner) is not GymAtariAdapter:
+    links: list[Any] = [wrapper, wrapper.environment]
+    if type(links[-1]) is NoopStartsWrapper:
+        links.append(links[-1].environment)
+    adapter = links[-1]
+    is_ours = type(wrapper) is AtariWrapper and type(adapter) is GymAtariAdapter
+    if not is_ours or any(map(is_patched, links)):
         return None
-    return Emulator.under(gym_layers(inner.environment), inner._note_step)
+    return Emulator.under(gym_layers(adapter.environment), adapter._note_step)
 
 
 def _frame(inner: Mapping[str, Nest], timestep: dm_env.TimeStep) -> Frame:

@@ -66,7 +66,7 @@ def _generators(environment: Any) -> Iterator[Any]:
             yield value
         elif not (issubclass(kind, _SHARED) or _is_model_element(value)):
             if kind is types.FunctionType:  # Not its globals.
-                value = value.__closure__, value.__defaults__
+                value = value.__closure__, value.__defaults__, value.__kwdefaults__
             fresh = {id(x): x for x in gc.get_referents(value) if id(x) not in seen}
             seen.update(fresh)
             waiting += fresh.values()

@@ -51,9 +51,9 @@ class Watching(aow.AtariWrapper):
         return super().take_step(lambda x: step(x), action)
 
 
-def patched(game):
-    game.step = game.step
-    return game
+def patched(thing, name='step'):
+    setattr(thing, name, getattr(thing, name))
+    return thing
 
 
 class DirectEmulatorTest(parameterized.TestCase):
@@ -76,7 +76,9 @@ class DirectEmulatorTest(parameterized.TestCase):
             ends = 0
             for action in np.random.default_rng(0).integers(4, size=20):
                 timestep = env.step(action)
-                helpers.assert_same(timestep, twin.step(action))
+                wanted = twin.step(action)
+                helpers.assert_same(timestep, wanted)
+                self.assertIsInstance(timestep.observation[1], np.float64)
                 helpers.assert_same(env.raw_observation, twin.raw_observation)
                 self.assertEqual(env.get_info(), twin.get_info())
                 ends += timestep.last()
@@ -102,7 +104,9 @@ class DirectEmulatorTest(parameterized.TestCase):
             (lambda: aow.AtariWrapper(type('Own', (adapter,), {})(game)), 4),
             (lambda: aow.AtariWrapper(aow.StepWrapper(adapter(game))), 4),
             (lambda: aow.AtariWrapper(adapter(gymnasium.Wrapper(game))), 4),
-            (lambda: aow.AtariWrapper(adapter(patched(game))), 4),
+            (lambda: aow.AtariWrapper(patched(adapter(game))), 4),
+            (lambda: patched(aow.AtariWrapper(adapter(game)), 'take_step'), 4),
+            (lambda: aow.AtariWrapper(adapter(patched(game.unwrapped, '_get_obs'))), 4),
         ]:
             env = make()
             env.reset()
@@ -114,9 +118,12 @@ class DirectEmulatorTest(parameterized.TestCase):
 
     def test_a_game_that_skips_frames_itself_keeps_doing_so(self):
         options = {'action_repeats': 1, 'pooled_frames': 1}
-        env = gym_fakes.atari(breakout(frameskip=3), **options)
-        env.reset(), env.step(0)
-        self.assertEqual(env.get_info()['episode_frame_number'], 3)
+        edited = breakout()
+        edited.unwrapped._frameskip = 3
+        for game in breakout(frameskip=3), edited:
+            env = gym_fakes.atari(game, **options)
+            env.reset(), env.step(0)
+            self.assertEqual(env.get_info()['episode_frame_number'], 3)
 
     def test_the_adapter_is_shared_rightly(self):
         adapter = aow.GymAtariAdapter(breakout(max_num_frames_per_episode=6))

@@ -88,6 +88,8 @@ class GymnasiumTest(parameterized.TestCase):
         ('RandomState', np.random.uniform),
         ('Generator', {'deep': [functools.partial(np.random.default_rng(0).normal)]}),
         ('Generator', (lambda x: lambda: x.normal())(np.random.default_rng(0))),
+        ('Random', lambda x=random.Random(0): x),  # noqa: B008
+        ('Random', lambda *, x=random.Random(0): x),  # noqa: B008
         ('Random', random.Random(0).random),
     )
     def test_warns_of_another_generator_wherever_it_is_held(self, name, held):
