@@ -76,7 +76,8 @@ def run_tests(session: nox.Session, *arguments: str) -> None:
         *CONTROL, '-e', '.[atari,control,test]', *FOR_INTEGRATION, *GYM, lab2d
     )
     parallel = ['-n', 'auto', '--maxprocesses=4', '--dist=worksteal']
-    session.run('pytest', '-q', *parallel, *arguments, *session.posargs)
+    one_thread = {'OPENBLAS_NUM_THREADS': '1'}  # Idle ones spin, and slow the others.
+    session.run('pytest', '-q', *parallel, *arguments, *session.posargs, env=one_thread)
 
 
 @nox.session
