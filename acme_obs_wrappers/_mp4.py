@@ -90,18 +90,22 @@ class Writer:
         self, directory: pathlib.Path, stem: str, shape: tuple[int, ...], rate: float
     ) -> None:
         self._av, self._file = encoder(), _File(_create(directory, stem))
+        # Players want yuv420p, which halves the colour planes and so needs even sides.
+        self._padding = (0, shape[0] % 2), (0, shape[1] % 2), (0, 0)
         try:
             self._container = self._av.open(self._file, 'w', 'mp4', options=_FORMAT)
-            exact = fractions.Fraction(rate).limit_denominator(1001)
-            self._stream = self._container.add_stream('libx264', exact, options=_CODEC)
+            self._stream = self._container.add_stream(
+                'libx264',
+                fractions.Fraction(rate).limit_denominator(1001),
+                options=_CODEC,
+                height=shape[0] + shape[0] % 2,
+                width=shape[1] + shape[1] % 2,
+                pix_fmt='yuv420p',
+                thread_count=1,  # An actor has other work for its cores.
+            )
         except BaseException:
             self._file.remove()
             raise
-        # Players want yuv420p, which halves the colour planes and so needs even sides.
-        self._padding = (0, shape[0] % 2), (0, shape[1] % 2), (0, 0)
-        self._stream.height, self._stream.width = (x + x % 2 for x in shape[:2])
-        self._stream.pix_fmt = 'yuv420p'
-        self._stream.thread_count = 1  # An actor has other work for its cores.
         self._parts = self._stream, self._container, self._file
         self._finalizer = weakref.finalize(self, _finish_if_possible, *self._parts)
 

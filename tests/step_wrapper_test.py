@@ -175,12 +175,12 @@ class StepWrapperTest(parameterized.TestCase):
             [{'x': 1}, {'a': np.zeros(2)}, {'a': np.ones(2)}],
         )
 
-    @parameterized.parameters((object(),), (range(2),))
-    def test_an_action_of_another_class_stays_itself(self, action):
-        env = aow.StepWrapper(Scripted(FLOAT, [0, 0]))
+    def test_an_action_of_another_class_stays_itself(self):
+        env, action = aow.StepWrapper(Scripted(FLOAT, [0, 0, 0])), object()
         env.reset()
-        env.step(action)
+        env.step(action), env.step(range(2))
         self.assertIs(env.actions[0], action)
+        self.assertEqual(env.actions[1], range(2))  # A container, and so a copy.
 
     def test_an_action_is_copied_without_its_constructor(self):
         class Move(dict):
