@@ -50,7 +50,11 @@ def build_wheel() -> str:
     folder = ROOT / '.venvs' / 'dist'
     shutil.rmtree(folder, ignore_errors=True)
     uv = pathlib.Path(sys.executable).with_name('uv')
-    subprocess.run([uv, 'build', '--quiet', '--out-dir', folder, ROOT], check=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        # From a copy, as building writes into the tree, where other commands may too.
+        ignore = shutil.ignore_patterns('.*', '*.egg-info', 'build', 'runs', 'videos')
+        source = shutil.copytree(ROOT, f'{scratch}/source', ignore=ignore)
+        subprocess.run([uv, 'build', '--quiet', '-o', folder, source], check=True)
     return str(next(folder.glob('*.whl')))
 
 
@@ -174,9 +178,10 @@ def train(session: nox.Session) -> None:
 
 def install_torch(session: nox.Session) -> None:
     """Installs Stable-Baselines3. PyTorch goes first, so that its version holds."""
-    session.install('torch==2.13.0')
+    session.install('--no-compile', 'torch==2.13.0')
     others = ['stable-baselines3', 'rich', 'tqdm']
-    session.install('--only-binary=mujoco', '-e', '.[control,test]', *others)
+    options = ['--no-compile', '--only-binary=mujoco']
+    session.install(*options, '-e', '.[control,test]', *others)
 
 
 @nox.session(python='3.11', venv_backend='venv')
@@ -203,7 +208,8 @@ def bench(session: nox.Session) -> None:
 @nox.session(python='3.11', venv_backend='venv')
 def probe(session: nox.Session) -> None:
     """Trains a small CNN to read the pose at each render quality. Needs OpenGL."""
-    session.install('--only-binary=mujoco', '-e', '.[control]', 'torch==2.13.0', 'tqdm')
+    options = ['--no-compile', '--only-binary=mujoco']
+    session.install(*options, '-e', '.[control]', 'torch==2.13.0', 'tqdm')
     session.run('python', 'benchmarks/probe.py', *session.posargs)
 
 
@@ -250,7 +256,7 @@ def install(session: nox.Session, source: str) -> None:
         script = shutil.copy(ROOT / 'scripts' / 'check_install.py', folder)
         for extra, packages in extras.items():
             name = f'acme_obs_wrappers[{extra}]' if extra else 'acme_obs_wrappers'
-            session.install('--only-binary=mujoco', f'{name} @ {url}')
+            session.install('--no-compile', '--only-binary=mujoco', f'{name} @ {url}')
             session.run('python', script, extra, env={'MUJOCO_GL': 'disable'})
             if packages:  # So that each extra is tried alone.
                 session.run('pip', 'uninstall', '--quiet', '--yes', *packages)
