@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import os
 import pathlib
@@ -27,6 +28,10 @@ FOR_INTEGRATION = ['matplotlib', 'psutil', 'pytest-xdist']
 # Gymnasium's MuJoCo tasks import imageio.
 GYM = ['gym==0.26.2', 'imageio', 'minigrid']
 UNIT_TESTS = ['-q', '--no-skips', '--ignore=tests/integration']
+# These take half the time. They run on the oldest and the newest versions alone.
+NO_SWEEPS = ['-k', 'not (ContractTest or PropertiesTest or ChainsTest)']
+# Random interleavings of renders, which `./run slow` plays by the dozen.
+INTERLEAVINGS = 'stock_pixels_test and (whoever_draws or another_interleaving)'
 
 # With the training stack, these cover every version that we support.
 MATRIX = {
@@ -47,14 +52,13 @@ os.environ['PATH'] = os.pathsep.join(
 @functools.cache
 def build_wheel() -> str:
     """Builds the wheel by way of the source distribution, once in a run."""
-    folder = ROOT / '.venvs' / 'dist'
-    shutil.rmtree(folder, ignore_errors=True)
+    folder = pathlib.Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
     uv = pathlib.Path(sys.executable).with_name('uv')
-    with tempfile.TemporaryDirectory() as scratch:
-        # From a copy, as building writes into the tree, where other commands may too.
-        ignore = shutil.ignore_patterns('.*', '*.egg-info', 'build', 'runs', 'videos')
-        source = shutil.copytree(ROOT, f'{scratch}/source', ignore=ignore)
-        subprocess.run([uv, 'build', '--quiet', '-o', folder, source], check=True)
+    # From a copy, as building writes into the tree, where other commands may too.
+    ignore = shutil.ignore_patterns('.*', '*.egg-info', 'build', 'runs', 'videos')
+    source = shutil.copytree(ROOT, folder / 'source', ignore=ignore)
+    subprocess.run([uv, 'build', '--quiet', '--out-dir', folder, source], check=True)
     return str(next(folder.glob('*.whl')))
 
 
@@ -135,9 +139,8 @@ def egl(session: nox.Session) -> None:
     session.install(*CONTROL, '-e', '.[control,test]', *FOR_INTEGRATION)
     files = 'tests/integration/pixels_test.py', 'tests/slow/stock_pixels_test.py'
     tests = [f'{name}::BitsTest' for name in files]
-    session.run(
-        'pytest', '-q', '-n', '2', '--no-skips', *tests, env={'MUJOCO_GL': 'egl'}
-    )
+    options = ['-q', '-n', '2', '--no-skips', '-k', f'not ({INTERLEAVINGS})']
+    session.run('pytest', *options, *tests, env={'MUJOCO_GL': 'egl'})
 
 
 @nox.session(python='3.9')
@@ -163,7 +166,7 @@ def oldest(session: nox.Session) -> None:
     # The last three test features of composer's that came later.
     left_out = 'every_suite_domain or fixed_initial_state or never_recompiled'
     options = ['-q', '-n', '2', '--no-skips']
-    options += ['-k', f'not ({left_out} or only_until_close)']
+    options += ['-k', f'not ({left_out} or only_until_close or ({INTERLEAVINGS}))']
     session.run('pytest', *options, *tests, *session.posargs)
 
 
@@ -193,9 +196,11 @@ def ppo(session: nox.Session) -> None:
 
 @nox.session(python='3.11', venv_backend='venv')
 def torch(session: nox.Session) -> None:
-    """Runs the tests that need PyTorch, with a brief run of PPO. Needs OpenGL."""
+    """Runs the tests that need PyTorch, and briefly PPO and the probe. Needs OpenGL."""
     install_torch(session)
     session.run('pytest', '-q', '--no-skips', 'tests/slow/torch', *session.posargs)
+    brief = '--task=walker-walk', '--episodes=1', '--epochs=1', '--seeds=1'
+    session.run('python', 'benchmarks/probe.py', *brief)
 
 
 @nox.session(python='3.11')
@@ -219,9 +224,8 @@ def matrix(session: nox.Session) -> None:
     install_wheel(session, 'pytest-xdist', *MATRIX[session.python])
     # dm-acme 0.4.0 brings Launchpad, and tries to start TensorFlow as it is imported.
     prefix = [LOOPBACK] if 'dm-acme==0.4.0' in MATRIX[session.python] else []
-    session.run(
-        *prefix, 'pytest', '-n', '2', *UNIT_TESTS, *session.posargs, external=True
-    )
+    tests = UNIT_TESTS if session.python in ('3.9', '3.13') else UNIT_TESTS + NO_SWEEPS
+    session.run(*prefix, 'pytest', '-n', '2', *tests, *session.posargs, external=True)
 
 
 @nox.session(python='3.9')
@@ -231,7 +235,7 @@ def acme(session: nox.Session) -> None:
     install_wheel(session, 'ale-py', '--constraint', TRAINING_STACK)
     # Warnings are off: TensorFlow 2.8 and its company give hundreds.
     pytest = [LOOPBACK, 'pytest', '--disable-warnings', *session.posargs]
-    session.run(*pytest, *UNIT_TESTS, external=True)
+    session.run(*pytest, *UNIT_TESTS, *NO_SWEEPS, external=True)
     session.run(
         *pytest, '-q', '--no-skips', 'tests/integration/training', external=True
     )
