@@ -55,9 +55,8 @@ class ActionRepeatWrapper(StepWrapper):
         totals = _totals.of(inner['reward'], inner['discount'])
         sums, products = totals.start()
         for _ in range(self._arguments['num_repeats']):
-            timestep = step(
-                duplicate(action)
-            )  # A task may edit an action of any class.
+            # A task may edit an action of any class.
+            timestep = step(duplicate(action))
             totals.add(sums, products, timestep)
             if timestep.last():
                 break

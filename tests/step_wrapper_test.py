@@ -194,16 +194,35 @@ class StepWrapperTest(parameterized.TestCase):
             self.assertEqual(repr(env.actions), repr([action]))
             self.assertIsNot(env.actions[0], action)
 
-    def test_a_hooks_own_reward_and_discount_fit_their_specs(self):
-        def take_step(self, step, action):
-            return dm_env.termination(action, step(0).observation)
+    @parameterized.parameters(
+        aow.StepWrapper,
+        aow.ActionRepeatWrapper,
+        aow.DelayedRewardWrapper,
+        aow.EpisodeStatisticsWrapper,
+        aow.ExtendedTimeStepWrapper,
+        aow.StepLimitWrapper,
+    )
+    def test_a_hooks_own_reward_and_discount_fit_their_specs(self, base):
+        class Paying(base):
+            def take_step(self, step, action):
+                timestep = super().take_step(step, 0)
+                return timestep._replace(reward=pay.pop(0), discount=0.0)
 
-        inner = aow.SinglePrecisionWrapper(Scripted(FLOAT, [0, 0], [0, 0]))
-        env = hooked(inner, take_step=take_step)
+        pay = [0.1, [1, 2]]
+        env = Paying(aow.SinglePrecisionWrapper(Scripted(FLOAT, [0, 0], [0, 0])))
         env.reset()
-        assert_same(env.step(0.1)[1:3], (np.float32(0.1), np.float32(0)))
+        assert_same(env.step(0)[1:3], (np.float32(0.1), np.float32(0)))
         env.reset()
-        self.assertRaisesRegex(ValueError, 'reward: expected shape', env.step, [1, 2])
+        self.assertRaisesRegex(ValueError, 'reward: expected shape', env.step, 0)
+
+    def test_they_fit_the_spec_that_the_wrapper_shows(self):
+        class Paying(aow.ActionRepeatWrapper):
+            def take_step(self, step, action):
+                return super().take_step(step, action)._replace(reward=np.float32(0.5))
+
+        env = Paying(Scripted(FLOAT, [0, 0], reward_spec=specs.Array((), int)))
+        env.reset()
+        assert_same(env.step(0).reward, np.float64(0.5))
 
     def test_begin_episode_may_make_up_for_a_first_that_was_missed(self):
         inner = Scripted(FLOAT, [1, 2, 3])
