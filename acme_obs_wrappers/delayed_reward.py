@@ -25,6 +25,9 @@ class DelayedRewardWrapper(StepWrapper):
 
         inner   1  2  3  4  5 (LAST)
         outer   0  3  0  7  5
+
+    Put it outside any step limit. It cannot see a LAST that is made further out, and
+    would never pay what it then holds.
     """
 
     def __init__(

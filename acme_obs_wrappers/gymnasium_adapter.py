@@ -99,7 +99,8 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         the seed too, and leave that generator as it was.
 
         Args:
-            make: Takes a seed, and returns a new chain, always with the same specs.
+            make: Takes a seed, and returns a new chain, always with the same specs. It
+                must hand that seed to the task, which nothing else then seeds.
             seed: The seed of the first chain.
             render_mode: As for the class.
             render_kwargs: As for the class.

@@ -36,6 +36,9 @@ class VideoRecorderWrapper(StepWrapper):
 
     Once it is built, a video that cannot be made raises no error. The recorder warns,
     removes that file, and tries again at the next recorded episode.
+
+    A video is finished at LAST. If that is made further out, as by a step limit, the
+    video is finished only at the next `reset` or `close`.
     """
 
     __latest: str | None = None
