@@ -64,6 +64,13 @@ class CanonicalSpecWrapperTest(parameterized.TestCase):
         env = aow.CanonicalSpecWrapper(Scripted(FLOAT, action_spec=spec))
         self.assertEqual(env.action_spec()['rest'], others)
 
+    @parameterized.parameters('f2', 'f4', 'f8')
+    def test_bounds_whose_width_overflows(self, dtype):
+        most = np.finfo(dtype).max
+        got = inside(specs.BoundedArray((4,), dtype, -most, most), [-1, 0, 0.5, 1])
+        wanted = np.array([-most, 0, most / 2, most], dtype)
+        np.testing.assert_allclose(got, wanted, rtol=2 * np.finfo(dtype).eps)
+
     @strategies.SETTINGS
     @hypothesis.given(bounds_and_actions(), st.booleans())
     def test_ends_are_exact_and_nothing_goes_beyond(self, drawn, clip):

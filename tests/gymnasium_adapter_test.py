@@ -166,9 +166,10 @@ class GymnasiumAdapterTest(parameterized.TestCase):
             TypeError, 'must be a dm_env', GymnasiumAdapter, 'walker'
         )
 
-    def test_a_render_mode_of_the_wrong_type(self):
-        with self.assertRaisesRegex(TypeError, 'render_mode must be'):
-            GymnasiumAdapter(Scripted(FLOAT), render_mode=3)
+    @parameterized.parameters('render_mode', 'render_kwargs')
+    def test_a_rendering_argument_of_the_wrong_type(self, name):
+        with self.assertRaisesRegex(TypeError, f'{name} must be'):
+            GymnasiumAdapter(Scripted(FLOAT), **{name: 3})
 
     def test_says_what_to_install(self):
         with mock.patch.dict(sys.modules, gymnasium=None):

@@ -96,6 +96,17 @@ class StructureTest(parameterized.TestCase):
         env = aow.CopyGuardWrapper(Scripted([{'a': FLOAT}] * 2, [frame]))
         self.assertRaisesRegex(ValueError, message, env.reset)
 
+    def test_flattening_names_a_key_that_has_changed(self):
+        nest = transforms.Nest({'a': FLOAT, 'b': FLOAT})
+        with self.assertRaisesRegex(ValueError, r"missing \['b'\], extra \['c'\]"):
+            nest.flatten({'a': 1.0, 'c': 2.0})
+
+    def test_a_transforms_own_key_error_is_not_taken_for_a_misfit(self):
+        look_up = transforms.Transform(FLOAT, {1.0: 7.0}.__getitem__)
+        apply = transforms.Nest({'a': FLOAT}).map(lambda _: look_up).apply
+        self.assertEqual(apply({'a': 1.0}), {'a': 7.0})
+        self.assertRaisesRegex(KeyError, '^2.0$', apply, {'a': 2.0})
+
     def test_a_defaultdict_keeps_its_factory(self):
         env = aow.CopyGuardWrapper(
             Scripted(collections.defaultdict(list, a=FLOAT), [{'a': 1.0}])

@@ -236,6 +236,15 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
         self.assertEqual(self.names(), ['episode_000001_0.mp4'])
         self.assert_shows('episode_000001_0.mp4', filmed(range(6, 11)))
 
+    def test_an_interrupt_before_the_first_frame_leaves_no_file(self):
+        env = self.recorder()
+        with mock.patch('helpers.Physics.render', side_effect=KeyboardInterrupt):
+            self.assertRaises(KeyboardInterrupt, env.reset)
+        with warnings_given() as given:
+            env.reset()
+            catalog.play(env, 4)
+        self.assertEqual((given, self.names()), ([], ['episode_000001_0.mp4']))
+
     def test_a_file_that_is_removed_is_not_named_as_finished(self):
         self.folder /= 'videos'
         env = self.recorder()
@@ -262,6 +271,10 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, 'must be a local folder'):
             aow.VideoRecorderWrapper(Simulated(FLOAT), directory)
         self.assertEqual(self.names(), [])
+
+    def test_a_directory_that_is_no_path_is_refused(self):
+        with self.assertRaisesRegex(TypeError, 'directory must be a path, got None'):
+            aow.VideoRecorderWrapper(Simulated(FLOAT), None)
 
     def test_the_directory_is_made_and_does_not_follow_the_working_one(self):
         self.addCleanup(os.chdir, os.getcwd())

@@ -93,6 +93,25 @@ class Noisy(cartpole.Balance):
         }
 
 
+class Clock(control.Task):
+    """On the barest base, which has no `random`."""
+
+    def initialize_episode(self, physics):
+        pass
+
+    def before_step(self, action, physics):
+        pass
+
+    def action_spec(self, physics):
+        return specs.Array((1,), float)
+
+    def get_observation(self, physics):
+        return {'time': np.float64(physics.time())}
+
+    def get_reward(self, physics):
+        return 0.0
+
+
 @functools.cache
 def cartpole_physics():
     return suite_task('cartpole', 'balance').physics
@@ -154,6 +173,12 @@ class AskingTest(parameterized.TestCase):
             [catalog.play(x, 5) for x in twins], [catalog.play(env, 5)] * 2
         )
         self.assertEqual({x.task.observations for x in twins}, {env.task.observations})
+
+    def test_a_task_needs_no_generator(self):
+        inner = control.Environment(cartpole_physics().copy(), Clock())
+        env = aow.FrameStackingWrapper(inner, 2)
+        env.reset()
+        helpers.assert_same(env.step([0]).observation['time'], np.array([0, 0.01]))
 
     @parameterized.parameters(('nothing', 1), ('ours', 1), ('acmes', 2))
     def test_the_first_observation_shows_a_change(self, between, times_asked):
