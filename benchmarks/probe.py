@@ -15,6 +15,7 @@ from typing import Any
 
 os.environ.setdefault('MUJOCO_GL', 'osmesa')
 os.environ.setdefault('DISABLE_RENDER_THREAD_OFFLOADING', '1')
+os.environ.setdefault('LP_NUM_THREADS', '0')  # Mesa's. Each core already has a worker.
 
 import numpy as np
 import torch
@@ -36,9 +37,9 @@ _FRAMES, _REPEATS, _BATCH = 20, 5, 32
 
 _TASKS = flags.DEFINE_multi_enum('task', list(_POSES), list(_POSES), 'What to play.')
 _EPISODES = flags.DEFINE_integer(
-    'episodes', 20, f'Episodes in each of {_PARTS} parts.', lower_bound=1
+    'episodes', 10, f'Episodes in each of {_PARTS} parts.', lower_bound=1
 )
-_EPOCHS = flags.DEFINE_integer('epochs', 15, 'Passes over the frames.', lower_bound=1)
+_EPOCHS = flags.DEFINE_integer('epochs', 20, 'Passes over the frames.', lower_bound=1)
 _SEEDS = flags.DEFINE_integer('seeds', 2, 'Networks for each row.', lower_bound=1)
 
 Data = tuple[np.ndarray, np.ndarray]  # Images, and their poses.
@@ -60,7 +61,7 @@ def play(task: str, quality: str, part: int, episodes: int) -> Data:
     if quality != 'full':
         aow.lower_render_quality(env, quality)
     random, images, poses = np.random.default_rng(part), [], []
-    with aow.ImageLayoutWrapper(env, 'image') as env:
+    with env:
         for frame in range(episodes * _FRAMES):
             action = random.uniform(-1, 1, env.action_spec().shape)
             seen = (env.step(action) if frame % _FRAMES else env.reset()).observation
@@ -82,7 +83,9 @@ def learn(train: Data, tests: list[Data], seed: int, epochs: int) -> list[float]
     network = nn.Sequential(*layers, nn.Linear(128, poses.shape[1]))
 
     def errors(images: torch.Tensor, poses: torch.Tensor) -> torch.Tensor:
-        return network(images / 255 - 0.5) - (poses - mean) / deviation
+        # A view, as convolutions are quicker with the channels last in memory.
+        inputs = images.permute(0, 3, 1, 2) / 255 - 0.5
+        return network(inputs) - (poses - mean) / deviation
 
     batches = [
         x for _ in range(epochs) for x in torch.randperm(len(poses)).split(_BATCH)
