@@ -14,7 +14,7 @@ import workloads
 
 # For each: how to make it, the steps in a turn, and whether composer renders it.
 _TASKS = {
-    'Walker': (workloads.walker, 200, False),
+    'Walker': (workloads.walker, 40, False),
     'Rodent with camera': (workloads.rodent, 4, True),
     'Manipulation with camera': (workloads.manipulation, 4, True),
 }
