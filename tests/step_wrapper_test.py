@@ -206,7 +206,7 @@ class StepWrapperTest(parameterized.TestCase):
         class Paying(base):
             def take_step(self, step, action):
                 timestep = super().take_step(step, 0)
-                return timestep._replace(reward=pay.pop(0), discount=0.0)
+                return dm_env.termination(pay.pop(0), timestep.observation)
 
         pay = [0.1, [1, 2]]
         env = Paying(aow.SinglePrecisionWrapper(Scripted(FLOAT, [0, 0], [0, 0])))
