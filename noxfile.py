@@ -151,12 +151,12 @@ def oldest(session: nox.Session) -> None:
     pins |= {'mujoco==2.3.5', 'numpy<2'}  # That dm_control fails on later ones.
     install_wheel(session, *CONTROL, *FOR_INTEGRATION, 'dm-acme==0.2.4', *sorted(pins))
     tests = [
-        'tests/atari_wrapper_test.py',
-        'tests/gym_wrapper_test.py',
-        'tests/gymnasium_adapter_test.py',
-        'tests/nests_test.py',
-        'tests/video_recorder_test.py',
-        'tests/integration/atari_test.py',
+        'tests/adapters/atari_test.py',
+        'tests/adapters/gym_wrapper_test.py',
+        'tests/adapters/gymnasium_adapter_test.py',
+        'tests/arrays/nests_test.py',
+        'tests/images/video_recorder_test.py',
+        'tests/integration/ale_test.py',
         'tests/integration/gymnasium_test.py',
         'tests/integration/pixels_test.py',
         'tests/slow/private_names_test.py',

@@ -2,47 +2,47 @@
 
 import sys
 
-from acme_obs_wrappers.action_repeat import ActionRepeatWrapper
-from acme_obs_wrappers.atari_wrapper import AtariWrapper
-from acme_obs_wrappers.base import EnvironmentWrapper, wrap_all
-from acme_obs_wrappers.canonical_spec import CanonicalSpecWrapper
-from acme_obs_wrappers.concatenate_observations import ConcatObservationWrapper
-from acme_obs_wrappers.copy_guard import CopyGuardWrapper
-from acme_obs_wrappers.delayed_reward import DelayedRewardWrapper
-from acme_obs_wrappers.episode_statistics import EpisodeStatisticsWrapper
-from acme_obs_wrappers.expand_scalar_observation_shapes import (
-    ExpandScalarObservationShapesWrapper,
-)
-from acme_obs_wrappers.extended_time_step import (
+from acme_obs_wrappers.actions.canonical import CanonicalSpecWrapper
+from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
+from acme_obs_wrappers.adapters.atari import AtariWrapper
+from acme_obs_wrappers.adapters.extended_time_step import (
     ExtendedTimeStep,
     ExtendedTimeStepWrapper,
 )
-from acme_obs_wrappers.flatten_observation import FlattenObservationWrapper
+from acme_obs_wrappers.adapters.gym_wrapper import GymAtariAdapter, GymWrapper
+from acme_obs_wrappers.base import EnvironmentWrapper, wrap_all
+from acme_obs_wrappers.copy_guard import CopyGuardWrapper
+from acme_obs_wrappers.episodes.noop_starts import NoopStartsWrapper
+from acme_obs_wrappers.episodes.statistics import EpisodeStatisticsWrapper
+from acme_obs_wrappers.episodes.step_limit import StepLimitWrapper
 from acme_obs_wrappers.frame_stacking import (
     FillBehavior,
     FrameStacker,
     FrameStackingWrapper,
 )
-from acme_obs_wrappers.gym_wrapper import GymAtariAdapter, GymWrapper
-from acme_obs_wrappers.image_layout import ImageLayoutWrapper
-from acme_obs_wrappers.mujoco_pixels import MujocoPixelWrapper
-from acme_obs_wrappers.noop_starts import NoopStartsWrapper
-from acme_obs_wrappers.observation_action_reward import (
+from acme_obs_wrappers.images.layout import ImageLayoutWrapper
+from acme_obs_wrappers.images.mujoco_pixels import MujocoPixelWrapper
+from acme_obs_wrappers.images.render_quality import lower_render_quality
+from acme_obs_wrappers.images.video_recorder import VideoRecorderWrapper
+from acme_obs_wrappers.observations.action_reward import (
     OAR,
     ObservationActionRewardWrapper,
 )
-from acme_obs_wrappers.observation_buffer import ObservationBufferWrapper
+from acme_obs_wrappers.observations.buffer import ObservationBufferWrapper
+from acme_obs_wrappers.observations.concatenate import ConcatObservationWrapper
+from acme_obs_wrappers.observations.expand_scalars import (
+    ExpandScalarObservationShapesWrapper,
+)
+from acme_obs_wrappers.observations.flatten import FlattenObservationWrapper
+from acme_obs_wrappers.observations.select import SelectObservationsWrapper
 from acme_obs_wrappers.remove_vision import RemoveVisionWrapper, disable_cameras
-from acme_obs_wrappers.render_quality import lower_render_quality
-from acme_obs_wrappers.select_observations import SelectObservationsWrapper
+from acme_obs_wrappers.rewards.delay import DelayedRewardWrapper
 from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapper,
     SinglePrecisionWrapperFloat,
 )
-from acme_obs_wrappers.step_limit import StepLimitWrapper
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transform_wrapper import ObservationWrapper, TransformWrapper
-from acme_obs_wrappers.video_recorder import VideoRecorderWrapper
 
 __all__ = [
     'OAR',

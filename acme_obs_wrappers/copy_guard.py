@@ -9,7 +9,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._arrays import checks, timesteps
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import timesteps
 from acme_obs_wrappers._arrays.leaf import copier, copy_if_possible, duplicate, fresh
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform

@@ -12,14 +12,8 @@ import numpy.typing as npt
 from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
-from acme_obs_wrappers._arrays import (
-    bounds,
-    casting,
-    checks,
-    history,
-    selection,
-    storage,
-)
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import bounds, casting, history, selection, storage
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
 from acme_obs_wrappers._arrays.leaf import Place, fresh

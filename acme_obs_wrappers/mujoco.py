@@ -1,5 +1,5 @@
 """`MujocoPixelWrapper`, under the name of the module that holds Acme's."""
 
-from acme_obs_wrappers.mujoco_pixels import MujocoPixelWrapper
+from acme_obs_wrappers.images.mujoco_pixels import MujocoPixelWrapper
 
 __all__ = ['MujocoPixelWrapper']

@@ -8,7 +8,8 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers._arrays import checks, selection
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import selection
 from acme_obs_wrappers._dm_control import cameras
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform

@@ -10,8 +10,14 @@ import numpy as np
 import numpy.typing as npt
 from dm_env import specs
 
-from acme_obs_wrappers import _action_bounds, _quick_cast
-from acme_obs_wrappers._arrays import bounds, casting, checks, selection
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import (
+    action_bounds,
+    bounds,
+    casting,
+    quick_cast,
+    selection,
+)
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
@@ -41,7 +47,7 @@ class _CastingWrapper(TransformWrapper):
         casts = {leaf: made for leaf in chosen if (made := cast(leaf))}
         each = nest.map(casts.get)
         jobs = {leaf: (made.spec.dtype, made.apply) for leaf, made in casts.items()}
-        apply = _quick_cast.nest_caster(nest, jobs, each.apply)
+        apply = quick_cast.nest_caster(nest, jobs, each.apply)
         return {
             'observation': Transform(each.spec, apply),
             'action': inner['action'].map(_cast_action),
@@ -177,7 +183,7 @@ def _cast_output(
     if arguments.get('scale_uint8') and is_image and not is_index:
         return _scale(leaf, dtype)
     saturate = arguments['on_overflow'] == 'saturate'
-    apply = _quick_cast.leaf_caster(leaf, dtype, saturate)
+    apply = quick_cast.leaf_caster(leaf, dtype, saturate)
     return Transform(_cast_spec(leaf, dtype), apply)
 
 
@@ -200,10 +206,10 @@ def _cast_action(leaf: Leaf) -> Transform | None:
     if not casting.is_real(leaf.dtype):
         return None
     inner, spec = leaf.spec, _cast_spec(leaf, _look_up(_NARROW, leaf))
-    cast_back = _quick_cast.leaf_caster(leaf, leaf.dtype)
+    cast_back = quick_cast.leaf_caster(leaf, leaf.dtype)
     if isinstance(inner, specs.BoundedArray) and isinstance(spec, specs.BoundedArray):
         if casting.is_double(leaf.dtype):
-            spec, cast_back = _action_bounds.round_inward(inner, spec, cast_back)
+            spec, cast_back = action_bounds.round_inward(inner, spec, cast_back)
         elif (spec.minimum < inner.minimum).any() or (
             spec.maximum > inner.maximum
         ).any():

@@ -13,8 +13,9 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
+from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays import bounds, nests
-from acme_obs_wrappers._dm_control import chains
+from acme_obs_wrappers._dm_control import simulators
 
 ROLES = ('observation', 'action', 'reward', 'discount')
 # These return constants, and take as long as a step to build them.
@@ -30,8 +31,8 @@ class Asker:
     @functools.cached_property
     def _task(self) -> Any:
         """The suite task that would run if the observation spec were asked for."""
-        for link in chains.links(self.environment):
-            if isinstance(link, chains.OurWrapper):  # It answers without asking.
+        for link in _chains.links(self.environment):
+            if isinstance(link, _chains.OurWrapper):  # It answers without asking.
                 break
             if _observes_for_its_spec(link):
                 return link.task
@@ -65,9 +66,9 @@ class Asker:
 
 def _observes_for_its_spec(environment: Any) -> bool:
     """Whether this is a suite environment whose spec comes of `get_observation`."""
-    if not chains.is_suite(environment):
+    if not simulators.is_suite(environment):
         return False
-    default = sys.modules[chains.SUITE].Task.observation_spec
+    default = sys.modules[_chains.SUITE].Task.observation_spec
     return getattr(type(environment.task), 'observation_spec', default) is default
 
 
@@ -87,7 +88,7 @@ def _random_state_kept(task: Any) -> Iterator[None]:
 
 def _spec_shown_by(environment: Any, observation: Any) -> Any:
     """The spec that a bare suite environment would infer, or None for any other."""
-    own = sys.modules[chains.SUITE].Environment.observation_spec
+    own = sys.modules[_chains.SUITE].Environment.observation_spec
     if type(environment).observation_spec is not own:
         return None
     arrays = {key: np.asarray(value) for key, value in observation.items()}

@@ -6,9 +6,10 @@ import weakref
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays import nests
 from acme_obs_wrappers._arrays.leaf import Place
-from acme_obs_wrappers._dm_control import chains
+from acme_obs_wrappers._dm_control import simulators
 
 Address = tuple[Any, ...]  # An observable's keys in the observation.
 
@@ -27,7 +28,7 @@ def observables(task: Any) -> dict[Address, Any]:
 def is_camera(observable: Any) -> bool:
     """Whether an observable is one of composer's cameras."""
     module = 'dm_control.composer.observation.observable'
-    return chains.is_instance(observable, module, 'MJCFCamera', 'MujocoCamera')
+    return _chains.is_instance(observable, module, 'MJCFCamera', 'MujocoCamera')
 
 
 def switch_off(task: Any, addresses: Collection[Address]) -> list[Address]:
@@ -69,7 +70,9 @@ def stop(
     revived = [x for x in addresses if again and found[x].enabled]
     for address in *revived, *switch_off(task, addresses):
         running[address] = 'the task makes it anew, or switches it on'
-    if addresses and chains.is_composer(bottom := chains.simulator(environment)):
+    if addresses and simulators.is_composer(
+        bottom := simulators.simulator(environment)
+    ):
         _keep_off(bottom, addresses)
     return running
 
@@ -78,13 +81,13 @@ def _keep_off(environment: Any, addresses: set[Address]) -> None:
     """Covers tasks that make a camera, or switch it on, as each episode starts."""
     if environment not in _KEPT_OFF:
         task, kept_off = environment.task, _KEPT_OFF.setdefault(environment, set())
-        chains.at_each_reset(environment, lambda _: switch_off(task, kept_off))
+        simulators.at_each_reset(environment, lambda _: switch_off(task, kept_off))
     _KEPT_OFF[environment] |= addresses
 
 
 def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
     """Yields why a wrapper between here and the task may need these observables."""
-    chain = list(chains.links(environment))
+    chain = list(_chains.links(environment))
     for link, inside in zip(chain, chain[1:]):
         name = f'the {type(link).__name__} further in'
         spec, inner_spec = link.observation_spec(), inside.observation_spec()
@@ -92,7 +95,7 @@ def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
             yield f'{name} keeps the spec that it was built with'
         # A wrapper that goes on listing a stopped camera has not added it.
         added = _addresses(spec) - _addresses(inner_spec) - addresses
-        if isinstance(link, chains.OurWrapper):
+        if isinstance(link, _chains.OurWrapper):
             nest = link._engine_runner.pipeline(link).inner['observation']
             if any(named <= addresses for named in nest._named):
                 yield f'{name} works on it'

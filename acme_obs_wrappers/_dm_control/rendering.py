@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._arrays import checks
+from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._dm_control import opengl, render_options
 

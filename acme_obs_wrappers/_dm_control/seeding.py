@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers._dm_control import chains, private_names
+from acme_obs_wrappers import _chains
+from acme_obs_wrappers._dm_control import private_names, simulators
 
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 # What these refer to belongs to the whole program, and not to one chain.
@@ -26,8 +27,8 @@ _GLOBAL_LOCK = threading.RLock()
 
 def reseed(environment: Any, seed: int) -> list[str]:
     """Seeds the task's generator, and returns any reasons why that may not suffice."""
-    bottom = chains.simulator(environment)
-    if chains.is_composer(bottom):
+    bottom = simulators.simulator(environment)
+    if simulators.is_composer(bottom):
         generator = bottom.random_state
     else:
         generator = getattr(getattr(bottom, 'task', None), 'random', None)
@@ -38,9 +39,9 @@ def reseed(environment: Any, seed: int) -> list[str]:
     generator.seed(seed if seed < 2**32 else words)
     others = {type(x).__name__ for x in _generators(environment) if x is not generator}
     reasons = [f'it holds a {name} of its own' for name in sorted(others)]
-    if chains.is_instance(bottom.task, 'dm_control.manipulation.bricks', 'Reassemble'):
+    if _chains.is_instance(bottom.task, 'dm_control.manipulation.bricks', 'Reassemble'):
         reasons.append('it may shuffle the order of bricks that the last episode left')
-    if chains.is_composer(bottom):
+    if simulators.is_composer(bottom):
         if private_names.has(bottom, private_names.FIXED_RANDOM_STATE):
             # Under `fixed_initial_state`, each reset goes back to this.
             bottom._fixed_random_state = generator.get_state()
@@ -60,7 +61,7 @@ def _generators(environment: Any) -> Iterator[Any]:
     seen, waiting = {id(environment)}, [environment]
     while waiting:
         kind = type(value := waiting.pop())
-        if issubclass(kind, _GENERATORS) or chains.is_instance(
+        if issubclass(kind, _GENERATORS) or _chains.is_instance(
             value, 'labmaze', 'RandomMaze'
         ):
             yield value
@@ -74,7 +75,7 @@ def _generators(environment: Any) -> Iterator[Any]:
 
 def _is_model_element(value: Any) -> bool:
     """Whether this is a piece of XML. Those would be nearly all of the search."""
-    return chains.is_instance(value, 'dm_control.mjcf', 'Element')
+    return _chains.is_instance(value, 'dm_control.mjcf', 'Element')
 
 
 def global_state() -> bytes:

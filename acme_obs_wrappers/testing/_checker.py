@@ -8,7 +8,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._arrays import checks, containers, nests
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import containers, nests
 from acme_obs_wrappers._arrays.leaf import Leaf, Place, as_array
 from acme_obs_wrappers.testing import _inspect, _values
 

@@ -11,7 +11,7 @@ from absl.testing import absltest, parameterized
 import acme_obs_wrappers as aow
 import gym_fakes
 import helpers
-from acme_obs_wrappers import _atari_emulator
+from acme_obs_wrappers.adapters import _atari_emulator
 
 ale_py = pytest.importorskip('ale_py', reason='pip install ale-py')
 

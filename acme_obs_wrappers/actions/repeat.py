@@ -7,9 +7,9 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers import _totals
-from acme_obs_wrappers._arrays import checks
+from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays.leaf import duplicate, unchanged
+from acme_obs_wrappers.actions import _totals
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers._arrays import checks
+from acme_obs_wrappers import checks
 from acme_obs_wrappers.step_wrapper import StepWrapper
 
 __all__ = ['StepLimitWrapper']

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._arrays import bounds, checks
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import bounds
 from acme_obs_wrappers._arrays.leaf import copier, duplicate
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, State, Transform

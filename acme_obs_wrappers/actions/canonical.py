@@ -10,7 +10,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._arrays import bounds, casting, checks
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import bounds, casting
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform

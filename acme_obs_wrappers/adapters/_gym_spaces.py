@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 
+from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays import casting
-from acme_obs_wrappers._dm_control import chains
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
 
 def is_gyms(value: Any, module: str, name: str) -> bool:
     """Whether a value is of a class that Gymnasium and Gym both have."""
     return any(
-        chains.is_instance(value, x + module, name) for x in ('gymnasium', 'gym')
+        _chains.is_instance(value, x + module, name) for x in ('gymnasium', 'gym')
     )
 
 

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 import dm_env
 
-from acme_obs_wrappers._arrays import checks, selection
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import selection
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Nest, Transform
 

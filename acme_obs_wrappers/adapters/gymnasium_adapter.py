@@ -11,14 +11,15 @@ import dm_env
 import numpy.typing as npt
 from dm_env import StepType, specs
 
-from acme_obs_wrappers._arrays import casting, checks
-from acme_obs_wrappers._dm_control import asking, chains, rendering, seeding
-from acme_obs_wrappers.action_repeat import ActionRepeatWrapper
+from acme_obs_wrappers import _chains, checks
+from acme_obs_wrappers._arrays import casting
+from acme_obs_wrappers._dm_control import asking, rendering, seeding, simulators
+from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
 
 try:
     import gymnasium
 
-    from acme_obs_wrappers._gymnasium_spaces import Part
+    from acme_obs_wrappers.adapters._gymnasium_spaces import Part
 except ImportError as error:
     raise ImportError(
         'GymnasiumAdapter needs the `gymnasium` extra of acme_obs_wrappers: '
@@ -228,10 +229,10 @@ def _check_view(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _frame_rate(environment: Any) -> dict[str, float]:
     """The metadata by which Gymnasium's recorders play in real time."""
-    if (simulator := chains.simulator(environment)) is None:
+    if (simulator := simulators.simulator(environment)) is None:
         return {}
     interval = simulator.control_timestep()
-    for link in chains.links(environment):
+    for link in _chains.links(environment):
         if isinstance(link, ActionRepeatWrapper):
             interval *= link._arguments['num_repeats']
     return {'render_fps': 1 / interval}

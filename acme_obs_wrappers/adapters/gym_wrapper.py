@@ -10,9 +10,8 @@ import dm_env
 import numpy as np
 from dm_env import StepType, TimeStep, specs
 
-from acme_obs_wrappers import base
-from acme_obs_wrappers._arrays import checks
-from acme_obs_wrappers._gym_spaces import is_gyms, reader, sender, to_spec
+from acme_obs_wrappers import base, checks
+from acme_obs_wrappers.adapters._gym_spaces import is_gyms, reader, sender, to_spec
 from acme_obs_wrappers.transforms import Nest
 
 __all__ = ['GymAtariAdapter', 'GymWrapper']

@@ -7,7 +7,7 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers._arrays import checks
+from acme_obs_wrappers import checks
 from acme_obs_wrappers._dm_control import opengl, rendering
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform

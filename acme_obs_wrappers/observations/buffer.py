@@ -11,11 +11,12 @@ import dm_env
 import numpy as np
 import numpy.typing as npt
 
-from acme_obs_wrappers import _aggregators
-from acme_obs_wrappers._arrays import bounds, checks, history, selection
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import bounds, history, selection
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
 from acme_obs_wrappers._arrays.leaf import copy_if_possible, fresh
+from acme_obs_wrappers.observations import _aggregators
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, State, Transform
 

@@ -9,7 +9,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._arrays import casting, checks
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import casting
 from acme_obs_wrappers._arrays.leaf import size
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Nest, Transform

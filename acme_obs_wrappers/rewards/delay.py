@@ -9,7 +9,8 @@ import dm_env
 import numpy as np
 from dm_env import StepType, specs
 
-from acme_obs_wrappers._arrays import bounds, casting, checks
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import bounds, casting
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import unchanged
 from acme_obs_wrappers.step_wrapper import StepWrapper

@@ -9,7 +9,8 @@ import dm_env
 import numpy.typing as npt
 from dm_env import specs
 
-from acme_obs_wrappers._arrays import bounds, checks, selection
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import bounds, selection
 from acme_obs_wrappers.transform_wrapper import ObservationWrapper
 from acme_obs_wrappers.transforms import Keys, Nest, Transform
 

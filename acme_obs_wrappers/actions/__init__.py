@@ -1,0 +1,1 @@
+"""Wrappers that scale or repeat actions."""

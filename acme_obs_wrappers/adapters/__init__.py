@@ -1,0 +1,1 @@
+"""Bridges to Gym, Gymnasium, Atari and DrQ-v2."""

@@ -1,0 +1,1 @@
+"""Wrappers that start, cut or count episodes."""

@@ -1,0 +1,1 @@
+"""Wrappers that render, change or record images."""

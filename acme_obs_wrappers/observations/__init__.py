@@ -1,0 +1,1 @@
+"""Wrappers that select, join, delay or standardise observations."""

@@ -1,0 +1,1 @@
+"""Wrappers that scale, clip or hold rewards."""

@@ -1,0 +1,1 @@
+"""Functions that work on a whole chain."""
