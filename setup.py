@@ -13,11 +13,12 @@ setuptools.setup(
     packages=setuptools.find_packages(include=['acme_obs_wrappers*']),
     package_data={'acme_obs_wrappers': ['py.typed']},
     python_requires='>=3.9',
-    install_requires=['dm-acme>=0.2.2', 'dm-env>=1.6', 'numpy>=1.22'],
+    install_requires=['dm-acme>=0.2.2', 'dm-env>=1.6', 'numpy>=1.22', 'pillow>=7'],
     extras_require={
         'atari': ['ale-py>=0.9', 'gymnasium>=0.29'],
         'control': ['dm-control>=1.0.12'],
         'gymnasium': ['gymnasium>=0.29'],
+        'opencv': ['opencv-python-headless>=4.6.0.66'],
         'video': ['av>=14'],
         'test': [
             'absl-py>=1.0',
@@ -27,6 +28,7 @@ setuptools.setup(
             'dm-tree>=0.1.6',
             'gymnasium>=0.29',
             'hypothesis>=6.0',
+            'opencv-python-headless>=4.6.0.66',
             'pytest>=7.0',
         ],
     },

@@ -1,7 +1,19 @@
 """Observation wrappers for Acme and dm_control that are never silently wrong."""
 
-import sys
-
+from acme_obs_wrappers import (
+    _migrations,
+    action_repeat,
+    atari_wrapper,
+    canonical_spec,
+    concatenate_observations,
+    delayed_reward,
+    expand_scalar_observation_shapes,
+    gym_wrapper,
+    mujoco,
+    noop_starts,
+    observation_action_reward,
+    step_limit,
+)
 from acme_obs_wrappers.actions.canonical import CanonicalSpecWrapper
 from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
 from acme_obs_wrappers.adapters.atari import AtariWrapper
@@ -77,20 +89,20 @@ __all__ = [
     'StepWrapper',
     'TransformWrapper',
     'VideoRecorderWrapper',
+    'action_repeat',
+    'atari_wrapper',
+    'canonical_spec',
+    'concatenate_observations',
+    'delayed_reward',
     'disable_cameras',
+    'expand_scalar_observation_shapes',
+    'gym_wrapper',
     'lower_render_quality',
+    'mujoco',
+    'noop_starts',
+    'observation_action_reward',
+    'step_limit',
     'wrap_all',
 ]
 
-# Modules under the names that earlier pickles know them by. A cloudpickle of a script's
-# subclass has the first, and one that keeps a `Leaf`, `Nest` or `State` has the others.
-for _old, _new in {
-    '_observation_wrapper': 'transform_wrapper',
-    '_core.asking': '_dm_control.asking',
-    '_core.bounds': '_arrays.bounds',
-    '_core.casting': '_arrays.casting',
-    '_core.containers': '_arrays.containers',
-    '_core.leaf': '_arrays.leaf',
-    '_core.nests': '_arrays.nests',
-}.items():
-    sys.modules[f'{__name__}.{_old}'] = sys.modules[f'{__name__}.{_new}']
+_migrations.alias_old_names()

@@ -1,22 +1,85 @@
-"""Checks of constructor arguments. Each returns its argument as plain data."""
+"""Checks of a wrapper's arguments, for its `__init__`.
+
+Each takes the argument's name and its value, and returns the value as plain data. A
+value of the wrong type raises `TypeError`, and one out of range `ValueError`.
+"""
 
 from __future__ import annotations
 
+import math
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+__all__ = [
+    'choice',
+    'environment',
+    'flag',
+    'integer',
+    'key',
+    'limit',
+    'mapping',
+    'number',
+    'size',
+]
 
-def integer(name: str, value: object, minimum: int | None = None) -> int:
+_MAX_SIDE = 8192
+
+
+def integer(
+    name: str, value: object, minimum: float = -math.inf, maximum: float = math.inf
+) -> int:
     """Accepts integers, and whole floats such as a config's 1e3, but not bools."""
     if isinstance(value, (float, np.floating)) and float(value).is_integer():
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
         raise TypeError(f'{name} must be an integer, got {value!r}')
-    if minimum is not None and value < minimum:
-        raise ValueError(f'{name} must be at least {minimum}, got {value}')
+    _check_range(name, int(value), minimum, maximum)
     return int(value)
+
+
+def number(
+    name: str,
+    value: object,
+    minimum: float = -math.inf,
+    maximum: float = math.inf,
+    *,
+    finite: bool = True,
+) -> float:
+    """Accepts real numbers, but not bools or NaN, nor infinities if `finite`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f'{name} must be a number, got {value!r}')
+    result = float(value)
+    if math.isnan(result) or (finite and math.isinf(result)):
+        raise ValueError(f'{name} must be a {"finite " * finite}number, got {value}')
+    _check_range(name, result, minimum, maximum)
+    return result
+
+
+def _check_range(name: str, value: float, minimum: float, maximum: float) -> None:
+    if value < minimum:
+        raise ValueError(f'{name} must be at least {minimum:,}, got {value}')
+    if value > maximum:
+        raise ValueError(f'{name} must be at most {maximum:,}, got {value}')
+
+
+def limit(name: str, value: object, minimum: int = 1) -> int | None:
+    """Accepts an integer, or None or inf for no limit. Both of those give None."""
+    if value is None or (isinstance(value, numbers.Real) and value == math.inf):
+        return None
+    return integer(name, value, minimum)
+
+
+def size(name: str, value: Any) -> tuple[int, int]:
+    """Accepts an image's (height, width), each from 1 to 8,192."""
+    if np.ndim(value) != 1:
+        raise TypeError(f'{name} must be (height, width), got {value!r}')
+    if len(value) != 2:
+        raise ValueError(f'{name} must be (height, width), got {value!r}')
+    height, width = (integer(name, x, 1, _MAX_SIDE) for x in value)
+    return height, width
 
 
 def environment(value: Any) -> None:
@@ -32,7 +95,7 @@ def key(name: str, value: object) -> str | None:
     return value
 
 
-def choice(name: str, value: object, options: Sequence[str | None]) -> object:
+def choice(name: str, value: object, options: Sequence[str | None]) -> Any:
     """Accepts one of some strings, or None if that is among them."""
     if (value is None or isinstance(value, str)) and value in options:
         return value
@@ -45,3 +108,10 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f'{name} must be True or False, got {value!r}')
     return bool(value)
+
+
+def mapping(name: str, value: Any) -> dict[Any, Any]:
+    """Accepts anything with `items()`, as a `ConfigDict` is no `Mapping`."""
+    if isinstance(value, type) or not callable(getattr(value, 'items', None)):
+        raise TypeError(f'{name} must be a dict, got {value!r}')
+    return dict(value.items())

@@ -11,7 +11,7 @@ import numpy as np
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import timesteps
-from acme_obs_wrappers._arrays.leaf import copier, copy_if_possible, duplicate, fresh
+from acme_obs_wrappers._arrays.leaf import copier, copy_of
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
@@ -61,7 +61,7 @@ class CopyGuardWrapper(TransformWrapper):
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step."""
         if self._arguments['copy_actions']:
-            action = duplicate(action)
+            action = copy_of(action)
         return _copy_the_rest(super().step(action), self._arguments['read_only'])
 
 
@@ -88,9 +88,7 @@ def _copy_the_rest(timestep: Any, read_only: bool) -> dm_env.TimeStep:
         return timestep
 
     def copy_field(value: Any) -> Any:
-        if not isinstance(value, np.ndarray):
-            return copy_if_possible(value)
-        return _locked(fresh(value)) if read_only else fresh(value)
+        return _locked(copy_of(value)) if read_only else copy_of(value)
 
     fields = {'step_type': timestep.step_type, **timesteps.extras(timestep)}
     copies = {name: copy_field(value) for name, value in fields.items()}

@@ -12,11 +12,11 @@ import numpy.typing as npt
 from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
-from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import bounds, casting, history, selection, storage
+from acme_obs_wrappers import _migrations, checks
+from acme_obs_wrappers._arrays import bounds, casting, history, selection
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
-from acme_obs_wrappers._arrays.leaf import Place, fresh
+from acme_obs_wrappers._arrays.leaf import Place, copy_of
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, State, Transform
 
@@ -133,14 +133,14 @@ class FrameStacker:
         attributes = dict(vars(self))
         stack = attributes.pop('_stack')
         return {
-            'format': storage.FORMAT,
+            'format': _migrations.FORMAT,
             'arguments': attributes.pop('_arguments'),
             'history': stack and stack.save(),
             'attributes': attributes,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        storage.check_format(state)
+        state = _migrations.upgrade(state, type(self))
         self.__dict__.update(state['attributes'])
         self._arguments = state['arguments']
         self._stack = None
@@ -224,13 +224,13 @@ class _Stack(State):
         if not ((fits and frame.dtype == leaf.dtype) or type(frame) is self._scalar):
             frame = leaf.read(frame)
         if self._holds_objects:
-            frame = fresh(frame)
+            frame = copy_of(frame)
         if self._is_empty:
             padding = history.padding(frame, self._fill)
             # One value fills the flat memory far quicker than a frame does its slots.
             (self._frames if padding.ndim else self._output)[...] = padding
         self._newest[...] = frame
-        return fresh(self._output) if self._holds_objects else self._output.copy()
+        return copy_of(self._output) if self._holds_objects else self._output.copy()
 
     def commit(self) -> None:
         self._older[...] = self._newer
@@ -242,8 +242,6 @@ class _Stack(State):
     def save(self) -> Array:
         return self._frames[:-1].copy()
 
-    def restore(self, saved: Array | None) -> None:
-        if saved is not None:  # Format 1 has None after a FIRST that was refused.
-            history.check_stored(self.leaf, saved, self._frames[:-1].shape)
-            self._frames[:-1] = saved
-            self._is_empty = False
+    def restore(self, saved: Array) -> None:
+        self._frames[:-1] = saved
+        self._is_empty = False

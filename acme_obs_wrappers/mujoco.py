@@ -1,4 +1,4 @@
-"""`MujocoPixelWrapper`, under the name of the module that holds Acme's."""
+"""Offers ours under the name of Acme's module."""
 
 from acme_obs_wrappers.images.mujoco_pixels import MujocoPixelWrapper
 

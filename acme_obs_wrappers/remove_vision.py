@@ -22,8 +22,8 @@ _USUAL_KEYS = ('walker/egocentric_camera', 'pixels')
 class RemoveVisionWrapper(TransformWrapper):
     """Drops the cameras from the observation and its spec, and keeps all the rest."""
 
-    __must_find = False  # True during construction: later, a camera may have stopped.
-    __dropped: Mapping[cameras.Address, str] = {}  # Each camera's path.
+    _must_find = False  # True during construction: later, a camera may have stopped.
+    _dropped: Mapping[cameras.Address, str] = {}  # Each camera's path.
 
     def __init__(
         self,
@@ -49,26 +49,26 @@ class RemoveVisionWrapper(TransformWrapper):
             ValueError: There is nothing to drop, or nothing would be left.
         """
         self._has_warned = False
-        self.__must_find = not checks.flag('missing_ok', missing_ok)
+        self._must_find = not checks.flag('missing_ok', missing_ok)
         super().__init__(
             environment,
             keys=selection.patterns('keys', keys),
             stop_rendering=checks.flag('stop_rendering', stop_rendering),
             missing_ok=bool(missing_ok),
         )
-        del self.__must_find
-        self.__stop_rendering(again=False)
+        del self._must_find
+        self._stop_rendering(again=False)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Drops the cameras."""
         nest = inner['observation']
-        dropped = self.__find(nest.leaves)
-        if self.__must_find and not dropped:
+        dropped = self._find(nest.leaves)
+        if self._must_find and not dropped:
             raise ValueError(
                 f'Found no camera to remove among {selection.paths(nest.leaves)}. '
                 'Name it with keys, or pass missing_ok=True'
             )
-        self.__dropped = {x.place.keys: selection.paths([x])[0] for x in dropped}
+        self._dropped = {x.place.keys: selection.paths([x])[0] for x in dropped}
         if dropped and len(dropped) == len(nest.leaves):
             paths = sorted(selection.paths(nest.leaves))
             raise ValueError(f'Removing {paths} would leave nothing to observe')
@@ -89,31 +89,31 @@ class RemoveVisionWrapper(TransformWrapper):
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode."""
         timestep = super().reset()
-        self.__stop_rendering(again=True)
+        self._stop_rendering(again=True)
         return timestep
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step."""
         timestep = super().step(action)
         if timestep.step_type == dm_env.StepType.FIRST:
-            self.__stop_rendering(again=True)
+            self._stop_rendering(again=True)
         return timestep
 
-    def __find(self, leaves: Sequence[Leaf]) -> set[Leaf]:
+    def _find(self, leaves: Sequence[Leaf]) -> set[Leaf]:
         if self._arguments['keys'] is not None:
-            return selection.match(leaves, self._arguments['keys'], self.__must_find)
+            return selection.match(leaves, self._arguments['keys'], self._must_find)
         observables = cameras.observables(getattr(self._environment, 'task', None))
         names = {keys[-1] for keys, x in observables.items() if cameras.is_camera(x)}
         found = {leaf for leaf in leaves if leaf.path in names}
         return found | selection.match(leaves, _USUAL_KEYS, strict=False)
 
-    def __stop_rendering(self, again: bool) -> None:
-        if not (self._arguments['stop_rendering'] and self.__dropped):
+    def _stop_rendering(self, again: bool) -> None:
+        if not (self._arguments['stop_rendering'] and self._dropped):
             return
-        running = cameras.stop(self._environment, self.__dropped, again)
+        running = cameras.stop(self._environment, self._dropped, again)
         if running and not self._has_warned:
             self._has_warned = True
-            paths = sorted({self.__dropped[address] for address in running})
+            paths = sorted({self._dropped[address] for address in running})
             reasons = '; '.join(sorted(set(running.values())))
             warnings.warn(
                 f'stop_rendering cannot switch off {paths}, which will be rendered and '

@@ -12,11 +12,12 @@ import pickle
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import numpy.typing as npt
 from dm_env import specs
 
-from acme_obs_wrappers._arrays import casting, nests, selection
-from acme_obs_wrappers._arrays.leaf import Leaf, Place, fresh
+from acme_obs_wrappers._arrays import casting, nests, selection, sums
+from acme_obs_wrappers._arrays.leaf import Leaf, Place, copy_of, unchanged
 from acme_obs_wrappers._arrays.selection import Keys
 
 __all__ = ['Keys', 'Leaf', 'Nest', 'State', 'Transform', 'stateful', 'stateless']
@@ -28,12 +29,16 @@ class Transform:
     Attributes:
         spec: The spec that the wrapper shows.
         apply: Turns an inner value into an outer one; for actions, outer into inner.
-            It must neither edit its argument nor return an array that it keeps.
+            By default values pass as they are. Nothing is checked or copied for it,
+            so it leaves its argument alone, and returns no array that it keeps.
         states: What `apply` remembers.
     """
 
     def __init__(
-        self, spec: Any, apply: Callable[[Any], Any], states: Iterable[State] = ()
+        self,
+        spec: Any,
+        apply: Callable[[Any], Any] = unchanged,
+        states: Iterable[State] = (),
     ) -> None:
         """Takes the attributes."""
         self.spec = spec
@@ -108,10 +113,51 @@ class Nest:
         self.flatten: Callable[[Any], Sequence[Any]] = layout.flatten
         self.unflatten: Callable[[Iterable[Any]], Any] = layout.unflatten
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.unflatten(self.leaves), self._layout.place.role)
+
     @property
     def spec(self) -> Any:
         """The specs, in fresh containers."""
         return self.unflatten([leaf.spec for leaf in self.leaves])
+
+    @property
+    def paths(self) -> list[str]:
+        """What `keys` can name, for your error messages."""
+        return selection.paths(self.leaves)
+
+    def fill(self, number: float) -> Any:
+        """Returns values in which every element is one number, as `fit` gives them."""
+        return self.unflatten(
+            casting.plain(leaf.read(np.full(leaf.shape, number)))
+            if number
+            else casting.plain(np.zeros(leaf.shape, leaf.dtype))
+            for leaf in self.leaves
+        )
+
+    def fit(self, values: Any) -> Any:
+        """Returns fresh values in the specs' dtypes. Scalars come as NumPy's scalars.
+
+        Raises:
+            ValueError: A key or a shape is wrong, or a dtype cannot hold its value.
+        """
+        pairs = zip(self.leaves, self.flatten(values))
+        arrays = (copy_of(leaf.read(value, dynamic=True)) for leaf, value in pairs)
+        return self.unflatten(map(casting.plain, arrays))
+
+    def add(self, total: Any, *values: Any) -> Any:
+        """Returns a total with some nests of values added to it, leaf by leaf.
+
+        Start from `fill(0)`. The total is kept in 64 bits, so that a long sum loses
+        nothing. `fit` brings it back to the specs' dtypes.
+
+        Raises:
+            ValueError: A value does not fit its spec, or the sum overflows.
+        """
+        if isinstance(self._layout, nests.LeafLayout):
+            return sums.add(self.leaves[0], total, values)
+        rows = zip(self.leaves, *map(self.flatten, (total, *values)))
+        return self.unflatten(sums.add(leaf, x, terms) for leaf, x, *terms in rows)
 
     def select(self, keys: Keys = None, exclude: Keys = None) -> list[Leaf]:
         """Returns the leaves that paths or globs choose, in the spec's order.
@@ -209,7 +255,7 @@ def stateless(
     def apply(value: Any) -> Any:
         view = source.read(value, True).view()
         view.setflags(write=False)
-        result = fresh(target.read(function(view), True))
+        result = copy_of(target.read(function(view), True))
         # Unlike a 0-d array, a scalar action can serve as a dict key.
         return casting.plain(result) if is_action else result
 
@@ -237,7 +283,7 @@ def stateful(
     state, source = State(leaf, initial, lasting=lasting), _ends(leaf, spec)[0]
 
     def function(value: npt.NDArray[Any]) -> npt.ArrayLike:
-        state.value, result = update(state.value, fresh(source.read(value)))
+        state.value, result = update(state.value, copy_of(source.read(value)))
         return result
 
     return Transform(spec, stateless(leaf, spec, function).apply, [state])

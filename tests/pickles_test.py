@@ -65,7 +65,6 @@ def write_missing():
 class PicklesTest(parameterized.TestCase):
     @parameterized.parameters(*MAKERS)
     def test_loads_and_carries_on(self, name):
-        self.assertNotIn(name, [path.stem for path in missing_fixtures()])
         for path in FIXTURES.glob(f'*/{name}.pickle'):
             stored, wanted = pickle.loads(path.read_bytes())
             helpers.assert_same(carry_on(pickle.loads(stored), len(wanted)), wanted)
@@ -106,6 +105,7 @@ class PicklesTest(parameterized.TestCase):
         self.assertEqual(output, 'ObservationWrapper\n')
 
     def test_no_fixture_is_left_out(self):
+        self.assertEmpty(missing_fixtures())
         self.assertEqual({x.stem for x in FIXTURES.glob('*/*.pickle')}, set(MAKERS))
 
     @parameterized.parameters('stack', 'frame_stacker')

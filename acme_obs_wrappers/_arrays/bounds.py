@@ -47,6 +47,16 @@ def compact(bound: Array) -> Array:
     return bound.reshape(()) if bound.size == 1 else bound
 
 
+def stored(bound: Any, dtype: np.dtype[Any]) -> Array:
+    """A bound as a spec of this dtype can keep it."""
+    array = compact(np.asarray(bound))
+    if array.dtype.kind != 'f' or dtype.kind not in 'biu':
+        return array
+    (lowest, highest), is_endless = widest(dtype), np.isinf(array)
+    finite = casting.cast(np.where(is_endless, 0, array), dtype, 'bound')
+    return np.where(is_endless, np.where(array < 0, lowest, highest), finite)
+
+
 def rearranged(
     limits: Bounds, shape: tuple[int, ...], move: Callable[[Array], Array]
 ) -> Bounds:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers._arrays.leaf import Place, copy_if_possible
+from acme_obs_wrappers._arrays.leaf import Place
 
 Items = dict[Any, Any]
 
@@ -77,14 +77,13 @@ def maker(container: Any) -> Callable[[Items], Any]:
     return lambda items: kind(list(items.values()))
 
 
-def copied(value: Any) -> Any:
-    """A copy of an array, a container or a dataclass. Anything else stays itself."""
-    if isinstance(value, np.ndarray):
-        return value.copy()
-    if type(value) is list and len(value) == 1 and isinstance(value[0], np.number):
-        return value.copy()  # Atari's action, which is copied for each frame.
-    is_data = is_container(value) or dataclasses.is_dataclass(value)
-    return copy_if_possible(value) if is_data else value
+def is_data(value: Any) -> bool:
+    """Whether a value is an array, a container or a dataclass."""
+    return (
+        isinstance(value, (np.ndarray, list))
+        or is_container(value)
+        or dataclasses.is_dataclass(value)
+    )
 
 
 def _mapping_maker(kind: Any, *leading: Any) -> Callable[[Items], Any]:

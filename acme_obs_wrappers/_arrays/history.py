@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acme_obs_wrappers._arrays import bounds, storage
+from acme_obs_wrappers._arrays import bounds
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import Leaf, size
 
@@ -33,9 +33,9 @@ FillBehavior.__module__ = 'acme_obs_wrappers'
 
 
 def check_fill(value: object) -> FillBehavior:
-    """Accepts the enum, or its value as a flag or a config file gives it."""
+    """Accepts the enum, or its name or value as a flag or a config file gives it."""
     try:
-        return FillBehavior(value)
+        return FillBehavior(value.lower() if isinstance(value, str) else value)
     except ValueError:
         error = ValueError if isinstance(value, str) else TypeError
         raise error(
@@ -84,11 +84,3 @@ def check_size(
             f'{cause} needs {needed:,} bytes of history ({num_frames:,} frames), '
             f'over the limit of {MAX_BYTES / 2**30:g} GiB per wrapper'
         )
-
-
-def check_stored(leaf: Leaf, frames: Array, shape: tuple[int, ...]) -> None:
-    """Refuses frames of another form. Format 1 does not say what they were made for."""
-    # A buffer of format 1 was always in native byte order.
-    if frames.shape != shape or not np.can_cast(frames.dtype, leaf.dtype, 'equiv'):
-        finding = f'{leaf.label} has frames of {frames.shape[1:]} {frames.dtype}'
-        raise ValueError(storage.misfit(finding))

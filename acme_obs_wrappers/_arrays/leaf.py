@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
+from acme_obs_wrappers._arrays import bounds as _bounds
 from acme_obs_wrappers._arrays import casting
 from acme_obs_wrappers._arrays.casting import Array
 
 Function = Callable[[Any], Any]
+_T = TypeVar('_T')
 
 
 class Place(NamedTuple):
@@ -35,7 +37,7 @@ class Place(NamedTuple):
 class Leaf:
     """One array's spec, in its place in a nest.
 
-    Only `read` and these attributes are public.
+    Only its methods, `bounds` and these attributes are public.
 
     Attributes:
         spec: The inner spec.
@@ -54,6 +56,34 @@ class Leaf:
         self.place: Place = place
         self.path = '/'.join(place.names)
         self.label = str(place)
+
+    @property
+    def bounds(self) -> tuple[npt.NDArray[Any], npt.NDArray[Any]] | None:
+        """The spec's minimum and maximum, which broadcast to its shape, or None."""
+        return _bounds.of(self.spec)
+
+    def spec_with(
+        self,
+        *,
+        shape: Sequence[int] | None = None,
+        dtype: npt.DTypeLike | None = None,
+        bounds: Any = ...,
+    ) -> specs.Array:
+        """Returns the spec with some changes, and the same name and, if it can, class.
+
+        Args:
+            shape: Another shape.
+            dtype: Another dtype.
+            bounds: Another (minimum, maximum), or None for none. For integers, an
+                infinite bound stands for the end of the dtype.
+        """
+        shape = self.shape if shape is None else tuple(shape)
+        dtype = self.dtype if dtype is None else np.dtype(dtype)
+        if bounds is ...:
+            bounds = self.bounds
+        elif bounds is not None:
+            bounds = tuple(_bounds.stored(x, dtype) for x in bounds)
+        return _bounds.rewrite(self.spec, shape, dtype, bounds)
 
     def read(self, value: Any, dynamic: bool = False) -> npt.NDArray[Any]:
         """Returns a value as an array of the spec's shape and dtype.
@@ -105,21 +135,15 @@ def unchanged(value: Any) -> Any:
     return value
 
 
-def fresh(array: Array) -> Array:
-    """A C-contiguous copy that shares nothing, not even the items of object arrays."""
-    result = array.copy()
-    return copy.deepcopy(result) if array.dtype.hasobject else result
+def copy_of(value: _T) -> _T:
+    """A copy that shares nothing, not even the items of an array of objects.
 
-
-def duplicate(value: Any) -> Any:
-    """A deep copy of anything, quickly for the usual action."""
-    if type(value) is ndarray and not value.dtype.hasobject:
-        return value.copy()
-    return copy.deepcopy(value)
-
-
-def copy_if_possible(value: Any) -> Any:
-    """A deep copy, or the value itself if it holds a lock, a file or the like."""
+    An array comes back C-contiguous. What holds a lock or a file stays itself.
+    """
+    if isinstance(value, ndarray):
+        value = value.copy()
+        if not value.dtype.hasobject:
+            return value
     try:
         return copy.deepcopy(value)
     except TypeError:
@@ -137,6 +161,6 @@ def copier(leaf: Leaf) -> Function:
             return value
         if value is None:  # An array of objects would take it.
             raise ValueError(f'{leaf.label}: expected a value, got None')
-        return fresh(leaf.read(value, dynamic=True))
+        return copy_of(leaf.read(value, dynamic=True))
 
     return copy_leaf

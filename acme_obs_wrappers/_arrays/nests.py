@@ -19,6 +19,7 @@ from acme_obs_wrappers._arrays import bounds, casting, containers
 from acme_obs_wrappers._arrays.leaf import Function, Leaf, Place, unchanged
 
 MAX_DEPTH = 64
+_DOUBLE = np.dtype(float)
 
 
 class LeafLayout:
@@ -173,13 +174,15 @@ class ContainerLayout:
                 raise
             return result if plain else self.join(result)
 
-        if self._row and not gone and all(x is unchanged for _, x in work):
+        if gone or any(function is not unchanged for _, function in work):
+            return apply
+        if self._row:
             return lambda value: self.unflatten(self.flatten(value))
-        return apply
+        keys = self._keys
+        return lambda x: x.copy() if type(x) is plain and list(x) == keys else apply(x)
 
 
 Layout = Union[LeafLayout, ContainerLayout]
-Tip, Branch = LeafLayout, ContainerLayout  # As earlier pickles of a `Nest` name them.
 
 
 def parse(spec: Any, place: Place) -> Layout:
@@ -190,6 +193,8 @@ def parse(spec: Any, place: Place) -> Layout:
         )
     if isinstance(spec, specs.Array):
         return LeafLayout(Leaf(spec, place))
+    if isinstance(spec, Leaf):  # A nest that is unpickled keeps its leaves.
+        return LeafLayout(spec)
     if containers.is_container(spec):
         return ContainerLayout(spec, place)
     raise TypeError(
@@ -200,6 +205,8 @@ def parse(spec: Any, place: Place) -> Layout:
 
 def fits(layout: Layout, nest: Any) -> bool:
     """Whether values have their specs' keys, shapes and dtypes just as they are."""
+    if isinstance(nest, float) and isinstance(layout, LeafLayout):  # The usual reward.
+        return not layout.leaves[0].shape and layout.leaves[0].dtype == _DOUBLE
     try:
         for leaf, value in zip(layout.leaves, layout.flatten(nest)):
             array = np.asarray(value)

@@ -8,7 +8,7 @@ from typing import Any
 import dm_env
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays.leaf import duplicate, unchanged
+from acme_obs_wrappers._arrays.leaf import copy_of
 from acme_obs_wrappers.actions import _totals
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
@@ -43,8 +43,8 @@ class ActionRepeatWrapper(StepWrapper):
         totals = _totals.of(inner['reward'], inner['discount'])
         reward, discount = totals.specs(self._arguments['num_repeats'])
         return {
-            'reward': Transform(reward, unchanged),
-            'discount': Transform(discount, unchanged),
+            'reward': Transform(reward),
+            'discount': Transform(discount),
         }
 
     def take_step(
@@ -56,7 +56,7 @@ class ActionRepeatWrapper(StepWrapper):
         sums, products = totals.start()
         for _ in range(self._arguments['num_repeats']):
             # A task may edit an action of any class.
-            timestep = step(duplicate(action))
+            timestep = step(copy_of(action))
             totals.add(sums, products, timestep)
             if timestep.last():
                 break

@@ -9,7 +9,7 @@ from dm_env import specs
 from gymnasium import spaces
 
 from acme_obs_wrappers._arrays import bounds, casting, containers
-from acme_obs_wrappers._arrays.leaf import fresh, size
+from acme_obs_wrappers._arrays.leaf import copy_of, size
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 
@@ -47,7 +47,7 @@ def _rebuilt(nest: Any, make_dict: Any, make_tuple: Any) -> Any:
 
 
 def _read(leaf: Leaf, value: Any) -> Any:
-    array = fresh(leaf.read(value))
+    array = copy_of(leaf.read(value))
     return array[()] if isinstance(leaf.spec, specs.DiscreteArray) else array
 
 

@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 from dm_env import StepType, TimeStep, specs
 
-from acme_obs_wrappers import base, checks
+from acme_obs_wrappers import _migrations, base, checks
 from acme_obs_wrappers.adapters._gym_spaces import is_gyms, reader, sender, to_spec
 from acme_obs_wrappers.transforms import Nest
 
@@ -40,22 +40,22 @@ class GymWrapper(base.EnvironmentWrapper):
         _check_environment(environment)
         seed = None if seed is None else checks.integer('seed', seed, minimum=0)
         super().__init__(environment, seed=seed)
-        self.__next_seed = seed
-        self.__info: dict[str, Any] | None = None
+        self._next_seed = seed
+        self._info: dict[str, Any] | None = None
         self._reset_next_step = True
-        self.__converter: _Converter | None = _Converter(environment)
+        self._converter: _Converter | None = _Converter(environment)
 
     @property
-    def __convert(self) -> _Converter:
-        self.__converter = self.__converter or _Converter(self._environment)
-        return self.__converter
+    def _convert(self) -> _Converter:
+        self._converter = self._converter or _Converter(self._environment)
+        return self._converter
 
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode. The one before is over, even if this fails."""
         self._reset_next_step = True
-        result = _reset(self._environment, self.__next_seed)
-        self.__next_seed = None
-        observation, self.__info = self.__convert.first(result)
+        result = _reset(self._environment, self._next_seed)
+        self._next_seed = None
+        observation, self._info = self._convert.first(result)
         self._reset_next_step = False
         return TimeStep(StepType.FIRST, None, None, observation)
 
@@ -63,7 +63,7 @@ class GymWrapper(base.EnvironmentWrapper):
         """Takes a step, or starts an episode if none is under way."""
         if self._reset_next_step:
             return self.reset()
-        convert = self.__convert
+        convert = self._convert
         result = self._environment.step(convert.action(action))
         if len(result) == 4:  # Before Gym 0.26.
             observation, reward, done, info = result
@@ -81,19 +81,19 @@ class GymWrapper(base.EnvironmentWrapper):
 
     def _note_step(self, info: Any, is_last: bool) -> None:
         """Also hears of the frames that `AtariWrapper` plays on the emulator itself."""
-        self.__info, self._reset_next_step = info, is_last
+        self._info, self._reset_next_step = info, is_last
 
     def get_info(self) -> dict[str, Any] | None:
         """Returns the info of the latest step or reset, or None if there was none."""
-        return self.__info
+        return self._info
 
     def observation_spec(self) -> Any:
         """Describes the observation space."""
-        return self.__convert.observations.spec
+        return self._convert.observations.spec
 
     def action_spec(self) -> Any:
         """Describes the action space."""
-        return self.__convert.actions.spec
+        return self._convert.actions.spec
 
     # Gym has no space for either.
     reward_spec = dm_env.Environment.reward_spec
@@ -106,10 +106,11 @@ class GymWrapper(base.EnvironmentWrapper):
                     f'Cannot copy or pickle {type(layer).__name__}: as an EzPickle it '
                     'would start again. Pass on a function that makes the chain'
                 )
-        return {**vars(self), '_GymWrapper__converter': None}
+        attributes = {**vars(self), '_converter': None}
+        return {'format': _migrations.FORMAT, 'attributes': attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(_migrations.upgrade(state, type(self))['attributes'])
 
 
 class GymAtariAdapter(GymWrapper):
@@ -121,14 +122,14 @@ class GymAtariAdapter(GymWrapper):
     def __init__(self, environment: Any, *, seed: int | None = None) -> None:
         """Takes the same arguments as `GymWrapper`, with an environment of ale-py's."""
         super().__init__(environment, seed=seed)
-        self.__game = gym_layers(environment)[-1]
-        if not hasattr(self.__game, 'ale'):
+        self._game = gym_layers(environment)[-1]
+        if not hasattr(self._game, 'ale'):
             raise TypeError(f'environment must be an Atari game, got {environment!r}')
 
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode."""
         screen = super().reset().observation
-        return TimeStep(StepType.FIRST, None, None, self.__with_lives(screen))
+        return TimeStep(StepType.FIRST, None, None, self._with_lives(screen))
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step, or starts an episode if none is under way."""
@@ -143,10 +144,10 @@ class GymAtariAdapter(GymWrapper):
         if isinstance(action, np.ndarray) and action.shape == (1,):
             action = action[0]  # As Acme's AtariWrapper hands it on.
         step_type, reward, discount, screen = super().step(action)
-        return TimeStep(step_type, float(reward), discount, self.__with_lives(screen))
+        return TimeStep(step_type, float(reward), discount, self._with_lives(screen))
 
-    def __with_lives(self, screen: Any) -> tuple[Any, np.float64]:
-        return screen, np.float64(self.__game.ale.lives())
+    def _with_lives(self, screen: Any) -> tuple[Any, np.float64]:
+        return screen, np.float64(self._game.ale.lives())
 
     def observation_spec(self) -> Any:
         """Describes the screen and the number of lives."""

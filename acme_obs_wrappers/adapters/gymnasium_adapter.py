@@ -11,7 +11,7 @@ import dm_env
 import numpy.typing as npt
 from dm_env import StepType, specs
 
-from acme_obs_wrappers import _chains, checks
+from acme_obs_wrappers import _chains, _migrations, checks
 from acme_obs_wrappers._arrays import casting
 from acme_obs_wrappers._dm_control import asking, rendering, seeding, simulators
 from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
@@ -41,8 +41,8 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
 
     metadata: dict[str, Any] = {'render_modes': ['rgb_array']}  # noqa: RUF012
     # Set by `from_factory` alone.
-    __make: Callable[[int], dm_env.Environment] | None = None
-    __stream: dict[str, Any]
+    _make: Callable[[int], dm_env.Environment] | None = None
+    _stream: dict[str, Any]
 
     def __init__(
         self,
@@ -116,7 +116,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         stream = seeding.new_stream(seed)
         with seeding.as_global(stream):
             self = cls(make(seed), render_mode=render_mode, render_kwargs=render_kwargs)
-        self.__make, self.__stream = make, stream
+        self._make, self._stream = make, stream
         return self
 
     @functools.cached_property
@@ -133,14 +133,14 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         """Starts an episode, and warns if it sees that a seed may not repeat it."""
         super().reset(seed=seed)
         self._in_episode = False
-        if self.__make is not None:
+        if self._make is not None:
             if seed is not None:
-                self.__rebuild(self.__make, seed)
+                self._rebuild(self._make, seed)
             elif self._is_closed:
                 raise ValueError(
                     'The chain is closed: give reset() a seed to build one'
                 )
-            with seeding.as_global(self.__stream):
+            with seeding.as_global(self._stream):
                 timestep = self.environment.reset()
         elif seed is not None:
             timestep = _seeded_reset(self.environment, seed)
@@ -150,10 +150,10 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         self._in_episode = True
         return observation, {}
 
-    def __rebuild(self, make: Callable[[int], dm_env.Environment], seed: int) -> None:
+    def _rebuild(self, make: Callable[[int], dm_env.Environment], seed: int) -> None:
         GymnasiumAdapter.close(self)  # A subclass's may close more than the chain.
-        self.__stream = seeding.new_stream(seed)
-        with seeding.as_global(self.__stream):
+        self._stream = seeding.new_stream(seed)
+        with seeding.as_global(self._stream):
             new = GymnasiumAdapter(make(seed))
         for role in 'observation', 'action':
             now, before = (x._parts[role].space() for x in (new, self))
@@ -201,7 +201,13 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
             self.environment.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: x for k, x in vars(self).items() if k not in ('_parts', '_renderer')}
+        attributes = {
+            k: x for k, x in vars(self).items() if k not in ('_parts', '_renderer')
+        }
+        return {'format': _migrations.FORMAT, 'attributes': attributes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_migrations.upgrade(state, type(self))['attributes'])
 
 
 def _seeded_reset(environment: dm_env.Environment, seed: int) -> dm_env.TimeStep:

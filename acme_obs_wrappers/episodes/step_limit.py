@@ -60,8 +60,3 @@ class StepLimitWrapper(StepWrapper):
         if self._steps_left > 0:
             return timestep
         return timestep._replace(step_type=dm_env.StepType.LAST)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Earlier pickles show the reset that is owed by the count alone.
-        is_at_limit = not state['attributes']['_steps_left']
-        super().__setstate__({'owes_reset': is_at_limit, **state})

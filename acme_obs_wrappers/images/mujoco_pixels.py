@@ -21,7 +21,8 @@ class MujocoPixelWrapper(TransformWrapper):
     Put it outside an action repeat, which would throw most of its images away.
     """
 
-    __renderer: rendering.Renderer | None = None
+    not_pickled = ('_renderer',)
+    _renderer: rendering.Renderer | None = None
 
     def __init__(
         self,
@@ -65,8 +66,8 @@ class MujocoPixelWrapper(TransformWrapper):
         view.update(self._arguments['render_kwargs'] or {})
         into, nest = self._arguments['into'], inner['observation']
         spec = rendering.image_spec(view, into or 'pixels')
-        self.__renderer = rendering.Renderer(self._environment, view)
-        render = self.__renderer.render
+        self._renderer = rendering.Renderer(self._environment, view)
+        render = self._renderer.render
         if into is not None:
             return {'observation': nest.extend({into: spec}, lambda _: [render()])}
         check_keys = nest.drop().apply
@@ -84,11 +85,6 @@ class MujocoPixelWrapper(TransformWrapper):
 
     def close(self) -> None:
         """Closes the inner environment, and lets go of its OpenGL context."""
-        if self.__renderer:
-            self.__renderer.close()
+        if self._renderer:
+            self._renderer.close()
         super().close()
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        state['attributes'].pop('_MujocoPixelWrapper__renderer', None)
-        return state

@@ -10,7 +10,7 @@ from dm_env import specs
 
 from acme_obs_wrappers._arrays import bounds, casting
 from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers._arrays.leaf import Function, Leaf, fresh
+from acme_obs_wrappers._arrays.leaf import Function, Leaf, copy_of
 
 _NAMES = ('min', 'max', 'mean', 'median', 'sum')
 
@@ -65,7 +65,7 @@ def after(
     spec = bounds.rewrite(buffer.spec, shape, dtype, limits)
     result = Leaf(spec, buffer.place._replace(role='aggregated observation'))
     reduce = aggregator if callable(aggregator) else _named(aggregator, result)
-    return spec, lambda frame: fresh(result.read(reduce(read(frame))))
+    return spec, lambda frame: copy_of(result.read(reduce(read(frame))))
 
 
 def _bounds_for(shape: tuple[int, ...], low: Array, high: Array) -> bounds.Bounds:

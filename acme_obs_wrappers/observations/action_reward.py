@@ -10,7 +10,7 @@ import numpy as np
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import bounds
-from acme_obs_wrappers._arrays.leaf import copier, duplicate
+from acme_obs_wrappers._arrays.leaf import copier, copy_of
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, State, Transform
 
@@ -82,7 +82,7 @@ class ObservationActionRewardWrapper(TransformWrapper):
 
         def previous(_: Any = None) -> Iterable[Any]:
             if latest.is_first and latest.action is None:
-                return map(duplicate, first)
+                return map(copy_of, first)
             if latest.reward is None:
                 raise ValueError('reward: expected a value mid-episode, got None')
             return latest.action, reward.apply(latest.reward)

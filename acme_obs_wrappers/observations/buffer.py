@@ -15,7 +15,7 @@ from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import bounds, history, selection
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
-from acme_obs_wrappers._arrays.leaf import copy_if_possible, fresh
+from acme_obs_wrappers._arrays.leaf import copy_of
 from acme_obs_wrappers.observations import _aggregators
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, State, Transform
@@ -38,7 +38,7 @@ class ObservationBufferWrapper(TransformWrapper):
         result   [0 0]  [0 1]  [0 1]  [1 3]  [1 3]
     """
 
-    __is_new = False  # True during construction.
+    _is_new = False  # True during construction.
 
     def __init__(
         self,
@@ -75,8 +75,8 @@ class ObservationBufferWrapper(TransformWrapper):
             ValueError: An argument is out of range, or history would be over 1 GiB.
         """
         _aggregators.check(aggregator)
-        self.__trials: dict[Any, Any] = {}
-        self.__is_new = True
+        self._trials: dict[Any, Any] = {}
+        self._is_new = True
         strip = checks.flag('strip_singleton_buffer_dim', strip_singleton_buffer_dim)
         super().__init__(
             environment,
@@ -89,7 +89,7 @@ class ObservationBufferWrapper(TransformWrapper):
             fill_behavior=history.check_fill(fill_behavior),
             strip_singleton_buffer_dim=strip,
         )
-        del self.__is_new
+        del self._is_new
         if aggregator is not None and strip and buffer_size == 1:
             warnings.warn(
                 'A buffer of 1 is stripped before it is aggregated, so, as in '
@@ -106,14 +106,12 @@ class ObservationBufferWrapper(TransformWrapper):
         if (aggregator := arguments['aggregator']) is not None:
             # A trial may draw on a generator, so its result is kept, pickles included,
             # and any after construction is made on a copy.
-            trials = vars(self).setdefault('_ObservationBufferWrapper__trials', {})
+            trials = self._trials
             for leaf, buffered in made.items():
                 buffer = Leaf(buffered.spec, leaf.place)
                 key = leaf.place.keys, buffer.shape, buffer.dtype.str
                 if key not in trials:
-                    tried = (
-                        aggregator if self.__is_new else copy_if_possible(aggregator)
-                    )
+                    tried = aggregator if self._is_new else copy_of(aggregator)
                     trials[key] = _aggregators.try_out(tried, buffer)
                 spec, apply = _aggregators.after(
                     buffered.apply, aggregator, buffer, *trials[key]
@@ -198,7 +196,7 @@ class _RegularSensor(_Sensor):
     def push(self, frame: Any) -> Array:
         frame, ring, time = self.leaf.read(frame), self._ring, self._time
         if self._holds_objects:
-            frame = fresh(frame)
+            frame = copy_of(frame)
         if not time:
             ring[-self.size :] = history.padding(frame, self.fill)
         if not time % self._interval:  # The slot's last sample has left the buffer.
@@ -209,7 +207,7 @@ class _RegularSensor(_Sensor):
         else:
             start = (end - self.size) % self._length
             buffer = ring.take(np.arange(start, start + self.size), 0, None, 'wrap')
-        return fresh(buffer) if self._holds_objects else buffer
+        return copy_of(buffer) if self._holds_objects else buffer
 
     def _arrived_by(self, time: int) -> int:
         return (
@@ -221,16 +219,7 @@ class _RegularSensor(_Sensor):
 
     def restore(self, saved: dict[str, Any]) -> None:
         self._time = saved['time']
-        if 'ring' in saved:
-            self._ring[...] = saved['ring']
-        elif saved['buffer'] is not None:  # Format 1 stored what `_RandomSensor` does.
-            history.check_stored(
-                self.leaf, saved['buffer'], (self.size, *self.leaf.shape)
-            )
-            end = self._arrived_by(self._time - 1)
-            self._ring[np.arange(end - self.size, end) % self._length] = saved['buffer']
-            for arrives, (sample,) in saved['in_flight'].items():
-                self._ring[[(self._arrived_by(arrives) - 1) % self._length]] = sample
+        self._ring[...] = saved['ring']
 
 
 class _RandomSensor(_Sensor):
@@ -284,17 +273,17 @@ class _RandomSensor(_Sensor):
         buffer = self._buffer
         if buffer is None:
             buffer = np.empty((self.size, *frame.shape), frame.dtype)
-            buffer[...] = fresh(history.padding(frame, self.fill))
+            buffer[...] = copy_of(history.padding(frame, self.fill))
         arrivals = self._in_flight.get(self._time, [])
         taken, arrives = self._schedule[0]
-        self._sample = fresh(frame[np.newaxis]) if taken == self._time else None
+        self._sample = copy_of(frame[np.newaxis]) if taken == self._time else None
         if self._sample is not None and arrives == self._time:
             arrivals = [*arrivals, self._sample]
         if arrivals:
             parts = [buffer[len(arrivals) :], *arrivals[-self.size :]]
             buffer = np.concatenate(parts, dtype=frame.dtype)
         self._next_buffer = buffer
-        return fresh(buffer.reshape(self.shape))
+        return copy_of(buffer.reshape(self.shape))
 
     def commit(self) -> None:
         if self._sample is not None:
@@ -316,6 +305,4 @@ class _RandomSensor(_Sensor):
         self._time = saved['time']
         self._schedule = collections.deque(saved['schedule'])
         self._in_flight = {time: list(x) for time, x in saved['in_flight'].items()}
-        if (buffer := saved['buffer']) is not None:
-            history.check_stored(self.leaf, buffer, (self.size, *self.leaf.shape))
-            self._buffer = buffer.astype(self.leaf.dtype)
+        self._buffer = saved['buffer']

@@ -12,7 +12,6 @@ from dm_env import StepType, specs
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import bounds, casting
 from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers._arrays.leaf import unchanged
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
@@ -47,21 +46,21 @@ class DelayedRewardWrapper(StepWrapper):
         period = accumulation_period
         if period is not None:
             period = checks.integer('accumulation_period', period, minimum=1)
-        self.__held: list[Array] = []
-        self.__steps = 0
+        self._held: list[Array] = []
+        self._steps = 0
         super().__init__(environment, accumulation_period=period)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Gives the spec of the payments, which `take_step` works out."""
         rewards = inner['reward']
         if self._arguments['accumulation_period'] == 1:
-            return {'reward': Transform(rewards.spec, unchanged)}
+            return {'reward': Transform(rewards.spec)}
         spec = rewards.unflatten(map(_payment_spec, rewards.leaves))
-        return {'reward': Transform(spec, unchanged)}
+        return {'reward': Transform(spec)}
 
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         """Drops what an episode that was cut short still owed."""
-        self.__held, self.__steps = self.__zeros(), 0
+        self._held, self._steps = self._zeros(), 0
         return timestep
 
     def take_step(
@@ -70,16 +69,16 @@ class DelayedRewardWrapper(StepWrapper):
         """Adds a step's reward, and pays the sum if it is due."""
         timestep, rewards = step(action), self.inner_specs['reward']
         values = rewards.flatten(timestep.reward)
-        held = list(map(_add, rewards.leaves, self.__held, values))
-        paid, steps = self.__zeros(), self.__steps + 1
+        held = list(map(_add, rewards.leaves, self._held, values))
+        paid, steps = self._zeros(), self._steps + 1
         is_due = steps == self._arguments['accumulation_period']
         if is_due or timestep.step_type == StepType.LAST:
             paid, held, steps = held, paid, 0
-        self.__held, self.__steps = held, steps
+        self._held, self._steps = held, steps
         reward = rewards.unflatten(map(casting.plain, paid))
         return timestep._replace(reward=reward)
 
-    def __zeros(self) -> list[Array]:
+    def _zeros(self) -> list[Array]:
         return [np.zeros(x.shape, x.dtype) for x in self.inner_specs['reward'].leaves]
 
 

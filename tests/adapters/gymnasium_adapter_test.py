@@ -13,12 +13,12 @@ import dm_env
 import gymnasium
 import numpy as np
 from absl.testing import absltest, parameterized
-from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 from dm_env import specs
 from gymnasium import spaces
 
 import acme_obs_wrappers as aow
 from acme_obs_wrappers import gymnasium_adapter, testing
+from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 from helpers import FLOAT, Pair, Scripted, Simulated, assert_same
 
 SPEC = collections.OrderedDict(

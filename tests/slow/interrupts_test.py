@@ -7,7 +7,7 @@ import numpy as np
 from absl.testing import parameterized
 
 import acme_obs_wrappers as aow
-from episodes_test import FIRST, MID, REMEMBERING, script
+from boundaries_test import FIRST, MID, REMEMBERING, script
 from helpers import FLOAT, observe
 
 

@@ -4,7 +4,7 @@ import hypothesis
 from absl.testing import absltest
 from hypothesis import stateful
 
-import episodes_test
+import boundaries_test
 import properties_test
 
 
@@ -14,6 +14,6 @@ class PropertiesSweepTest(absltest.TestCase):
 
     def test_chains_through_errors_threads_and_copies(self):
         settings = hypothesis.settings(
-            episodes_test.ChainsTest.settings, max_examples=120
+            boundaries_test.ChainsTest.settings, max_examples=120
         )
-        stateful.run_state_machine_as_test(episodes_test.Chains, settings=settings)
+        stateful.run_state_machine_as_test(boundaries_test.Chains, settings=settings)
