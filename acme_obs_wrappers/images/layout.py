@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dm_env
+import numpy as np
 import numpy.typing as npt
-from dm_env import specs
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import bounds, selection
-from acme_obs_wrappers.transform_wrapper import ObservationWrapper
-from acme_obs_wrappers.transforms import Keys, Nest, Transform
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform, stateless
 
 __all__ = ['ImageLayoutWrapper']
 
 
-class ImageLayoutWrapper(ObservationWrapper):
-    """Turns images of shape (..., H, W, C) into C-contiguous (..., C, H, W)."""
+class ImageLayoutWrapper(TransformWrapper):
+    """Turns images of shape (..., H, W, C) into C-contiguous (..., C, H, W).
+
+    That is the layout of PyTorch's convolutions. Bounds move with their pixels.
+    """
 
     def __init__(
         self,
@@ -43,35 +45,57 @@ class ImageLayoutWrapper(ObservationWrapper):
         """
         super().__init__(
             environment,
-            keys=selection.patterns('keys', keys),
+            keys=keys,
             channels_first=checks.flag('channels_first', channels_first),
             squeeze=checks.flag('squeeze', squeeze),
         )
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Rearranges the images that `keys` names."""
-        leaves = inner['observation'].leaves
-        if self._arguments['keys'] is None and len(leaves) != 1:
-            raise ValueError(
-                f'Pass keys to say which of {selection.paths(leaves)} are images'
-            )
-        return super().make_transforms(inner)
+        channels_first = self._arguments['channels_first']
+        squeeze = self._arguments['squeeze']
 
-    def transform(
-        self, spec: specs.Array
-    ) -> tuple[specs.Array, Callable[[npt.NDArray[Any]], npt.NDArray[Any]]]:
-        """Returns an image's new spec, and the function that rearranges it."""
-        squeeze, shape = self._arguments['squeeze'], spec.shape
-        if len(shape) < 3 + squeeze or (squeeze and shape[0] != 1):
-            wanted = '(1, ..., H, W, C) to squeeze' if squeeze else '(..., H, W, C)'
-            raise ValueError(f'expected shape {wanted}, got {shape}')
-        order = list(range(len(shape) - squeeze))
+        def make(leaf: Leaf) -> Transform:
+            shape = leaf.shape[1:] if squeeze else leaf.shape
+            if len(shape) < 3 or (squeeze and leaf.shape[0] != 1):
+                wanted = '(1, ..., H, W, C) to squeeze' if squeeze else '(..., H, W, C)'
+                raise ValueError(f'expected shape {wanted}, got {leaf.shape}')
+            order = list(range(len(shape)))
+            if channels_first:
+                order.insert(-2, order.pop())
+
+            def move(image: npt.NDArray[Any]) -> npt.NDArray[Any]:
+                return (image[0] if squeeze else image).transpose(order)
+
+            return rearrange(leaf, [shape[axis] for axis in order], move)
+
+        return map_images(inner, self._arguments['keys'], make)
+
+    def order_conflicts(self) -> Mapping[str, str]:
+        """Resizing, grey and cropping look for the channels on the last axis."""
         if self._arguments['channels_first']:
-            order.insert(-2, order.pop())
+            return {'reads images': 'it would take the channels for the height'}
+        return {}
 
-        def move(image: npt.NDArray[Any]) -> npt.NDArray[Any]:
-            return (image[0] if squeeze else image).transpose(order)
 
-        new_shape = tuple(shape[squeeze + axis] for axis in order)
-        limits = bounds.rearranged(bounds.of(spec), shape, move)
-        return bounds.rewrite(spec, new_shape, spec.dtype, limits), move
+def map_images(
+    inner: Mapping[str, Nest], keys: Keys, make: Callable[[Leaf], Transform]
+) -> Mapping[str, Transform]:
+    """Transforms the observations that `keys` names, or else the only one."""
+    observations = inner['observation']
+    if keys is None and len(observations.leaves) != 1:
+        raise ValueError(f'Pass keys to say which of {observations.paths} are images')
+    return {'observation': observations.map(make, keys)}
+
+
+def rearrange(
+    leaf: Leaf,
+    shape: Sequence[int],
+    move: Callable[[npt.NDArray[Any]], npt.NDArray[Any]],
+) -> Transform:
+    """Moves or picks a leaf's elements, and their bounds with them."""
+    bounds = leaf.bounds and [
+        move(np.broadcast_to(bound, leaf.shape)) if bound.ndim else bound
+        for bound in leaf.bounds
+    ]
+    return stateless(leaf, leaf.spec_with(shape=shape, bounds=bounds), move)
