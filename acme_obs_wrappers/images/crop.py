@@ -1,0 +1,77 @@
+"""Cuts a box out of images."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+import dm_env
+
+from acme_obs_wrappers import checks
+from acme_obs_wrappers.images import common, layout
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
+
+__all__ = ['CropImageWrapper']
+
+
+class CropImageWrapper(TransformWrapper):
+    """Keeps one box of each image, such as a game without its score.
+
+    Images are shaped as for `ResizeImageWrapper`, and may have any dtype.
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        keys: Keys = None,
+        *,
+        top: int,
+        left: int,
+        height: int,
+        width: int,
+    ) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            keys: The images, as for `ImageLayoutWrapper`.
+            top: The box's first row, counted from 0.
+            left: Its first column.
+            height: Its number of rows.
+            width: Its number of columns.
+
+        Raises:
+            TypeError: An argument has the wrong type.
+            ValueError: `keys` is needed, a leaf is no image, or the box leaves it.
+        """
+        super().__init__(
+            environment,
+            keys=keys,
+            top=checks.integer('top', top, minimum=0),
+            left=checks.integer('left', left, minimum=0),
+            height=checks.integer('height', height, minimum=1),
+            width=checks.integer('width', width, minimum=1),
+        )
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Crops the images that `keys` names."""
+        top, height = self._arguments['top'], self._arguments['height']
+        left, width = self._arguments['left'], self._arguments['width']
+        bottom, right = top + height, left + width
+
+        def make(leaf: Leaf) -> Transform:
+            axis, shape = common.height_axis(leaf.shape), list(leaf.shape)
+            if bottom > shape[axis] or right > shape[axis + 1]:
+                raise ValueError(
+                    f'the box [{top}:{bottom}, {left}:{right}] leaves an image that '
+                    f'is {shape[axis]} high and {shape[axis + 1]} wide'
+                )
+            shape[axis : axis + 2] = height, width
+            box = (*[slice(None)] * axis, slice(top, bottom), slice(left, right))
+            return layout.rearrange(leaf, shape, lambda image: image[box])
+
+        return layout.map_images(inner, self._arguments['keys'], make)
+
+    def order_effects(self) -> Collection[str]:
+        """It looks for the channels on the last axis."""
+        return ['reads images']

@@ -1,0 +1,151 @@
+"""Resizes images, to the same bits as Pillow or OpenCV."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import dm_env
+import numpy as np
+import numpy.typing as npt
+from PIL import Image
+
+from acme_obs_wrappers import checks
+from acme_obs_wrappers.images import common, layout
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
+
+__all__ = ['ResizeImageWrapper']
+
+# The names of Pillow's filters depend on its release, and their numbers do not.
+PILLOW_FILTERS = {'nearest': 0, 'box': 4, 'bilinear': 2, 'bicubic': 3, 'lanczos': 1}
+_OPENCV_FILTERS = {
+    'cv2_area': 'INTER_AREA',
+    'cv2_linear': 'INTER_LINEAR',
+    'cv2_cubic': 'INTER_CUBIC',
+}
+METHODS = (*PILLOW_FILTERS, *_OPENCV_FILTERS)
+_Image = npt.NDArray[Any]
+
+
+class ResizeImageWrapper(TransformWrapper):
+    """Resizes images of bytes or floats, and keeps their dtype.
+
+    An image is (H, W) or (..., H, W, C), and keeps its other axes. No channel is taken
+    for alpha. A shape is refused if two other neighbouring axes are both longer than
+    its shorter side, as in (3, 84, 84) and (84, 84, 3, 4).
+
+    `method` says whose bits to give:
+
+        Pillow  'nearest', 'box', 'bilinear' (as in Acme), 'bicubic', 'lanczos'
+        OpenCV  'cv2_area' (as in Gymnasium), 'cv2_linear', 'cv2_cubic'
+
+    Pillow works on floats in float32. OpenCV gets up to four channels together, and
+    more than four one by one.
+
+    Bounds survive 'nearest', 'box' and 'bilinear'. The other methods can cross them, so
+    the bounds of bytes become 0 and 255, and floats lose theirs.
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        size: Sequence[int],
+        keys: Keys = None,
+        *,
+        method: str = 'bilinear',
+    ) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            size: The new (height, width), each at most 8,192.
+            keys: The images, as for `ImageLayoutWrapper`.
+            method: One of those above. OpenCV's need the `opencv` extra.
+
+        Raises:
+            TypeError: An argument has the wrong type.
+            ValueError: `keys` is needed, or a leaf is no image.
+            ImportError: The method needs OpenCV, which is not installed.
+        """
+        super().__init__(
+            environment,
+            size=checks.size('size', size),
+            keys=keys,
+            method=checks.choice('method', method, METHODS),
+        )
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Resizes the images that `keys` names."""
+        size, method = self._arguments['size'], self._arguments['method']
+        resize = make_resize(size, method)
+
+        def make(leaf: Leaf) -> Transform:
+            axis = common.height_axis(leaf.shape)
+            common.check_pixels(leaf.dtype)
+            shape = (*leaf.shape[:axis], *size, *leaf.shape[axis + 2 :])
+            spec = leaf.spec_with(shape=shape, bounds=_bounds(leaf, axis, method))
+            if leaf.dtype == np.uint8:
+                return Transform(spec, lambda x: resize(leaf.read(x)))
+            return Transform(spec, _for_floats(leaf, resize, method))
+
+        return layout.map_images(inner, self._arguments['keys'], make)
+
+    def order_effects(self) -> Collection[str]:
+        """It looks for the channels on the last axis."""
+        return ['reads images']
+
+
+def make_resize(size: tuple[int, int], method: str) -> Callable[[_Image], _Image]:
+    """Returns a function from (H, W) or (..., H, W, C) to a fresh, resized array.
+
+    It takes bytes and float32, and for OpenCV's methods float64 too.
+    """
+    height, width = size
+    cv2: Any = common.opencv(method) if method in _OPENCV_FILTERS else None
+    code = getattr(cv2, _OPENCV_FILTERS[method]) if cv2 else PILLOW_FILTERS[method]
+
+    def resize(image: _Image) -> _Image:
+        if image.ndim > 3:
+            return np.stack([resize(x) for x in image])
+        channels = image.shape[2:]
+        if cv2 and channels <= (4,):
+            result: _Image = cv2.resize(image, (width, height), interpolation=code)
+            return result.reshape(size + channels)  # It drops a lone channel.
+        if not channels or (channels == (3,) and image.dtype == np.uint8):
+            return np.array(Image.fromarray(image).resize((width, height), code))
+        return np.stack([resize(image[..., i]) for i in range(*channels)], axis=-1)
+
+    return resize
+
+
+def _for_floats(
+    leaf: Leaf, resize: Callable[[_Image], _Image], method: str
+) -> Callable[[Any], _Image]:
+    """Resizes in a dtype that the library takes, and refuses an overflow."""
+    is_double = leaf.dtype.itemsize == 8 and method in _OPENCV_FILTERS
+    dtype = np.float64 if is_double else np.float32
+
+    def apply(value: Any) -> _Image:
+        image = leaf.read(value)
+        with np.errstate(over='ignore'):
+            result = resize(np.asarray(image, dtype)).astype(leaf.dtype, copy=False)
+        if not np.isfinite(result).all() and np.isfinite(image).all():
+            raise ValueError(f'{leaf.label}: its values are too large to resize')
+        return result
+
+    return apply
+
+
+def _bounds(leaf: Leaf, axis: int, method: str) -> Any:
+    """The bounds of a resized leaf, whose height is on `axis`."""
+    if not leaf.bounds or method not in ('nearest', 'box', 'bilinear'):
+        return common.loose_bounds(leaf)
+    bounds = []
+    for bound, outermost in zip(leaf.bounds, (np.min, np.max)):
+        if bound.ndim:  # Any pixel may contribute to any other.
+            pixels = np.broadcast_to(bound, leaf.shape)
+            bound = outermost(pixels, (axis, axis + 1), keepdims=True)
+        with np.errstate(over='ignore'):
+            bounds.append(bound.astype(np.float32))  # Rounded as the values are.
+    return bounds
