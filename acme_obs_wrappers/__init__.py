@@ -32,9 +32,12 @@ from acme_obs_wrappers.frame_stacking import (
     FrameStacker,
     FrameStackingWrapper,
 )
+from acme_obs_wrappers.images.crop import CropImageWrapper
+from acme_obs_wrappers.images.grayscale import GrayscaleWrapper
 from acme_obs_wrappers.images.layout import ImageLayoutWrapper
 from acme_obs_wrappers.images.mujoco_pixels import MujocoPixelWrapper
 from acme_obs_wrappers.images.render_quality import lower_render_quality
+from acme_obs_wrappers.images.resize import ResizeImageWrapper
 from acme_obs_wrappers.images.video_recorder import VideoRecorderWrapper
 from acme_obs_wrappers.observations.action_reward import (
     OAR,
@@ -63,6 +66,7 @@ __all__ = [
     'CanonicalSpecWrapper',
     'ConcatObservationWrapper',
     'CopyGuardWrapper',
+    'CropImageWrapper',
     'DelayedRewardWrapper',
     'EnvironmentWrapper',
     'EpisodeStatisticsWrapper',
@@ -73,6 +77,7 @@ __all__ = [
     'FlattenObservationWrapper',
     'FrameStacker',
     'FrameStackingWrapper',
+    'GrayscaleWrapper',
     'GymAtariAdapter',
     'GymWrapper',
     'ImageLayoutWrapper',
@@ -82,6 +87,7 @@ __all__ = [
     'ObservationBufferWrapper',
     'ObservationWrapper',
     'RemoveVisionWrapper',
+    'ResizeImageWrapper',
     'SelectObservationsWrapper',
     'SinglePrecisionWrapper',
     'SinglePrecisionWrapperFloat',
