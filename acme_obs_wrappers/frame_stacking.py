@@ -31,6 +31,16 @@ class FrameStackingWrapper(TransformWrapper):
         inner   3        4 (LAST)   5 (FIRST)
         ZEROS   [0 0 3]  [0 3 4]    [0 0 5]
         FIRST   [3 3 3]  [3 3 4]    [5 5 5]
+
+    Four frames of shape (84, 84, 3) give:
+
+        by default         (84, 84, 3, 4), as in Acme
+        flatten=True       (84, 84, 12), interleaved, as in Acme
+        axis=0             (4, 84, 84, 3)
+        concatenate=True   (84, 84, 12), frame after frame
+
+    A scalar flattens or concatenates to `(num_frames,)`. Bounds are kept, and under
+    ZEROS they are widened to hold 0. A stacked `DiscreteArray` is a `BoundedArray`.
     """
 
     def __init__(
@@ -64,14 +74,9 @@ class FrameStackingWrapper(TransformWrapper):
             TypeError: An argument has the wrong type.
             ValueError: The arguments clash, do not fit a leaf, or need over 1 GiB.
         """
-        arguments = _check_common(num_frames, flatten, fill_behavior)
-        arguments['axis'] = checks.integer('axis', axis)
-        arguments['concatenate'] = checks.flag('concatenate', concatenate)
-        if flatten and (concatenate or axis != -1):
-            raise ValueError('flatten=True goes with neither axis nor concatenate')
         super().__init__(
             environment,
-            **arguments,
+            **_check(num_frames, flatten, fill_behavior, axis, concatenate),
             keys=selection.patterns('keys', keys),
             exclude=selection.patterns('exclude', exclude),
         )
@@ -88,6 +93,7 @@ class FrameStackingWrapper(TransformWrapper):
 class FrameStacker:
     """Stacks single arrays, for code that has no environment to wrap.
 
+    With it, a policy can be served in the layout that it was trained on.
     The first frame after a reset sets the shape and dtype of those that follow.
     """
 
@@ -96,9 +102,12 @@ class FrameStacker:
         num_frames: int,
         flatten: bool = False,
         fill_behavior: FillBehavior | str = FillBehavior.ZEROS,
+        *,
+        axis: int = -1,
+        concatenate: bool = False,
     ) -> None:
         """Takes the same arguments as `FrameStackingWrapper`."""
-        self._arguments = _check_common(num_frames, flatten, fill_behavior)
+        self._arguments = _check(num_frames, flatten, fill_behavior, axis, concatenate)
         self._stack: _Stack | None = None
 
     @property
@@ -149,14 +158,21 @@ class FrameStacker:
             self._stack.restore(frames)
 
 
-def _check_common(num_frames: int, flatten: bool, fill: object) -> dict[str, Any]:
+def _check(
+    num_frames: int, flatten: bool, fill: object, axis: int, concatenate: bool
+) -> dict[str, Any]:
     num_frames = checks.integer('num_frames', num_frames, minimum=1)
     history.check_size(f'num_frames={num_frames}', num_frames)
-    return {
+    arguments = {
         'num_frames': num_frames,
         'flatten': checks.flag('flatten', flatten),
         'fill_behavior': history.check_fill(fill),
+        'axis': checks.integer('axis', axis),
+        'concatenate': checks.flag('concatenate', concatenate),
     }
+    if flatten and (concatenate or axis != -1):
+        raise ValueError('flatten=True goes with neither axis nor concatenate')
+    return arguments
 
 
 def _make_stacks(leaves: list[Leaf], arguments: Mapping[str, Any]) -> list[_Stack]:
@@ -168,7 +184,7 @@ def _make_stacks(leaves: list[Leaf], arguments: Mapping[str, Any]) -> list[_Stac
 def _arrange(leaf: Leaf, arguments: Mapping[str, Any]) -> tuple[int, tuple[int, ...]]:
     """Returns the axis on which to stack a leaf, and the shape to give the stack."""
     shape, count = leaf.shape, arguments['num_frames']
-    axis, concatenate = arguments.get('axis', -1), arguments.get('concatenate')
+    axis, concatenate = arguments['axis'], arguments['concatenate']
     num_axes = len(shape) if concatenate and shape else len(shape) + 1
     if not -num_axes <= axis < num_axes:
         raise ValueError(

@@ -136,9 +136,8 @@ def _check_dtypes(dtypes: object) -> dict[str, str] | None:
         return None
     complaint = f'dtypes must map NumPy dtypes to NumPy dtypes, got {dtypes!r}'
     # `np.dtype(None)` would quietly be float64.
-    if not isinstance(dtypes, Mapping) or any(
-        old is None or new is None for old, new in dtypes.items()
-    ):
+    dtypes = checks.mapping('dtypes', dtypes)
+    if any(old is None or new is None for old, new in dtypes.items()):
         raise TypeError(complaint)
     try:
         pairs = [(np.dtype(old), np.dtype(new)) for old, new in dtypes.items()]
@@ -214,7 +213,18 @@ def _cast_action(leaf: Leaf) -> Transform | None:
             spec.maximum > inner.maximum
         ).any():
             raise ValueError(f'no {spec.dtype} value is within {inner}')
-    if leaf.shape:
-        return Transform(spec, cast_back)
-    # Unlike a 0-d array, a NumPy scalar can serve as a dict key.
-    return Transform(spec, lambda x: None if x is None else casting.plain(cast_back(x)))
+    outer = Leaf(spec, leaf.place)
+
+    def narrow(action: Any) -> Any:
+        given = leaf.read(action, dynamic=True)
+        result = outer.read(given, dynamic=True)
+        if leaf.bounds and outer.bounds:  # Rounding must leave a valid action valid.
+            is_valid = (leaf.bounds[0] <= given) & (given <= leaf.bounds[1])
+            result = np.where(is_valid, np.clip(result, *outer.bounds), result)
+        return casting.plain(result)
+
+    def cast_scalar(action: Any) -> Any:
+        # Unlike a 0-d array, a NumPy scalar can serve as a dict key.
+        return None if action is None else casting.plain(cast_back(action))
+
+    return Transform(spec, cast_back if leaf.shape else cast_scalar, inverse=narrow)

@@ -32,18 +32,25 @@ class Transform:
             By default values pass as they are. Nothing is checked or copied for it,
             so it leaves its argument alone, and returns no array that it keeps.
         states: What `apply` remembers.
+        inverse: For actions, turns an inner one into the outer one, or is None. With
+            it, `replay` can run the wrapper on recorded actions.
     """
+
+    inverse: Callable[[Any], Any] | None = None
 
     def __init__(
         self,
         spec: Any,
         apply: Callable[[Any], Any] = unchanged,
         states: Iterable[State] = (),
+        *,
+        inverse: Callable[[Any], Any] | None = None,
     ) -> None:
         """Takes the attributes."""
         self.spec = spec
         self.apply = apply
         self.states = tuple(states)
+        self.inverse = inverse or (unchanged if apply is unchanged else None)
 
 
 class State:
@@ -199,10 +206,14 @@ class Nest:
                 if str(error).startswith(f'{leaf.label}: '):
                     raise
                 raise ValueError(f'{leaf.label}: {error}') from error
+        inverses = {leaf: x.inverse for leaf, x in made.items() if x.inverse}
         return Transform(
             self.unflatten(made.get(leaf, leaf).spec for leaf in self.leaves),
             self._layout.mapper({leaf: x.apply for leaf, x in made.items()}),
             [state for transform in made.values() for state in transform.states],
+            inverse=self._layout.mapper(inverses)
+            if len(inverses) == len(made)
+            else None,
         )
 
     def drop(self, leaves: Collection[Leaf] = ()) -> Transform:

@@ -28,6 +28,15 @@ def widest(dtype: np.dtype[Any]) -> tuple[Any, Any]:
     return (-np.inf, np.inf) if dtype.kind == 'f' else casting.limits(dtype)
 
 
+def means_no_limit(bound: Array) -> Array:
+    """Where a real bound is infinite, is MuJoCo's 1e10, or ends a signed dtype."""
+    if bound.dtype.kind not in 'if':
+        return np.zeros(bound.shape, bool)
+    lowest, highest = casting.limits(bound.dtype)
+    is_mujocos = np.abs(bound.astype(float)) == 1e10
+    return np.asarray((bound <= lowest) | (bound >= highest) | is_mujocos)
+
+
 def with_zero(limits: Bounds) -> Bounds:
     """Widens bounds to hold 0."""
     if limits is None:

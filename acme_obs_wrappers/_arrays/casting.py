@@ -95,7 +95,10 @@ def round_toward(array: Array, dtype: np.dtype[Any], direction: float) -> Array:
 def _cast_exactly(array: Array, dtype: np.dtype[Any], label: str) -> Array:
     """Casts strings, objects and the like, where every value survives."""
     if dtype.kind in ('O', array.dtype.kind):
-        result = array.astype(dtype, order='C')
+        with np.errstate(all='ignore'):
+            result = array.astype(dtype, order='C')
         if dtype.kind == 'O' or np.array_equal(result, array):
             return result
+        if dtype.kind == 'c' and (np.isfinite(result) == np.isfinite(array)).all():
+            return result  # It has only been rounded.
     raise ValueError(f'{label}: expected dtype {dtype}, got {array.dtype}: {array!r}')

@@ -80,14 +80,15 @@ def paths(leaves: Sequence[Leaf]) -> list[str]:
     return list(dict.fromkeys(leaf.path or _with_positions(leaf) for leaf in leaves))
 
 
-def _no_match(leaves: Sequence[Leaf], pattern: str) -> str:
+def suggestion(word: object, names: Iterable[object]) -> str:
+    """A sentence that names the nearest spelling, if any is near."""
     # A forgotten prefix is as common as a slip of the finger.
-    spellings = {
-        spelling: path
-        for path in paths(leaves)
-        for spelling in (*path.split('/'), path)
-    }
-    nearest = difflib.get_close_matches(pattern, spellings, n=1, cutoff=0.4)
-    advice = f' Did you mean {spellings[nearest[0]]!r}?' if nearest else ''
-    role = leaves[0].place.role if leaves else 'observation'
-    return f'{pattern!r} matches no {role}.{advice} The paths are {paths(leaves)}'
+    spellings = {x: name for name in names for x in (*str(name).split('/'), str(name))}
+    nearest = difflib.get_close_matches(str(word), spellings, n=1, cutoff=0.4)
+    return f' Did you mean {spellings[nearest[0]]!r}?' if nearest else ''
+
+
+def _no_match(leaves: Sequence[Leaf], pattern: str) -> str:
+    role, known = leaves[0].place.role if leaves else 'observation', paths(leaves)
+    advice = suggestion(pattern, known)
+    return f'{pattern!r} matches no {role}.{advice} The paths are {known}'

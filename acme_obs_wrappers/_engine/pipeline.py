@@ -22,6 +22,8 @@ class Pipeline:
         check_keys: Checks an inner observation's keys, and copies its containers.
         observation: The observation's function.
         action: The action's function, or None. So are `reward` and `discount`.
+        action_inverse: Turns an inner action into the outer one, or is None.
+        changes_actions: Whether the inner action may differ from the outer one.
         states: Each state, once.
         by_path: The states, under the paths that they are stored by.
         remembers_actions: Whether a state belongs to the action.
@@ -42,11 +44,16 @@ class Pipeline:
                 )
         self.inner = inner
         self.outer = {role: Nest(x.spec, role) for role, x in made.items()}
-        self.check_keys, self.observation = passed_on.apply, made['observation'].apply
         working = {
             role: x.apply for role, x in made.items() if x.apply is not unchanged
         }
+        self.check_keys = passed_on.apply
+        self.observation = working.get('observation') or (
+            self.outer['observation'].drop().apply
+        )
         self.action = working.get('action')
+        self.action_inverse = made['action'].inverse if self.action else unchanged
+        self.changes_actions = self.action_inverse is not unchanged
         self.reward, self.discount = working.get('reward'), working.get('discount')
         self.by_path = _by_path(made)
         self.states = list(dict.fromkeys(self.by_path.values()))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,35 +10,28 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._arrays import bounds, casting
+from acme_obs_wrappers._arrays import bounds, casting, sums
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.transforms import Leaf, Nest
 
-# Kept here, since a subclass of the wrapper may replace `make_transforms` whole.
-_KNOWN: weakref.WeakKeyDictionary[Nest, Totals] = weakref.WeakKeyDictionary()
-
-
-def of(rewards: Nest, discounts: Nest) -> Totals:
-    """The arithmetic for some inner specs, worked out once."""
-    if (totals := _KNOWN.get(rewards)) is None:
-        totals = _KNOWN[rewards] = Totals(Nest(rewards.spec, 'reward'), discounts)
-    return totals
-
 
 class Totals:
-    """Adds up timesteps, in a list with an entry for each leaf."""
+    """Adds up timesteps, in 64 bits.
+
+    Attributes:
+        rewards: The inner rewards that it was made for.
+        empty: The reward and the discount of no steps. Nothing edits them.
+    """
 
     def __init__(self, rewards: Nest, discounts: Nest) -> None:
-        self._rewards, self._discounts = rewards, discounts
+        self.rewards, self._discounts = rewards, discounts
         self._pairs = [(x, _discount_for(x, discounts.leaves)) for x in rewards.leaves]
-        self._discount_of = [discounts.leaves.index(x) for _, x in self._pairs]
-        self._sums = Nest(self.specs(1)[0], 'reward')
-        # A discount weighs its rewards as a float, and one no narrower than theirs.
-        self._dtypes = [np.result_type(x.dtype, np.float16) for x in discounts.leaves]
-        for leaf, i in zip(self._sums.leaves, self._discount_of):
-            self._dtypes[i] = np.result_type(
-                self._dtypes[i], np.finfo(leaf.dtype).dtype
-            )
+        self._outer = Nest(self.specs(1)[0], 'reward')
+        self._terms, self._factors = (
+            _widened(rewards, 'reward'),
+            _widened(discounts, 'discount'),
+        )
+        self.empty = self._terms.fill(0), self._factors.fill(1)
         self._is_scalar = all(
             isinstance(x, specs.Array) and (x.shape, x.dtype) == ((), float)
             for x in (rewards.spec, discounts.spec)
@@ -49,62 +41,64 @@ class Totals:
         """The specs of the sum and the product of up to `count` steps."""
         discounts = self._discounts
         return (
-            self._rewards.unflatten(_sum_spec(*pair, count) for pair in self._pairs),
+            self.rewards.unflatten(_sum_spec(*pair, count) for pair in self._pairs),
             discounts.unflatten(_product_spec(x, count) for x in discounts.leaves),
         )
 
-    def start(self) -> tuple[list[Any], list[Any]]:
-        """The sums and the products of no steps."""
-        return [0.0] * len(self._pairs), [1.0] * len(self._dtypes)
-
     def add(
-        self, sums: list[Any], products: list[Any], timestep: dm_env.TimeStep
-    ) -> None:
-        """Adds a step, in place."""
+        self, total: Any, product: Any, timestep: dm_env.TimeStep
+    ) -> tuple[Any, Any]:
+        """Returns the reward and the discount with one more step."""
         _, reward, discount, _ = timestep
-        # One float64 of each adds up far quicker in Python's own floats.
+        # One float64 of each multiplies far quicker in Python's own floats.
         if (
             self._is_scalar
             and isinstance(reward, float)
             and isinstance(discount, float)
         ):
-            total = float(sums[0]) + float(reward) * float(products[0])
-            product = float(products[0]) * float(discount)
-            if math.isfinite(total) and math.isfinite(product):
-                sums[0], products[0] = total, product
-                return
-        for i, value in enumerate(self._rewards.flatten(reward)):
-            leaf = self._rewards.leaves[i]
-            term = leaf.read(value).astype(self._sums.leaves[i].dtype)[()]
-            with casting.refusing_overflow(leaf.label):
-                sums[i] = sums[i] + term * products[self._discount_of[i]]
-        for i, value in enumerate(self._discounts.flatten(discount)):
-            leaf = self._discounts.leaves[i]
-            with casting.refusing_overflow(leaf.label):
-                products[i] = products[i] * leaf.read(value).astype(self._dtypes[i])[()]
+            term, after = (
+                float(reward) * float(product),
+                float(discount) * float(product),
+            )
+            if math.isfinite(term) and math.isfinite(after):
+                return self._terms.add(total, term), after
+        weights = dict(zip(self._discounts.leaves, self._factors.flatten(product)))
+        rewards = zip(self._pairs, self.rewards.flatten(reward))
+        terms = (_times(leaf, x, weights[other]) for (leaf, other), x in rewards)
+        discounts = zip(self._discounts.leaves, self._discounts.flatten(discount))
+        factors = (_times(leaf, x, weights[leaf]) for leaf, x in discounts)
+        total = self._terms.add(total, self._terms.unflatten(terms))
+        return total, self._factors.unflatten(factors)
 
     def put_into(
-        self, last: dm_env.TimeStep, sums: list[Any], products: list[Any]
+        self, last: dm_env.TimeStep, total: Any, product: Any
     ) -> dm_env.TimeStep:
         """Returns the last timestep with the totals, made to fit their specs."""
+        step_type, reward, discount, observation = last
         if self._is_scalar:
-            reward = _like(last.reward, sums[0])
-            discount = _like(last.discount, products[0])
+            reward, discount = _like(reward, total), _like(discount, product)
         else:
-            reward, discount = _fit(self._sums, sums), _fit(self._discounts, products)
-        return last._replace(reward=reward, discount=discount)
+            reward, discount = self._outer.fit(total), self._discounts.fit(product)
+        return dm_env.TimeStep(step_type, reward, discount, observation)
+
+
+def _float_for(leaf: Leaf) -> np.dtype[Any]:
+    return np.result_type(sums.dtype_for(leaf.dtype), float)
+
+
+def _widened(nest: Nest, role: str) -> Nest:
+    widened = (specs.Array(leaf.shape, _float_for(leaf)) for leaf in nest.leaves)
+    return Nest(nest.unflatten(widened), role)
+
+
+def _times(leaf: Leaf, value: Any, weight: Any) -> Any:
+    with casting.refusing_overflow(leaf.label):
+        return leaf.read(value).astype(_float_for(leaf)) * weight
 
 
 def _like(inner: Any, total: float) -> float:
     """Python's floats stay Python's."""
     return float(total) if type(inner) is float else np.float64(total)
-
-
-def _fit(nest: Nest, totals: list[Any]) -> Any:
-    arrays = (
-        np.asarray(x.read(total), order='C') for x, total in zip(nest.leaves, totals)
-    )
-    return nest.unflatten(map(casting.plain, arrays))
 
 
 def _discount_for(reward: Leaf, discounts: Sequence[Leaf]) -> Leaf:

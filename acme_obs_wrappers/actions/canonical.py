@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from math import hypot
 from typing import Any
@@ -18,7 +17,6 @@ from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
 __all__ = ['CanonicalSpecWrapper']
 
-_NO_LIMIT = 1e10
 _SMALL = 256  # Up to this length, Python looks through an action faster than NumPy.
 
 
@@ -26,7 +24,8 @@ class CanonicalSpecWrapper(TransformWrapper):
     """Shows each bounded float action as [-1, 1], and scales it to the inner bounds.
 
     -1 and 1 give those bounds exactly, and nothing between them goes beyond. Integer,
-    discrete and unbounded actions pass as they are.
+    discrete and unbounded actions pass as they are. So does one whose bounds all mean
+    "no limit", as MuJoCo's 1e10 does in the suite's `lqr`.
     """
 
     def __init__(self, environment: dm_env.Environment, clip: bool = False) -> None:
@@ -39,7 +38,7 @@ class CanonicalSpecWrapper(TransformWrapper):
 
         Raises:
             TypeError: `clip` is not a bool.
-            ValueError: An action has an infinite bound.
+            ValueError: An action has an infinite bound, or lacks some of its limits.
         """
         super().__init__(environment, clip=checks.flag('clip', clip))
 
@@ -55,17 +54,18 @@ def _scale(leaf: Leaf, clip: bool) -> Transform | None:
         return None
     if not all(np.isfinite(bound).all() for bound in limits):
         raise ValueError(f'expected finite bounds to scale to, got {leaf.spec}')
-    if any((np.abs(bound.astype(float)) == _NO_LIMIT).any() for bound in limits):
-        warnings.warn(
-            f"{leaf.label}: a bound of {_NO_LIMIT:g} is how MuJoCo says 'no limit', "
-            'and scaling to it makes actions huge. Leave CanonicalSpecWrapper out',
-            stacklevel=9,  # The caller of the constructor.
+    is_open = np.broadcast_arrays(*map(bounds.means_no_limit, limits))
+    if np.size(is_open) and np.all(is_open):
+        return None
+    if np.any(is_open):
+        raise ValueError(
+            f"some of the bounds {limits[0]} and {limits[1]} mean 'no limit', and "
+            'scaling to those makes actions huge. Leave CanonicalSpecWrapper out'
         )
     scaler = _Scaler(leaf, *limits, clip)
     spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, (-scaler.one, scaler.one))
-    return Transform(
-        spec, scaler.scale_vector if scaler.has_short_cut else scaler.scale_any
-    )
+    scale = scaler.scale_vector if scaler.has_short_cut else scaler.scale_any
+    return Transform(spec, scale, inverse=scaler.unscale)
 
 
 class _Scaler:
@@ -89,6 +89,18 @@ class _Scaler:
         if self._safe < 0:  # The width itself could overflow.
             return self._low * ((1 - action) / 2) + self._high * ((1 + action) / 2)
         return (action + self.one) * self._half + self._low
+
+    def unscale(self, action: Any) -> Any:
+        """The action that is scaled to this one, up to rounding."""
+        action, low, high, half = (
+            x.astype(np.result_type(x, float))
+            for x in (self._leaf.read(action), self._low, self._high, self._half)
+        )
+        # Equal bounds take any action to the same value.
+        result = (action - (low / 2 + high / 2)) / np.where(half, half, 1)
+        within = np.select([action == high, action == low], [1, -1], result.clip(-1, 1))
+        result = np.where((low <= action) & (action <= high), within, result)
+        return casting.plain(self._leaf.read(result))
 
     def scale_any(self, action: Any) -> Any:
         action = self._leaf.read(action)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import dm_env
+import numpy as np
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays.leaf import copy_of
-from acme_obs_wrappers.actions import _totals
+from acme_obs_wrappers.actions._totals import Totals
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
@@ -22,7 +23,13 @@ class ActionRepeatWrapper(StepWrapper):
     It returns the last observation, the product of the discounts, and the discounted
     sum of the rewards: `r1 + d1 * r2 + d1 * d2 * r3`. Nested rewards are summed leaf
     by leaf, under one discount or under a nest of discounts like theirs.
+
+    Reward bounds grow to hold the sum, and integer rewards become float64. As in Acme,
+    `control_timestep()` stays the simulator's.
     """
+
+    not_pickled = ('_totals',)
+    _totals: Totals | None = None  # For the present specs.
 
     def __init__(self, environment: dm_env.Environment, num_repeats: int = 1) -> None:
         """Wraps an environment.
@@ -40,24 +47,30 @@ class ActionRepeatWrapper(StepWrapper):
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Gives the specs of the totals, which `take_step` works out."""
-        totals = _totals.of(inner['reward'], inner['discount'])
+        totals = Totals(inner['reward'], inner['discount'])
         reward, discount = totals.specs(self._arguments['num_repeats'])
         return {
             'reward': Transform(reward),
             'discount': Transform(discount),
         }
 
+    def order_effects(self) -> Collection[str]:
+        """It repeats steps."""
+        return ['repeats steps'] if self._arguments['num_repeats'] > 1 else []
+
     def take_step(
         self, step: Callable[[Any], dm_env.TimeStep], action: Any
     ) -> dm_env.TimeStep:
         """Repeats an action."""
-        inner = self.inner_specs
-        totals = _totals.of(inner['reward'], inner['discount'])
-        sums, products = totals.start()
-        for _ in range(self._arguments['num_repeats']):
-            # A task may edit an action of any class.
-            timestep = step(copy_of(action))
-            totals.add(sums, products, timestep)
+        inner, totals = self.inner_specs, self._totals
+        if totals is None or totals.rewards is not inner['reward']:
+            totals = self._totals = Totals(inner['reward'], inner['discount'])
+        reward, discount = totals.empty
+        for steps_left in reversed(range(self._arguments['num_repeats'])):
+            # `step` copies an array, but a task may edit an action of any class.
+            own = action if type(action) is np.ndarray else copy_of(action)
+            timestep = self.early_step(step, own) if steps_left else step(own)
+            reward, discount = totals.add(reward, discount, timestep)
             if timestep.last():
                 break
-        return totals.put_into(timestep, sums, products)
+        return totals.put_into(timestep, reward, discount)

@@ -10,8 +10,6 @@ import dm_env
 import numpy as np
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import casting
-from acme_obs_wrappers._arrays.leaf import size
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
@@ -19,10 +17,11 @@ __all__ = ['EpisodeStatisticsWrapper']
 
 
 class EpisodeStatisticsWrapper(StepWrapper):
-    """Adds up each episode's rewards, undiscounted, and counts its steps.
+    """Reports how well an agent does: the mean return and length of its episodes.
 
-    Timesteps pass unchanged. An episode counts only if the wrapper saw both its FIRST
-    and its LAST, so put it outside any step limit.
+    A return is the sum of an episode's rewards, undiscounted and in 64 bits. Timesteps
+    pass unchanged. An episode counts once it has ended, unless an error ate a part of
+    it. One that `reset` abandons does not count.
     """
 
     def __init__(self, environment: dm_env.Environment, deque_size: int = 1) -> None:
@@ -30,50 +29,53 @@ class EpisodeStatisticsWrapper(StepWrapper):
 
         Args:
             environment: The inner environment.
-            deque_size: How many of the latest episodes to average over.
+            deque_size: How many of the latest episodes to average over, up to 10**9.
 
         Raises:
             TypeError: `deque_size` is not a whole number.
-            ValueError: It is below 1, or a reward is not real or has no fixed shape.
+            ValueError: It is out of range, or rewards are not numbers of a fixed shape.
         """
-        deque_size = checks.integer('deque_size', deque_size, minimum=1)
-        # For each episode: its length, then the sum of each leaf of the reward.
-        self._finished = collections.deque[list[Any]](maxlen=deque_size)
-        self._totals: list[Any] | None = None
+        deque_size = checks.integer('deque_size', deque_size, 1, 10**9)
+        self._finished = collections.deque[dict[str, Any]](maxlen=deque_size)
+        self._return: Any = None
+        self._length = 0
         self._shapes: list[tuple[str, tuple[int, ...]]] = []
         super().__init__(environment, deque_size=deque_size)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Changes nothing, but checks that the rewards can be added up."""
         for leaf in inner['reward'].leaves:
-            size(leaf)
-            if not casting.is_real(leaf.dtype):
+            if leaf.dtype.kind not in 'biuf':
                 raise ValueError(f'{leaf.label}: expected numbers, got {leaf.dtype}')
+            if any(length < 0 for length in leaf.shape):
+                raise ValueError(
+                    f'{leaf.label}: expected a fixed shape, got {leaf.shape}'
+                )
         return {}
 
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        """Starts the totals, unless the episode's start was missed."""
-        shapes = [(x.label, x.shape) for x in self.inner_specs['reward'].leaves]
+        """Starts the return and the length."""
+        rewards = self.inner_specs['reward']
+        shapes = [(leaf.label, leaf.shape) for leaf in rewards.leaves]
         if shapes != self._shapes:  # Returns of another form have no mean with these.
             self._shapes = shapes
             self._finished.clear()
-        self._totals = [0] * (1 + len(shapes)) if timestep.first() else None
+        self._return, self._length = rewards.fill(0), 0
         return timestep
 
     def take_step(
         self, step: Callable[[Any], dm_env.TimeStep], action: Any
     ) -> dm_env.TimeStep:
-        """Takes a step, and adds it to the totals."""
+        """Takes a step, and adds it to both."""
         timestep = step(action)
-        if self._totals is not None:
-            nest = self.inner_specs['reward']
-            rewards = zip(nest.leaves, nest.flatten(timestep.reward))
-            terms = [1, *(leaf.read(x).astype(np.float64) for leaf, x in rewards)]
-            with casting.refusing_overflow('return'):
-                self._totals = [x + term for x, term in zip(self._totals, terms)]
-            if timestep.last():
-                self._finished.append(self._totals)
+        self._return = self.inner_specs['reward'].add(self._return, timestep.reward)
+        self._length += 1
         return timestep
+
+    def end_episode(self) -> None:
+        """Counts the episode."""
+        if self.has_seen_every_step:
+            self._finished.append({'return': self._return, 'length': self._length})
 
     def get_statistics(self) -> dict[str, Any]:
         """Returns the mean 'return' and 'length' of the latest finished episodes.
@@ -85,6 +87,14 @@ class EpisodeStatisticsWrapper(StepWrapper):
         """
         if not self._finished:
             raise ValueError('No episode has finished yet, so there are no statistics')
-        means = (np.mean(column, axis=0) for column in zip(*self._finished))
-        length, *sums = (x if x.ndim else float(x) for x in means)
-        return {'return': self.inner_specs['reward'].unflatten(sums), 'length': length}
+        rewards = self.inner_specs['reward']
+        returns = (rewards.flatten(episode['return']) for episode in self._finished)
+        return {
+            'return': rewards.unflatten(map(_mean, zip(*returns))),
+            'length': _mean([episode['length'] for episode in self._finished]),
+        }
+
+
+def _mean(values: Any) -> Any:
+    mean = np.mean(values, axis=0, dtype=float)
+    return mean if mean.ndim else float(mean)

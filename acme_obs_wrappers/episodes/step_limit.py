@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -16,10 +15,10 @@ __all__ = ['StepLimitWrapper']
 
 
 class StepLimitWrapper(StepWrapper):
-    """Makes the timestep at the limit LAST, with its own reward and discount.
+    """Gives a time limit to a task that has none, or a shorter one.
 
-    The inner episode has not ended then, so the next `step` resets it. With a limit of
-    2:
+    The timestep at the limit becomes LAST, and keeps its reward and discount. The inner
+    episode has not ended then, so the next `step` resets it. With a limit of 2:
 
         call     reset()  step()  step()  step()
         inner    FIRST    MID     MID     reset(): FIRST
@@ -39,24 +38,22 @@ class StepLimitWrapper(StepWrapper):
             TypeError: `step_limit` is not a whole number or None.
             ValueError: It is below 1.
         """
-        if isinstance(step_limit, numbers.Real) and step_limit == math.inf:
-            step_limit = None
-        if step_limit is not None:
-            step_limit = checks.integer('step_limit', step_limit, minimum=1)
-        self._limit = self._steps_left = step_limit or math.inf
+        step_limit = checks.limit('step_limit', step_limit)
+        self._steps_left = step_limit or math.inf
         super().__init__(environment, step_limit=step_limit)
 
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         """Starts the count."""
-        self._steps_left = self._limit
+        self._steps_left = self._arguments['step_limit'] or math.inf
         return timestep
 
     def take_step(
         self, step: Callable[[Any], dm_env.TimeStep], action: Any
     ) -> dm_env.TimeStep:
         """Takes a step, and counts it."""
-        timestep = step(action)
-        self._steps_left -= 1
-        if self._steps_left > 0:
+        if self._steps_left > 1:
+            timestep = step(action)
+            self._steps_left -= 1
             return timestep
+        timestep = self.final_step(step, action)
         return timestep._replace(step_type=dm_env.StepType.LAST)

@@ -10,7 +10,7 @@ import numpy as np
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import bounds
-from acme_obs_wrappers._arrays.leaf import copier, copy_of
+from acme_obs_wrappers._arrays.leaf import copier, copy_of, unchanged
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, State, Transform
 
@@ -33,6 +33,9 @@ class ObservationActionRewardWrapper(TransformWrapper):
         step      reset()         step(0.5)
         inner     FIRST, o1       MID, o2, reward 3
         result    OAR(o1, -1, 0)  OAR(o2, 0.5, 3)
+
+    It shows the action and the reward as they are at its own place in the chain. Within
+    an episode, an action that is or holds None is refused before the simulator steps.
     """
 
     def __init__(
@@ -50,7 +53,8 @@ class ObservationActionRewardWrapper(TransformWrapper):
                 instead of putting all three in an `OAR`.
             zero_first: Whether a FIRST timestep shows zeros, with bounds widened to
                 hold them. If not it shows, as in Acme, each spec's `generate_value()`:
-                the minimum where there is one.
+                the minimum where there is one. A minimum that means "no limit", such as
+                -inf, gives 0.
 
         Raises:
             TypeError: An argument is not a bool.
@@ -62,6 +66,13 @@ class ObservationActionRewardWrapper(TransformWrapper):
             zero_first=checks.flag('zero_first', zero_first),
         )
 
+    def order_conflicts(self) -> Mapping[str, str]:
+        """The reward that it shows is the whole of the step's, and is not held back."""
+        return {
+            'repeats steps': 'would show only a part of the reward',
+            'holds rewards': 'would show the rewards that are held back',
+        }
+
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Notes the action and the reward as they pass, and adds them."""
         zero_first = self._arguments['zero_first']
@@ -69,7 +80,10 @@ class ObservationActionRewardWrapper(TransformWrapper):
         action, reward = (
             x.map(lambda leaf: _copy(leaf, zero_first)) for x in (actions, rewards)
         )
-        first = [_first_value(nest, zero_first) for nest in (actions, rewards)]
+        first = [
+            x.unflatten(_first_value(leaf, zero_first) for leaf in x.leaves)
+            for x in (actions, rewards)
+        ]
         nest, latest = inner['observation'], _Latest(actions)
 
         def note_action(value: Any) -> Any:
@@ -96,7 +110,7 @@ class ObservationActionRewardWrapper(TransformWrapper):
                 lambda observation: OAR(rest.apply(observation), *previous()),
             )
         return {
-            'action': Transform(actions.spec, note_action),
+            'action': Transform(actions.spec, note_action, inverse=unchanged),
             'reward': Transform(rewards.spec, note_reward),
             'observation': Transform(made.spec, made.apply, [latest]),
         }
@@ -109,13 +123,14 @@ def _copy(leaf: Leaf, zero_first: bool) -> Transform:
     return Transform(spec, copier(leaf))
 
 
-def _first_value(nest: Nest, zero_first: bool) -> Any:
-    return nest.unflatten(
-        np.zeros(leaf.shape, leaf.dtype)
-        if zero_first and bounds.of(leaf.spec)
-        else leaf.read(leaf.spec.generate_value())
-        for leaf in nest.leaves
-    )
+def _first_value(leaf: Leaf, zero_first: bool) -> Any:
+    value = leaf.read(leaf.spec.generate_value())
+    if leaf.bounds is None:
+        return value
+    if zero_first:
+        return np.zeros(leaf.shape, leaf.dtype)
+    is_open = bounds.means_no_limit(leaf.bounds[0])
+    return np.where(is_open, bounds.blank(leaf.spec), value).astype(leaf.dtype)
 
 
 class _Latest(State):

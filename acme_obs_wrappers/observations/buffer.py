@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -66,9 +65,11 @@ class ObservationBufferWrapper(TransformWrapper):
                 sample may arrive after a newer one.
             aggregator: What reduces the buffer over its first axis: 'min', 'max',
                 'mean', 'median', 'sum' or a function. Bounds survive the first four,
-                and a function whose `preserves_bounds` attribute is true.
+                and a function whose `preserves_bounds` attribute is true. A function
+                has one trial for each leaf, to learn the shape of its result.
             fill_behavior: What the buffer holds before samples arrive.
-            strip_singleton_buffer_dim: Whether a buffer of 1 has no axis of its own.
+            strip_singleton_buffer_dim: Whether a buffer of 1 that is not aggregated has
+                no axis of its own.
 
         Raises:
             TypeError: An argument has the wrong type.
@@ -90,13 +91,6 @@ class ObservationBufferWrapper(TransformWrapper):
             strip_singleton_buffer_dim=strip,
         )
         del self._is_new
-        if aggregator is not None and strip and buffer_size == 1:
-            warnings.warn(
-                'A buffer of 1 is stripped before it is aggregated, so, as in '
-                "composer, the aggregator reduces the observation's own first axis. "
-                'Pass strip_singleton_buffer_dim=False or a larger buffer_size',
-                stacklevel=2,
-            )
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Gives each chosen leaf a sensor, and perhaps an aggregator."""
@@ -168,7 +162,8 @@ class _Sensor(State):
         super().__init__(leaf)
         self.leaf, self.arguments = leaf, arguments
         self.size, self.fill = arguments['buffer_size'], arguments['fill_behavior']
-        self.strip = self.size == 1 and arguments['strip_singleton_buffer_dim']
+        is_stripped = arguments['strip_singleton_buffer_dim']
+        self.strip = is_stripped and self.size == 1 and arguments['aggregator'] is None
         self.shape = leaf.shape if self.strip else (self.size, *leaf.shape)
         self.clear()
 

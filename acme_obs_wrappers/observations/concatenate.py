@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping
 
 import dm_env
 
-from acme_obs_wrappers._arrays import containers, nests, vector
+from acme_obs_wrappers._arrays import containers, nests, selection, vector
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
@@ -27,12 +26,12 @@ class ConcatObservationWrapper(TransformWrapper):
         Args:
             environment: The inner environment.
             name_filter: The exact top-level keys to join, in any order; all by default.
-                The others are dropped. One that is absent warns.
+                The others are dropped.
 
         Raises:
             TypeError: `name_filter` is not a key or a sequence of them.
-            ValueError: Nothing is left to join, or a leaf is not a scalar or a vector
-                of real numbers.
+            ValueError: A key is absent, nothing is left to join, or a leaf is not a
+                scalar or a vector of real numbers.
         """
         if isinstance(name_filter, str):
             name_filter = [name_filter]
@@ -40,14 +39,13 @@ class ConcatObservationWrapper(TransformWrapper):
             raise TypeError(
                 f'name_filter must be a sequence of keys, got {name_filter!r}'
             )
-        self._absent: list[str] = []
         names = None if name_filter is None else tuple(name_filter)
         super().__init__(environment, name_filter=names)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Joins the leaves under the chosen keys."""
         nest, names = inner['observation'], self._arguments['name_filter']
-        joined, absent = list(nest.leaves), []
+        joined = list(nest.leaves)
         keys = (
             list(containers.by_key(nest.spec))
             if containers.is_container(nest.spec)
@@ -56,7 +54,12 @@ class ConcatObservationWrapper(TransformWrapper):
         if names is not None:
             wanted = {(name,) for name in names}
             joined = [leaf for leaf in joined if leaf.place.keys[:1] in wanted]
-            absent = [name for name in names if name not in keys]
+            if absent := [name for name in names if name not in keys]:
+                advice = selection.suggestion(absent[0], keys)
+                raise ValueError(
+                    f'name_filter has {absent[0]!r}, which is not observed.{advice} '
+                    f'The keys are {keys}'
+                )
         if not joined:
             raise ValueError(f'name_filter={names} leaves nothing of {keys} to join')
         for leaf in joined:
@@ -65,9 +68,6 @@ class ConcatObservationWrapper(TransformWrapper):
                     f'{leaf.label}: expected a scalar or a vector, got shape '
                     f'{leaf.shape}. FlattenObservationWrapper takes any shape'
                 )
-        if absent and absent != self._absent:
-            warnings.warn(f'name_filter has {absent}, not among {keys}', stacklevel=6)
-        self._absent = absent
         joined = vector.in_sorted_order(joined, 'ConcatObservationWrapper')
         spec = vector.spec(joined, 'state')
         pick = nests.picker(nest.leaves, nest.flatten, joined)

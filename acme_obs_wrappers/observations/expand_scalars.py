@@ -7,7 +7,6 @@ from collections.abc import Mapping
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._arrays import bounds
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform, stateless
 
@@ -15,7 +14,10 @@ __all__ = ['ExpandScalarObservationShapesWrapper']
 
 
 class ExpandScalarObservationShapesWrapper(TransformWrapper):
-    """Turns each observation of shape `()` into one of shape `(1,)`."""
+    """Turns each observation of shape `()` into one of shape `(1,)`.
+
+    Many networks join their inputs along the last axis, which a scalar lacks.
+    """
 
     def __init__(self, environment: dm_env.Environment) -> None:
         """Wraps an environment."""
@@ -29,5 +31,4 @@ class ExpandScalarObservationShapesWrapper(TransformWrapper):
 def _expand(leaf: Leaf) -> Transform | None:
     if leaf.shape:
         return None
-    spec = bounds.rewrite(leaf.spec, (1,), leaf.dtype, bounds.of(leaf.spec))
-    return stateless(leaf, spec, np.atleast_1d)
+    return stateless(leaf, leaf.spec_with(shape=(1,)), np.atleast_1d)

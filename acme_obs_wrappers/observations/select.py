@@ -7,7 +7,6 @@ from collections.abc import Mapping
 import dm_env
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import selection
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Nest, Transform
 
@@ -15,7 +14,7 @@ __all__ = ['SelectObservationsWrapper']
 
 
 class SelectObservationsWrapper(TransformWrapper):
-    """Keeps the chosen leaves, uncopied and in the spec's order."""
+    """Shows an agent only some observations: uncopied, and in the spec's order."""
 
     def __init__(
         self,
@@ -32,7 +31,8 @@ class SelectObservationsWrapper(TransformWrapper):
             environment: The inner environment.
             keys: Paths or globs of the leaves to keep; all by default.
             exclude: Paths or globs of leaves to drop.
-            drop_empty: Whether to drop the leaves whose spec has a length of 0.
+            drop_empty: Whether to drop the leaves whose spec has a length of 0. That
+                includes DeepMind Lab's of varying length.
             unwrap: Whether to return the one remaining leaf without its containers.
 
         Raises:
@@ -41,8 +41,8 @@ class SelectObservationsWrapper(TransformWrapper):
         """
         super().__init__(
             environment,
-            keys=selection.patterns('keys', keys),
-            exclude=selection.patterns('exclude', exclude),
+            keys=keys,
+            exclude=exclude,
             drop_empty=checks.flag('drop_empty', drop_empty),
             unwrap=checks.flag('unwrap', unwrap),
         )
@@ -54,9 +54,7 @@ class SelectObservationsWrapper(TransformWrapper):
         if arguments['drop_empty']:
             kept = [leaf for leaf in kept if 0 not in leaf.shape]
         if not kept:
-            raise ValueError(
-                f'The selection leaves nothing of {selection.paths(nest.leaves)}'
-            )
+            raise ValueError(f'The selection leaves nothing of {nest.paths}')
         if not arguments['unwrap']:
             return {'observation': nest.drop(set(nest.leaves) - set(kept))}
         if len(kept) > 1:

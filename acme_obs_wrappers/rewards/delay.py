@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import dm_env
 import numpy as np
-from dm_env import StepType, specs
+from dm_env import specs
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import bounds, casting
-from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
@@ -19,83 +17,99 @@ __all__ = ['DelayedRewardWrapper']
 
 
 class DelayedRewardWrapper(StepWrapper):
-    """Pays the plain sum of the rewards every so many steps, and at LAST.
+    """Makes a task's rewards sparse, to test how well an agent assigns credit.
 
-    With a period of 2:
+    It pays the plain sum of the rewards every so many steps, and as the episode ends.
+    A sum that overflows the reward's dtype raises. With a period of 2:
 
         inner   1  2  3  4  5 (LAST)
         outer   0  3  0  7  5
-
-    Put it outside any step limit. It cannot see a LAST that is made further out, and
-    would never pay what it then holds.
     """
 
     def __init__(
-        self, environment: dm_env.Environment, accumulation_period: int | None = 1
+        self, environment: dm_env.Environment, accumulation_period: float | None = 1
     ) -> None:
         """Wraps an environment.
 
         Args:
             environment: The inner environment.
-            accumulation_period: The steps between payments, or None to pay at LAST.
+            accumulation_period: The steps between payments. With None or inf, the only
+                payment comes as the episode ends.
 
         Raises:
-            TypeError: `accumulation_period` is neither an integer nor None.
+            TypeError: `accumulation_period` is not a whole number or None.
             ValueError: It is below 1.
         """
-        period = accumulation_period
-        if period is not None:
-            period = checks.integer('accumulation_period', period, minimum=1)
-        self._held: list[Array] = []
-        self._steps = 0
+        period = checks.limit('accumulation_period', accumulation_period)
+        self._held: Any = None
+        self._steps_held = 0
+        self._has_paid_early = False
         super().__init__(environment, accumulation_period=period)
+
+    @property
+    def _holds_rewards(self) -> bool:
+        return bool(self._arguments['accumulation_period'] != 1)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Gives the spec of the payments, which `take_step` works out."""
         rewards = inner['reward']
-        if self._arguments['accumulation_period'] == 1:
-            return {'reward': Transform(rewards.spec)}
-        spec = rewards.unflatten(map(_payment_spec, rewards.leaves))
-        return {'reward': Transform(spec)}
+        if not self._holds_rewards:
+            return {}
+        return {'reward': Transform(rewards.unflatten(map(_payment, rewards.leaves)))}
+
+    def order_effects(self) -> Collection[str]:
+        """It holds rewards."""
+        return ['holds rewards'] if self._holds_rewards else []
+
+    def order_conflicts(self) -> Mapping[str, str]:
+        """What it holds may neither be dropped, nor be paid in another episode."""
+        conflicts = {
+            'drops steps': 'would pay the rewards of those steps',
+            'splits episodes': "would pay one episode's rewards in the next",
+        }
+        return conflicts if self._holds_rewards else {}
 
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        """Drops what an episode that was cut short still owed."""
-        self._held, self._steps = self._zeros(), 0
+        """Drops what an abandoned episode still owed."""
+        self._held, self._steps_held = self.inner_specs['reward'].fill(0), 0
+        self._has_paid_early = False
         return timestep
 
     def take_step(
         self, step: Callable[[Any], dm_env.TimeStep], action: Any
     ) -> dm_env.TimeStep:
         """Adds a step's reward, and pays the sum if it is due."""
+        if self.is_final_step and self._has_paid_early:
+            raise _too_far_in('repeats the last step, which splits its payment')
         timestep, rewards = step(action), self.inner_specs['reward']
-        values = rewards.flatten(timestep.reward)
-        held = list(map(_add, rewards.leaves, self._held, values))
-        paid, steps = self._zeros(), self._steps + 1
-        is_due = steps == self._arguments['accumulation_period']
-        if is_due or timestep.step_type == StepType.LAST:
-            paid, held, steps = held, paid, 0
-        self._held, self._steps = held, steps
-        reward = rewards.unflatten(map(casting.plain, paid))
-        return timestep._replace(reward=reward)
+        held, steps = rewards.add(self._held, timestep.reward), self._steps_held + 1
+        is_due = steps == self._arguments['accumulation_period'] or timestep.last()
+        if not (is_due or self.is_final_step):
+            self._held, self._steps_held = held, steps
+            return timestep._replace(reward=rewards.fill(0))
+        payment = rewards.fit(held)
+        self._held, self._steps_held = rewards.fill(0), 0
+        self._has_paid_early = not is_due
+        return timestep._replace(reward=payment)
 
-    def _zeros(self) -> list[Array]:
-        return [np.zeros(x.shape, x.dtype) for x in self.inner_specs['reward'].leaves]
-
-
-def _add(leaf: Leaf, total: Array, reward: Any) -> Array:
-    reward = leaf.read(reward)
-    if leaf.dtype.kind in 'biu':  # NumPy's integers wrap, and Python's do not.
-        exact = total.astype(object) + reward.astype(object)
-        low, high = map(int, casting.limits(leaf.dtype))
-        if not np.all((low <= exact) & (exact <= high)):
-            raise ValueError(f'{leaf.label}: the sum {exact} overflows {leaf.dtype}')
-    with casting.refusing_overflow(leaf.label):
-        return np.asarray(total + reward, leaf.dtype, 'C')
+    def end_episode(self) -> None:
+        """Refuses an end that came too late for a payment."""
+        if self._steps_held:
+            raise _too_far_in('ended the episode unannounced, with rewards unpaid')
 
 
-def _payment_spec(leaf: Leaf) -> specs.Array:
+def _too_far_in(finding: str) -> ValueError:
+    return ValueError(
+        f'A wrapper further out {finding}. Put DelayedRewardWrapper outside the '
+        'wrapper that ends the episode'
+    )
+
+
+def _payment(leaf: Leaf) -> specs.Array:
     """A payment may be 0 or a long sum, so only the rewards' sign still bounds it."""
-    if limits := bounds.of(leaf.spec):
-        (low, high), zero = bounds.widest(leaf.dtype), leaf.dtype.type(0)
-        limits = np.where(limits[0] < 0, low, zero), np.where(limits[1] > 0, high, zero)
-    return bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, limits)
+    if leaf.bounds is None:
+        return leaf.spec
+    low, high = leaf.bounds
+    return leaf.spec_with(
+        bounds=(np.where(low < 0, -np.inf, 0), np.where(high > 0, np.inf, 0))
+    )
