@@ -1,0 +1,66 @@
+"""Keeps rewards within a range."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from acme_obs_wrappers import checks
+from acme_obs_wrappers.rewards import scale
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Leaf, Nest, Transform
+
+__all__ = ['ClipRewardWrapper']
+
+
+class ClipRewardWrapper(TransformWrapper):
+    """Clips each reward to a range, and bounds the reward spec to match.
+
+    Floats keep their dtype, and integers become float64. NaN stays NaN.
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        minimum: float = -1.0,
+        maximum: float = 1.0,
+    ) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            minimum: The lowest reward to give, or -inf for no limit.
+            maximum: The highest, or inf.
+
+        Raises:
+            TypeError: A limit is no number.
+            ValueError: No number lies between the limits.
+        """
+        minimum = checks.number('minimum', minimum, finite=False)
+        maximum = checks.number('maximum', maximum, finite=False)
+        if minimum > maximum or minimum == math.inf or maximum == -math.inf:
+            raise ValueError(
+                f'No number is from minimum={minimum} to maximum={maximum}'
+            )
+        super().__init__(environment, minimum=minimum, maximum=maximum)
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Clips each leaf of the reward."""
+        minimum, maximum = self._arguments['minimum'], self._arguments['maximum']
+
+        def clip(reward: Any) -> Any:
+            if isinstance(reward, float):
+                return min(max(reward, minimum), maximum)
+            return np.clip(reward, minimum, maximum)
+
+        def make(leaf: Leaf) -> Transform:
+            dtype, ends = scale.float_dtype(leaf), leaf.bounds or (-np.inf, np.inf)
+            with np.errstate(over='ignore'):
+                bounds = [clip(np.asarray(x, float)).astype(dtype) for x in ends]
+            return scale.map_reward(leaf, clip, bounds)
+
+        return {'reward': inner['reward'].map(make)}

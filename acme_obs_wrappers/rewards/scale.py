@@ -1,0 +1,83 @@
+"""Multiplies rewards by a constant."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from acme_obs_wrappers import checks
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Leaf, Nest, Transform
+
+__all__ = ['ScaleRewardWrapper']
+
+
+class ScaleRewardWrapper(TransformWrapper):
+    """Multiplies each reward, and the bounds of its spec, by a constant.
+
+    Floats keep their dtype, and integers become float64. An overflow is refused.
+    """
+
+    def __init__(self, environment: dm_env.Environment, scale: float) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            scale: Any finite number.
+
+        Raises:
+            TypeError: `scale` is no number.
+            ValueError: `scale` is not finite.
+        """
+        super().__init__(environment, scale=checks.number('scale', scale))
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Scales each leaf of the reward."""
+        scale = self._arguments['scale']
+
+        def make(leaf: Leaf) -> Transform:
+            dtype, bounds = float_dtype(leaf), leaf.bounds
+            if bounds and scale:
+                with np.errstate(over='ignore'):
+                    low, high = (
+                        (x.astype(float) * scale).astype(dtype) for x in bounds
+                    )
+                bounds = (low, high) if scale > 0 else (high, low)
+            elif bounds:
+                bounds = np.zeros(()), np.zeros(())
+            return map_reward(leaf, lambda reward: reward * scale, bounds)
+
+        return {'reward': inner['reward'].map(make)}
+
+
+def float_dtype(leaf: Leaf) -> np.dtype[Any]:
+    """A float's own dtype, or float64 for another number."""
+    if leaf.dtype.kind not in 'biuf':
+        raise ValueError(f'expected numbers, got {leaf.dtype}')
+    return leaf.dtype if leaf.dtype.kind == 'f' else np.dtype(float)
+
+
+def map_reward(leaf: Leaf, function: Callable[[Any], Any], bounds: Any) -> Transform:
+    """Applies a function in float64, and gives the result in `float_dtype`."""
+    dtype = float_dtype(leaf)
+
+    def apply(value: Any) -> Any:
+        reward = leaf.read(value)
+        with np.errstate(all='ignore'):
+            result = np.array(function(reward.astype(float)), dtype, order='C')
+        if np.isinf(result).any() and np.isfinite(reward).all():
+            raise ValueError(f'{leaf.label}: the result for {reward} overflows {dtype}')
+        return result[()] if dtype.isnative else result
+
+    def apply_to_double(value: Any) -> Any:
+        # The usual reward, for which Python's floats are far quicker than arrays.
+        if isinstance(value, float) and abs(result := function(float(value))) < np.inf:
+            return np.float64(result)
+        return apply(value)
+
+    is_double = leaf.dtype == float and not leaf.shape
+    spec = leaf.spec_with(dtype=dtype, bounds=bounds)
+    return Transform(spec, apply_to_double if is_double else apply)
