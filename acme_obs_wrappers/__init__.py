@@ -51,7 +51,9 @@ from acme_obs_wrappers.observations.expand_scalars import (
 from acme_obs_wrappers.observations.flatten import FlattenObservationWrapper
 from acme_obs_wrappers.observations.select import SelectObservationsWrapper
 from acme_obs_wrappers.remove_vision import RemoveVisionWrapper, disable_cameras
+from acme_obs_wrappers.rewards.clip import ClipRewardWrapper
 from acme_obs_wrappers.rewards.delay import DelayedRewardWrapper
+from acme_obs_wrappers.rewards.scale import ScaleRewardWrapper
 from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapper,
     SinglePrecisionWrapperFloat,
@@ -64,6 +66,7 @@ __all__ = [
     'ActionRepeatWrapper',
     'AtariWrapper',
     'CanonicalSpecWrapper',
+    'ClipRewardWrapper',
     'ConcatObservationWrapper',
     'CopyGuardWrapper',
     'CropImageWrapper',
@@ -88,6 +91,7 @@ __all__ = [
     'ObservationWrapper',
     'RemoveVisionWrapper',
     'ResizeImageWrapper',
+    'ScaleRewardWrapper',
     'SelectObservationsWrapper',
     'SinglePrecisionWrapper',
     'SinglePrecisionWrapperFloat',
