@@ -31,6 +31,15 @@ def is_camera(observable: Any) -> bool:
     return _chains.is_instance(observable, module, 'MJCFCamera', 'MujocoCamera')
 
 
+def renders_each_timestep(link: Any) -> bool:
+    """Whether this one link of a chain renders an image for each of its timesteps."""
+    if simulators.is_composer(link):
+        return any(is_camera(x) and x.enabled for x in observables(link.task).values())
+    is_ours = getattr(type(link), 'renders_each_timestep', False)
+    module = 'dm_control.suite.wrappers.pixels'
+    return is_ours or _chains.is_instance(link, module, 'Wrapper')
+
+
 def switch_off(task: Any, addresses: Collection[Address]) -> list[Address]:
     """Disables observables, and returns those that are on all the same."""
     for address, observable in observables(task).items():

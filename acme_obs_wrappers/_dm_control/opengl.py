@@ -6,13 +6,13 @@ which holds the model's meshes and textures, and the buffer that is drawn into.
 
 from __future__ import annotations
 
-import os
 import sys
-import warnings
 from typing import Any
 
-from acme_obs_wrappers._dm_control import private_names
+from acme_obs_wrappers import _chains
+from acme_obs_wrappers._dm_control import forks, private_names
 
+_ENGINE = 'dm_control.mujoco.engine'
 # Lines that cross an image's edge are drawn otherwise if the buffer ends there too.
 _MARGIN = 16
 _ADVICE = {
@@ -24,47 +24,37 @@ _ADVICE = {
     ),
 }
 
-_rendering_process: int | None = None
 
-
-def warn_if_forked() -> None:
-    """Warns where rendering waits for threads that stayed behind in the parent."""
-    global _rendering_process
-    if _rendering_process not in (None, os.getpid()):
-        warnings.warn(
-            'This process was forked from one that had rendered, so rendering may '
-            "hang. Start workers with 'spawn': multiprocessing.get_context('spawn')",
-            stacklevel=2,
-        )
-        _rendering_process = os.getpid()
-
-
-def note_rendering() -> None:
-    """Records that this process is about to use OpenGL."""
-    global _rendering_process
-    warn_if_forked()
-    _rendering_process = os.getpid()
+def check_process(physics: Any) -> None:
+    """Refuses a physics that cannot render, as this process was forked."""
+    if _chains.is_instance(physics, _ENGINE, 'Physics'):
+        contexts = _existing(physics)
+        forks.check(contexts and contexts.gl)
 
 
 def is_open(physics: Any) -> bool:
-    """Whether a physics is known to have its contexts."""
-    return private_names.has(physics, private_names.CONTEXTS) and bool(
-        physics._contexts
-    )
+    """Whether a physics has its contexts."""
+    return _existing(physics) is not None
+
+
+def _existing(physics: Any) -> Any:
+    """The contexts, under whatever name. Asking for `contexts` would open them."""
+    kind = sys.modules[_ENGINE].Contexts
+    return next((x for x in vars(physics).values() if type(x) is kind), None)
 
 
 def close(physics: Any) -> None:
-    """Frees the contexts, so that the next render builds them from the model."""
-    if not private_names.has(physics, private_names.CONTEXTS):
-        warnings.warn(
-            "Cannot rebuild this dm_control's OpenGL context. A physics that has "
-            'already rendered keeps its shadow map, antialiasing and facets',
-            stacklevel=2,
-        )
+    """Frees any contexts, so that the next render builds them from the model."""
+    if not is_open(physics):
         return
+    check_process(physics)
+    if not private_names.has(physics, private_names.CONTEXTS):
+        raise RuntimeError(
+            'With this dm_control, the quality cannot change once a physics has '
+            'rendered. Lower it before the first image'
+        )
     with physics._contexts_lock:
-        if physics._contexts:
-            physics._free_rendering_contexts()
+        physics._free_rendering_contexts()
 
 
 def grow(contexts: Any, limits: Any, size: tuple[int, int] | None = None) -> None:
@@ -115,6 +105,7 @@ class Opener:
 
     def _next(self, physics: Any) -> Any:
         if self._last and self._last.mujoco.ptr is None:  # Its physics has freed it.
+            forks.check(self._last.gl)
             wrapper = sys.modules['dm_control.mujoco.wrapper']
             context = wrapper.MjrContext(physics.model, self._last.gl)
             return self._last._replace(mujoco=context)

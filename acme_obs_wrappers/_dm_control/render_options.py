@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from acme_obs_wrappers import checks
+
 _WRAPPER = 'dm_control.mujoco.wrapper'
 
 
@@ -54,10 +56,7 @@ def _fields(option: Any) -> dict[str, Any]:
 def _scene_option(value: Any) -> dict[str, Any]:
     if 'mujoco' in sys.modules and isinstance(value, sys.modules['mujoco'].MjvOption):
         value = _fields(value)
-    if not isinstance(value, Mapping):
-        raise TypeError(
-            f'scene_option must be an MjvOption or a dict of its fields, got {value!r}'
-        )
+    value = checks.mapping('scene_option, if not an MjvOption,', value)
     fields = {name: np.array(x).tolist() for name, x in value.items()}
     if _WRAPPER in sys.modules:
         _check_names('scene_option', fields, _fields(scene_option({})))
@@ -65,9 +64,8 @@ def _scene_option(value: Any) -> dict[str, Any]:
     return fields
 
 
-def _flags(value: Any) -> dict[Any, Any]:
-    if not isinstance(value, Mapping):
-        raise TypeError(f'render_flag_overrides must be a dict, got {value!r}')
+def _flags(given: Any) -> dict[Any, Any]:
+    value = checks.mapping('render_flag_overrides', given)
     if _WRAPPER in sys.modules:
         mujoco = sys.modules['mujoco']
         count = len(mujoco.MjvScene().flags)
@@ -78,7 +76,7 @@ def _flags(value: Any) -> dict[Any, Any]:
             [key for key in value if key not in numbers],
             [flag.name.removeprefix('mjRND_').lower() for flag in flags],
         )
-    return copy.deepcopy(dict(value))
+    return copy.deepcopy(value)
 
 
 def _overlays(value: Any) -> tuple[Any, ...]:

@@ -12,7 +12,7 @@ from dm_env import specs
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers._dm_control import opengl, render_options
+from acme_obs_wrappers._dm_control import forks, opengl, render_options
 
 VIEW = ('height', 'width', 'camera_id')
 
@@ -30,8 +30,7 @@ def check_view(height: object, width: object, camera_id: object) -> dict[str, An
 
 def check_options(options: object) -> dict[str, Any]:
     """Checks the other arguments of `physics.render`, and returns copies of them."""
-    if not isinstance(options, Mapping):
-        raise TypeError(f'render_kwargs must be a dict, got {options!r}')
+    options = checks.mapping('render_kwargs', options)
     if misplaced := [name for name in VIEW if name in options]:
         raise ValueError(f'Pass {misplaced[0]} as an argument, not in render_kwargs')
     return render_options.check(options)
@@ -79,6 +78,25 @@ def _is_mujoco(physics: Any) -> bool:
     return _engine() is not None and isinstance(physics, _engine().Physics)
 
 
+def _has_stock_render(physics: Any) -> bool:
+    render = getattr(physics.render, '__func__', None)
+    return _is_mujoco(physics) and render is _engine().Physics.render
+
+
+def _depth_of_latest(physics: Any, height: int, width: int) -> Array:
+    """Reads the depth that the latest image left in the buffer."""
+    mujoco, contexts = sys.modules['mujoco'], opengl.FittedPhysics(physics).contexts
+    share = np.empty((height, width), np.float32)  # 0 at `near`, and 1 at `far`.
+    box = mujoco.MjrRect(0, 0, width, height)
+    with contexts.gl.make_current() as gl:
+        gl.call(mujoco.mjr_readPixels, None, share, box, contexts.mujoco.ptr)
+    planes, extent = physics.model.vis.map, physics.model.stat.extent
+    near, far = planes.znear * extent, planes.zfar * extent
+    # The inverse of OpenGL's projection, whose rows count from the bottom.
+    metres: Array = near / (1 - share[::-1] * (1 - near / far))
+    return metres
+
+
 class Renderer:
     """Keeps one `mujoco.Camera`, where `physics.render` builds one for each frame."""
 
@@ -98,19 +116,31 @@ class Renderer:
 
     def render(self) -> Array:
         """Returns a fresh, C-contiguous image."""
-        return np.array(self._draw(self._environment.physics), order='C')
+        image = self._draw(self._environment.physics, self._options)
+        return np.array(image, order='C')
 
-    def _draw(self, physics: Any) -> Any:
-        options = dict(self._options)
+    def render_with_depth(self) -> tuple[Array, Array]:
+        """Returns an image, and its depth in metres as (height, width, 1)."""
+        image, physics = self.render(), self._environment.physics
+        if _has_stock_render(physics):
+            depth = _depth_of_latest(physics, self._view['height'], self._view['width'])
+        else:  # Nobody knows what it has left in the buffer.
+            scene = {k: x for k, x in self._options.items() if k.startswith('scene_')}
+            depth = self._draw(physics, {**scene, 'depth': True})
+        return image, np.array(depth[..., np.newaxis], np.float32, order='C')
+
+    def _draw(self, physics: Any, options: Mapping[str, Any]) -> Any:
+        options = dict(options)
         if 'render_flag_overrides' in options:  # dm_control adds to it.
             options['render_flag_overrides'] = dict(options['render_flag_overrides'])
         if not _is_mujoco(physics):
             return physics.render(**self._view, **options)
         if 'scene_option' in options:
             options['scene_option'] = self._scene_option
-        opengl.note_rendering()
+        opengl.check_process(physics)
+        forks.note_rendering()
         # A physics with its own `render` may change the model before it needs OpenGL.
-        if getattr(physics.render, '__func__', None) is _engine().Physics.render:
+        if _has_stock_render(physics):
             # A callback may leave its mark on a scene, and the free camera is placed
             # as it is built. Those need a new camera each time.
             keep = 'scene_callback' not in options and self._view['camera_id'] != -1

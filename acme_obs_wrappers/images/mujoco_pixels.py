@@ -1,14 +1,17 @@
-"""Observes a dm_control task through a camera."""
+"""Observes a dm_control task through its cameras."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dm_env
+import numpy as np
+from dm_env import specs
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._dm_control import opengl, rendering
+from acme_obs_wrappers.images import _pixels
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
@@ -16,13 +19,21 @@ __all__ = ['MujocoPixelWrapper']
 
 
 class MujocoPixelWrapper(TransformWrapper):
-    """Renders one image for each timestep that it sees: the bits of `physics.render`.
+    """Observes exactly the image of `physics.render`, once for each timestep it sees.
 
-    Put it outside an action repeat, which would throw most of its images away.
+    Outside an action repeat it renders once for each action, which is quickest.
+
+        camera_id    image                    depth_into
+        0            (height, width, 3)       (height, width, 1)
+        [0, 1]       (2, height, width, 3)    (2, height, width, 1)
+
+    In a process that was forked from one that had rendered, rendering would hang. There
+    `reset` and `step` raise a RuntimeError instead.
     """
 
-    not_pickled = ('_renderer',)
-    _renderer: rendering.Renderer | None = None
+    renders_each_timestep = True
+    not_pickled = ('_renderers',)
+    _renderers: Sequence[rendering.Renderer] = ()
 
     def __init__(
         self,
@@ -30,8 +41,9 @@ class MujocoPixelWrapper(TransformWrapper):
         *,
         height: int = 84,
         width: int = 84,
-        camera_id: int | str = 0,
+        camera_id: int | str | Sequence[int | str] = 0,
         into: str | None = None,
+        depth_into: str | None = None,
         render_kwargs: Mapping[str, Any] | None = None,
     ) -> None:
         """Wraps an environment, and renders nothing yet.
@@ -40,51 +52,107 @@ class MujocoPixelWrapper(TransformWrapper):
             environment: A suite or composer environment, or a chain around one.
             height: The image's height.
             width: Its width.
-            camera_id: A camera's index or name, or -1 for the free camera.
+            camera_id: A camera's index or name, or -1 for the free camera. A sequence
+                of them gives their images on a new first axis, in that order.
             into: A key for the image, which then follows the other observations. By
                 default the image is the whole observation.
+            depth_into: A key for each pixel's depth, in metres as float32. It is read
+                from the same drawing as the colours, so it costs little. With no
+                `into`, the observation is a dict of `'pixels'` and this key.
             render_kwargs: More arguments for `physics.render`, such as `depth`,
-                `segmentation` or `scene_option`, as they are now.
+                `segmentation` or `scene_option`. They are copied as they are now.
 
         Raises:
             TypeError: An argument has the wrong type, or there is no physics.
             ValueError: There is no such camera, the image is larger than the model's
-                offscreen buffer, MuJoCo has no such option, or there is no place for
-                `into`.
+                offscreen buffer, MuJoCo has no such option, there is no place for a
+                key, or with no `into` another pixel wrapper's image would be thrown
+                away.
         """
         checks.environment(environment)
-        view = rendering.check_view(height, width, camera_id)
-        rendering.check_camera(environment, view)
+        views = [rendering.check_view(height, width, x) for x in _each(camera_id)]
+        if not views:
+            raise ValueError('camera_id is empty, so there is nothing to render')
+        for view in views:
+            rendering.check_camera(environment, view)
+        cameras = tuple(view['camera_id'] for view in views)
         if render_kwargs is not None:
             render_kwargs = rendering.check_options(render_kwargs)
-        into = checks.key('into', into)
-        super().__init__(environment, **view, into=into, render_kwargs=render_kwargs)
+        into = _pixels.check_into(environment, into)
+        super().__init__(
+            environment,
+            height=views[0]['height'],
+            width=views[0]['width'],
+            camera_id=cameras if _is_several(camera_id) else cameras[0],
+            into=into,
+            depth_into=_check_depth_into(depth_into, into, render_kwargs or {}),
+            render_kwargs=render_kwargs,
+        )
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
-        """Puts an image in place of the observation, or beside it."""
+        """Puts the images in place of the observation, or beside it."""
         view = {k: self._arguments[k] for k in rendering.VIEW}
         view.update(self._arguments['render_kwargs'] or {})
-        into, nest = self._arguments['into'], inner['observation']
-        spec = rendering.image_spec(view, into or 'pixels')
-        self._renderer = rendering.Renderer(self._environment, view)
-        render = self._renderer.render
-        if into is not None:
-            return {'observation': nest.extend({into: spec}, lambda _: [render()])}
-        check_keys = nest.drop().apply
+        into, depth_into = self._arguments['into'], self._arguments['depth_into']
+        self._renderers = renderers = [
+            rendering.Renderer(self._environment, {**view, 'camera_id': camera})
+            for camera in _each(view['camera_id'])
+        ]
+        axis = (len(renderers),) if _is_several(view['camera_id']) else ()
+        key = 'pixels' if into is None else into
+        one = rendering.image_spec(view, key)
+        images = {key: one.replace(shape=(*axis, *one.shape))}
+        if depth_into is not None:
+            shape = *axis, view['height'], view['width'], 1
+            images[depth_into] = specs.Array(shape, np.float32, depth_into)
 
-        def replace(observation: Any) -> Any:
-            check_keys(observation)
-            return render()
+        def render() -> Sequence[Any]:
+            each = [
+                [x.render()] if depth_into is None else x.render_with_depth()
+                for x in renderers
+            ]
+            return list(map(np.stack, zip(*each))) if axis else each[0]
 
-        return {'observation': Transform(spec, replace)}
+        nest = inner['observation']
+        return {'observation': _pixels.observe(nest, images, render, into is not None)}
 
+    # Composer uses OpenGL before we do: in a reset, and for cameras of its own.
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode."""
-        opengl.warn_if_forked()  # Composer uses OpenGL in a reset before we render.
+        opengl.check_process(self._environment.physics)
         return super().reset()
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        """Takes a step."""
+        opengl.check_process(self._environment.physics)
+        return super().step(action)
 
     def close(self) -> None:
         """Closes the inner environment, and lets go of its OpenGL context."""
-        if self._renderer:
-            self._renderer.close()
+        for renderer in self._renderers:
+            renderer.close()
         super().close()
+
+
+def _is_several(camera_id: Any) -> bool:
+    is_sequence = isinstance(camera_id, Sequence) or bool(np.ndim(camera_id))
+    return is_sequence and not isinstance(camera_id, (str, bytes))
+
+
+def _each(camera_id: Any) -> list[Any]:
+    return list(camera_id) if _is_several(camera_id) else [camera_id]
+
+
+def _check_depth_into(
+    depth_into: object, into: str | None, options: Mapping[str, Any]
+) -> str | None:
+    if (key := checks.key('depth_into', depth_into)) is None:
+        return None
+    if key == ('pixels' if into is None else into):
+        raise ValueError(f"depth_into={key!r} is the image's key. Choose another")
+    for kind in 'depth', 'segmentation':
+        if options.get(kind):
+            raise ValueError(
+                f'depth_into goes with colours. Render {kind} with a second wrapper'
+            )
+    return key

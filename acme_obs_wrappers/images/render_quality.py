@@ -33,9 +33,11 @@ def lower_render_quality(
 ) -> None:
     """Makes every camera of a task cheaper, whoever renders it. Physics is untouched.
 
-    It holds from the next reset on (on a suite task, at once), in later episodes and
-    in copies. Quality only ever goes down. Evaluate a policy on the quality that it was
-    trained on.
+    On a suite task it holds at once, and on a composer task from the next reset on. It
+    holds in later episodes and in copies, unless a suite task reloads its own model.
+    Quality only goes down: to get it back, build the environment again.
+
+    Images change, so evaluate a policy on the quality that it was trained on.
 
     Args:
         environment: A suite or composer environment, or a chain around one.
@@ -46,6 +48,7 @@ def lower_render_quality(
         TypeError: There is no suite or composer environment in the chain, or `quality`
             is not a string.
         ValueError: `quality` is neither of those.
+        RuntimeError: The task has rendered, and its OpenGL context cannot be rebuilt.
     """
     checks.environment(environment)
     checks.choice('quality', quality, list(_CEILINGS))
@@ -62,13 +65,14 @@ def lower_render_quality(
 
 def _lower(quality: str, physics: Any) -> None:
     model, ceilings = physics.model, dict(_CEILINGS[quality])
-    if quality == 'plain':
-        model.mat_reflectance[:] = 0
-    else:
+    if quality == 'fast':
         wanted = _TEXELS_PER_LENGTH * model.stat.extent * model.vis.map.shadowclip
         size = 2 ** math.ceil(math.log2(max(wanted, 1)))
         ceilings['shadowsize'] = max(ceilings['shadowsize'], size)
-    for name, ceiling in ceilings.items():
-        if getattr(model.vis.quality, name) > ceiling:
-            setattr(model.vis.quality, name, ceiling)
-            opengl.close(physics)  # These are built into it.
+    lowered = {k: x for k, x in ceilings.items() if getattr(model.vis.quality, k) > x}
+    if lowered:
+        opengl.close(physics)  # They are built into it. If it refuses, nothing changes.
+    for name, ceiling in lowered.items():
+        setattr(model.vis.quality, name, ceiling)
+    if quality == 'plain':
+        model.mat_reflectance[:] = 0

@@ -1,0 +1,64 @@
+"""Refuses to render in a forked process where that would hang.
+
+A fork copies only the thread that calls it. A renderer that the parent had started
+then waits for ever for its other threads.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pathlib
+import sys
+from typing import Any
+
+from acme_obs_wrappers._dm_control import private_names
+
+_owner: int | None = None  # The one process in which OpenGL still works.
+
+
+def check(gl: Any = None) -> None:
+    """Raises if OpenGL, or this one context of dm_control's, stayed with a parent."""
+    thread = gl and gl.thread
+    if _owner not in (None, os.getpid()) or (thread and not thread.is_alive()):
+        raise RuntimeError(
+            'Cannot render in a process that was forked from one that had rendered. '
+            "Start workers with 'spawn': multiprocessing.get_context('spawn')"
+        )
+
+
+def note_rendering() -> None:
+    """Checks, and records that this process is about to use OpenGL."""
+    global _owner
+    check()
+    # Mesa's software renderer is judged by its threads. A GPU's driver shows us none.
+    settings = os.environ
+    if settings.get('MUJOCO_GL') != 'osmesa' and settings.get('LP_NUM_THREADS') != '0':
+        _owner = os.getpid()
+
+
+def _before_fork() -> None:
+    """Looks for a renderer's threads, whoever it was that rendered."""
+    global _owner
+    if _owner is None and (_has_spare_threads() or _has_mesa_threads()):
+        _owner = os.getpid()
+
+
+def _has_spare_threads() -> bool:
+    """Whether dm_control keeps the thread of a freed context, for its next one."""
+    value: Any = sys.modules.get('dm_control._render.executor.render_executor')
+    for name in private_names.SPARE_THREADS:
+        value = getattr(value, name, None)
+    return bool(value)
+
+
+def _has_mesa_threads() -> bool:
+    for path in pathlib.Path('/proc/self/task').glob('*/comm'):
+        with contextlib.suppress(OSError):  # The thread has just ended.
+            if path.read_bytes().startswith(b'llvmpipe-'):
+                return True
+    return False
+
+
+if sys.platform != 'win32':
+    os.register_at_fork(before=_before_fork)
