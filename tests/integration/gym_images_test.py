@@ -1,0 +1,91 @@
+"""Images and videos of real Gym tasks, against the bare task."""
+
+import gymnasium
+import pytest
+from absl.testing import parameterized
+
+import acme_obs_wrappers as aow
+from helpers import assert_same
+from simulators import needs_rendering
+
+# Each task's id, the module that it needs, and its arguments.
+TASKS = {
+    'cartpole': ('CartPole-v1', 'pygame', {}),
+    'pendulum': ('Pendulum-v1', 'pygame', {}),
+    'blackjack': ('Blackjack-v1', 'pygame', {}),
+    'minigrid': ('minigrid:MiniGrid-Dynamic-Obstacles-5x5-v0', 'minigrid', {}),
+    'atari': ('ale_py:ALE/Breakout-v5', 'ale_py', {}),
+    'hopper': ('Hopper-v4', 'imageio', {'width': 48, 'height': 36}),
+    'reacher': ('Reacher-v4', 'imageio', {'width': 48, 'height': 36}),
+}
+
+
+def make(name, **arguments):
+    task, module, defaults = TASKS[name]
+    pytest.importorskip(module)
+    arguments = {'render_mode': 'rgb_array', 'max_episode_steps': 3, **arguments}
+    task = gymnasium.make(task, **defaults, **arguments)
+    if hasattr(task.unwrapped, 'model'):  # Shadows are most of the time.
+        task.unwrapped.model.vis.quality.shadowsize = 0
+    return task
+
+
+def bare_run(name, steps):
+    """Some actions, and the images and rewards that they give with no wrapper."""
+    with make(name) as task:
+        task.action_space.seed(0)
+        actions = [task.action_space.sample() for _ in range(steps)]
+        task.reset(seed=3)
+        run, is_over = [(task.render().copy(), None)], False
+        for action in actions:
+            if is_over:
+                _, reward, is_over = task.reset(), None, False
+            else:
+                _, reward, terminated, truncated, _ = task.step(action)
+                is_over = terminated or truncated
+            run.append((task.render().copy(), reward))
+    return actions, run
+
+
+@needs_rendering
+@pytest.mark.filterwarnings('ignore:.*is out of date')
+class GymPixelsTest(parameterized.TestCase):
+    @parameterized.parameters(*TASKS)
+    def test_a_seeded_run_shows_the_bare_tasks_images(self, name):
+        actions, wanted = bare_run(name, 5)
+        with aow.GymPixelWrapper(aow.GymWrapper(make(name), seed=3)) as env:
+            timesteps = [env.reset(), *map(env.step, actions)]
+        self.assertGreater(sum(x.first() for x in timesteps), 1)
+        self.assertGreater(len({image.tobytes() for image, _ in wanted}), 1)
+        for timestep, (image, reward) in zip(timesteps, wanted):
+            assert_same(env.observation_spec().validate(timestep.observation), image)
+            self.assertEqual(timestep.reward, reward)
+            self.assertTrue(timestep.observation.flags.c_contiguous)
+
+    @parameterized.parameters('cartpole', 'minigrid', 'atari', 'hopper')
+    def test_a_task_with_no_render_mode_is_refused(self, name):
+        env = aow.GymWrapper(make(name, render_mode=None))
+        self.assertRaisesRegex(ValueError, 'no render_mode', aow.GymPixelWrapper, env)
+
+    def test_mujoco_does_not_render_at_construction(self):
+        env = aow.GymPixelWrapper(aow.GymWrapper(make('hopper')))
+        self.assertIsNone(env.unwrapped.mujoco_renderer.viewer)
+        self.assertEqual(env.observation_spec().shape, (36, 48, 3))
+
+    def test_another_mujoco_task_does_not_spoil_the_images(self):
+        actions, wanted = bare_run('hopper', 2)
+        with aow.GymPixelWrapper(aow.GymWrapper(make('hopper'), seed=3)) as env:
+            images = [env.reset().observation]
+            with make('reacher') as other:
+                other.reset(), other.render()
+                images.append(env.step(actions[0]).observation)
+                other.unwrapped.mujoco_renderer.viewer.make_context_current()
+            images.append(env.step(actions[1]).observation)
+        assert_same(images, [image for image, _ in wanted])
+
+    def test_a_new_wrapper_leaves_pygame_running_for_another(self):
+        _, ((wanted, _),) = bare_run('blackjack', 0)  # It needs pygame's fonts.
+        with make('blackjack') as task:
+            task.reset(seed=3), task.render()
+            aow.GymPixelWrapper(aow.GymWrapper(make('cartpole')))
+            assert_same(task.render(), wanted)
