@@ -34,6 +34,7 @@ from acme_obs_wrappers.frame_stacking import (
 )
 from acme_obs_wrappers.images.crop import CropImageWrapper
 from acme_obs_wrappers.images.grayscale import GrayscaleWrapper
+from acme_obs_wrappers.images.gym_pixels import GymPixelWrapper
 from acme_obs_wrappers.images.layout import ImageLayoutWrapper
 from acme_obs_wrappers.images.mujoco_pixels import MujocoPixelWrapper
 from acme_obs_wrappers.images.render_quality import lower_render_quality
@@ -82,6 +83,7 @@ __all__ = [
     'FrameStackingWrapper',
     'GrayscaleWrapper',
     'GymAtariAdapter',
+    'GymPixelWrapper',
     'GymWrapper',
     'ImageLayoutWrapper',
     'MujocoPixelWrapper',
