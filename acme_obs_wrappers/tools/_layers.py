@@ -1,0 +1,62 @@
+"""The layers of any chain: what to call them, and how to get between them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from acme_obs_wrappers import _chains
+
+Step = Callable[[Any], Any]
+
+
+def of(environment: Any, argument: str = 'environment') -> list[Any]:
+    """The simulator and each wrapper around it, innermost first."""
+    has_specs = hasattr(environment, 'observation_spec') or is_gym(environment)
+    if isinstance(environment, type) or not has_specs:
+        raise TypeError(
+            f'{argument} must be a dm_env or a Gym environment, got {environment!r:.80}'
+        )
+    return list(_chains.links(environment))[::-1]
+
+
+def is_gym(layer: Any) -> bool:
+    """Whether a layer has Gym's interface. A wrapper may forward names of both."""
+    if any(_chains.is_instance(layer, x, 'Env') for x in ('gymnasium', 'gym')):
+        return True
+    return not hasattr(layer, 'observation_spec') and hasattr(layer, 'action_space')
+
+
+def name(layer: Any) -> str:
+    """The name of a layer's class. dm_control's say little without their modules'."""
+    kind = type(layer)
+    if kind.__name__ not in ('Environment', 'Wrapper'):
+        return kind.__name__
+    module = kind.__module__.removesuffix('.environment').rpartition('.')[2]
+    return f'{module}.{kind.__name__}'
+
+
+@contextlib.contextmanager
+def intercepted(
+    layers: Mapping[int, Any], around: Callable[[int, Step, Any], Any]
+) -> Iterator[None]:
+    """Sends each `layers[i].step(action)` to `around(i, step, action)` for a while.
+
+    Resets belong outside it, since `AtariWrapper` takes its slower path for an episode
+    that begins on a patched layer. A layer with no `__dict__` is passed over.
+    """
+
+    def enter(index: int, step: Step, action: Any) -> Any:  # Some pass `action=`.
+        return around(index, step, action)
+
+    with contextlib.ExitStack() as stack:
+        for index, layer in layers.items():
+            attributes = vars(layer) if type(layer).__dictoffset__ else {}
+            if 'step' in attributes:
+                stack.callback(attributes.__setitem__, 'step', attributes['step'])
+            else:
+                stack.callback(attributes.pop, 'step', None)
+            attributes['step'] = functools.partial(enter, index, layer.step)
+        yield

@@ -1,0 +1,96 @@
+"""A layer's specs or Gym spaces in one form, to show them and to compare them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acme_obs_wrappers._arrays import bounds, containers
+from acme_obs_wrappers._arrays.leaf import Place
+from acme_obs_wrappers._dm_control import asking
+from acme_obs_wrappers.tools import _layers
+
+
+class Part(NamedTuple):
+    """One leaf or container.
+
+    Attributes:
+        form: All but its bounds, such as `(3,) float32` or `dict ['a', 'b']`.
+        shape: An array's shape, or None.
+        bounds: Its minimum and maximum, or None.
+        keys: A container's keys, or None for a leaf.
+    """
+
+    form: str
+    shape: tuple[int, ...] | None = None
+    bounds: bounds.Bounds = None
+    keys: list[Any] | None = None
+
+    def __str__(self) -> str:
+        if self.bounds is None or not all(x.size for x in self.bounds):
+            return self.form
+        low, high = self.bounds
+        is_even = low.min() == low.max() and high.min() == high.max()
+        ends = f'[{float(low.min()):g}, {float(high.max()):g}]'
+        return f'{self.form} {"in" if is_even else "unevenly in"} {ends}'
+
+    def is_like(self, other: Part) -> bool:
+        """Whether the two are the same, bounds and all."""
+        if self.bounds is None or other.bounds is None:
+            return self.form == other.form and self.bounds is other.bounds
+        pairs = zip(self.bounds, other.bounds)
+        return self.form == other.form and all(np.all(a == b) for a, b in pairs)
+
+
+def specs_of(layer: Any) -> dict[str, Any]:
+    """The specs that a dm_env has, or a Gym environment's two spaces, by role."""
+    if _layers.is_gym(layer):
+        return {x: getattr(layer, f'{x}_space') for x in ('observation', 'action')}
+    ask = asking.Asker(layer).ask
+    return {x: ask(x) for x in asking.ROLES if hasattr(layer, f'{x}_spec')}
+
+
+def outline(layer: Any) -> dict[Place, Part]:
+    """Every part of a layer's specs."""
+    nodes = (x for role, spec in specs_of(layer).items() for x in walk(spec, role))
+    return {place: _part(node) for place, node in nodes}
+
+
+def walk(nest: Any, place: Place | str) -> Iterator[tuple[Place, Any]]:
+    """Each container and leaf of specs, spaces or values, with a container first."""
+    place = Place(place) if isinstance(place, str) else place
+    yield place._replace(rank=()), nest
+    if containers.is_container(nest):
+        items = containers.by_key(nest)
+        for key, child in containers.places(nest, place).items():
+            yield from walk(items[key], child)
+
+
+def container(node: Any) -> Part:
+    """A container's sort and keys. Acme takes all mappings for one sort, as we do."""
+    keys = list(containers.by_key(node))
+    if containers.is_named(node):
+        sort = 'dict' if isinstance(node, Mapping) else type(node).__name__
+        return Part(f'{sort} {keys}', keys=keys)
+    sort = 'list' if isinstance(node, list) else 'tuple'
+    return Part(f'{sort} of {len(keys)}', keys=keys)
+
+
+def _part(node: Any) -> Part:
+    if containers.is_container(node):
+        return container(node)
+    if hasattr(node, 'generate_value'):
+        sort = 'discrete' if hasattr(node, 'num_values') else node.shape
+        return Part(f'{sort} {node.dtype}', node.shape, bounds.of(node))
+    if is_box(node):
+        is_open = np.isneginf(node.low).all() and np.isposinf(node.high).all()
+        limits = None if is_open else (node.low, node.high)
+        return Part(f'{node.shape} {node.dtype}', node.shape, limits)
+    return Part(' '.join(repr(node).split()))
+
+
+def is_box(space: Any) -> bool:
+    """Whether this is a `Box` of Gym's or of Gymnasium's."""
+    return hasattr(space, 'low') and hasattr(space, 'high')

@@ -1,0 +1,90 @@
+"""Plays a dm_env or a Gym environment alike, with drawn actions."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from dm_env import StepType
+
+from acme_obs_wrappers._arrays import casting, containers, timesteps
+from acme_obs_wrappers.tools import _layers, _outlines
+from acme_obs_wrappers.transforms import Leaf, Nest
+
+Fields = dict[str, Any]
+NO_LIMIT = 1e10  # MuJoCo's way to say so.
+
+
+class Player:
+    """Gives what `reset` and `step` return as fields by name."""
+
+    def __init__(self, environment: Any) -> None:
+        self.environment = environment
+        self.is_gym = _layers.is_gym(environment)
+
+    def reset(self, seed: int | None = None) -> Fields:
+        """Starts an episode. Only Gym's interface takes a seed."""
+        if not self.is_gym:
+            return self.fields(self.environment.reset())
+        observation, _ = self.environment.reset(seed=seed)
+        return {'observation': observation}
+
+    def fields(self, result: Any) -> Fields:
+        """Names the parts of what a step returned, with its ending first."""
+        if not self.is_gym:
+            fields = timesteps.plain(result, self)._asdict()
+            return {**fields, **timesteps.extras(result)}
+        observation, reward, terminated, truncated, _ = result
+        return {
+            'terminated': bool(terminated),
+            'truncated': bool(truncated),
+            'reward': float(np.squeeze(reward)),  # Gym leaves its type open.
+            'observation': observation,
+        }
+
+    def has_ended(self, fields: Fields) -> bool:
+        """Whether a step was its episode's last."""
+        if self.is_gym:
+            return bool(fields['terminated'] or fields['truncated'])
+        return fields['step_type'] is StepType.LAST
+
+    def drawer(self, random: np.random.Generator) -> Callable[[], Any]:
+        """Returns a function that draws actions for the present episode."""
+        if not self.is_gym:
+            nest = Nest(self.environment.action_spec(), 'action')
+            return lambda: nest.unflatten(_draw_leaf(x, random) for x in nest.leaves)
+        space = copy.deepcopy(self.environment.action_space)  # It holds a generator.
+        space.seed(int(random.integers(2**31)))
+        return lambda: _draw_space(space, random)
+
+
+def _draw_leaf(leaf: Leaf, random: np.random.Generator) -> Any:
+    if not casting.is_real(leaf.dtype):
+        return leaf.spec.generate_value()
+    low, high = leaf.bounds or (-1 if leaf.dtype.kind == 'f' else 0, 1)
+    return casting.plain(_draw(leaf.shape, leaf.dtype, low, high, random))
+
+
+def _draw_space(space: Any, random: np.random.Generator) -> Any:
+    if _outlines.is_box(space):
+        return _draw(space.shape, space.dtype, space.low, space.high, random)
+    if isinstance(space, Mapping):
+        return {key: _draw_space(x, random) for key, x in space.items()}
+    if containers.is_sequence(space):
+        return tuple(_draw_space(x, random) for x in space)
+    return space.sample()
+
+
+def _draw(
+    shape: Any, dtype: Any, low: Any, high: Any, random: np.random.Generator
+) -> casting.Array:
+    """Draws evenly within bounds. Where one is missing, it keeps close to zero."""
+    if dtype.kind != 'f':
+        kind = dtype.newbyteorder('=')
+        return np.asarray(random.integers(low, high, shape, kind, endpoint=True), dtype)
+    low, high = np.asarray(low, float), np.asarray(high, float)
+    low = np.where(low > -NO_LIMIT, low, np.maximum(low, np.minimum(high, 0) - 1))
+    high = np.where(high < NO_LIMIT, high, np.minimum(high, np.maximum(low, 0) + 1))
+    return np.asarray(random.uniform(low, high, shape), dtype)

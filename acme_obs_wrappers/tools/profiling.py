@@ -1,0 +1,183 @@
+"""Times each layer of a chain."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acme_obs_wrappers import _chains, checks
+from acme_obs_wrappers._dm_control import cameras, simulators
+from acme_obs_wrappers.adapters.atari import AtariWrapper
+from acme_obs_wrappers.images.mujoco_pixels import MujocoPixelWrapper
+from acme_obs_wrappers.tools import _layers, _outlines, _player, _table
+
+__all__ = ['Profile', 'ProfileRow', 'profile']
+
+
+class ProfileRow(NamedTuple):
+    """What one layer did, for one step of the whole chain.
+
+    Attributes:
+        name: The name of the layer's class.
+        calls: How often its `step` was called.
+        seconds: The time spent in the layer itself, without those inside it.
+    """
+
+    name: str
+    calls: float
+    seconds: float
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Profile:
+    """What `profile` found. It prints as a table.
+
+    Attributes:
+        rows: One for each layer, innermost first.
+        notes: What wastes time, and which layers could not be timed apart.
+    """
+
+    rows: Sequence[ProfileRow]
+    notes: Sequence[str]
+
+    @property
+    def seconds(self) -> float:
+        """The time of one step of the whole chain."""
+        return sum(row.seconds for row in self.rows)
+
+    def __repr__(self) -> str:
+        table = [('Layer', 'Calls', 'Microseconds', 'Share')]
+        for name, calls, seconds in *self.rows, ('One step', 1, self.seconds):
+            share = seconds / (self.seconds or 1)
+            bar = '#' * round(20 * share) if len(table) <= len(self.rows) else ''
+            numbers = f'{calls:5.3g}', f'{seconds * 1e6:12,.1f}', f'{share:5.0%} {bar}'
+            table.append((name, *numbers))
+        return _table.lay_out(table, self.notes)
+
+
+def profile(environment: Any, *, num_steps: int = 200) -> Profile:
+    """Plays random actions, and finds how long each layer takes for one step.
+
+    Resets are not timed. The episodes are real ones, which a recorder or running
+    statistics in the chain will see. Afterwards each layer is as it was, and the chain
+    needs a `reset`.
+
+    Args:
+        environment: Any dm_env or Gymnasium environment, whoever wrote its wrappers.
+        num_steps: How many steps of the whole chain to take the mean over.
+
+    Raises:
+        TypeError: An argument has the wrong type.
+        ValueError: `num_steps` is below 1.
+    """
+    _layers.of(environment)
+    num_steps = checks.integer('num_steps', num_steps, minimum=1)
+    clock, player = _Clock(), _player.Player(environment)
+    random = np.random.default_rng(0)
+    while clock.calls[0] < num_steps:
+        player.reset()
+        draw, has_ended = player.drawer(random), False
+        layers = _layers.of(environment)  # A reset may bring another simulator.
+        with _layers.intercepted(dict(enumerate(layers[-2::-1], 1)), clock.time):
+            while clock.calls[0] < num_steps and not has_ended:
+                result = clock.time(0, environment.step, draw())
+                has_ended = player.has_ended(player.fields(result))
+    rows = tuple(
+        ProfileRow(
+            _layers.name(x), clock.calls[i] / num_steps, clock.seconds[i] / num_steps
+        )
+        for i, x in enumerate(reversed(layers))
+    )[::-1]
+    return Profile(rows, (*_lost_images(layers, rows), *_paths(layers, rows)))
+
+
+class _Clock:
+    """Counts each layer's steps and adds up its own time, by its depth in the chain."""
+
+    def __init__(self) -> None:
+        self.calls: dict[int, int] = collections.defaultdict(int)
+        self.seconds: dict[int, float] = collections.defaultdict(float)
+        self._given_out = 0.0
+
+    def time(self, depth: int, step: _layers.Step, action: Any) -> Any:
+        before, start = self._given_out, time.perf_counter()
+        result = step(action)
+        elapsed = time.perf_counter() - start
+        self.calls[depth] += 1
+        self.seconds[depth] += elapsed - (self._given_out - before)
+        self._given_out = before + elapsed
+        return result
+
+
+def _lost_images(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:
+    """Finds each layer that renders inside a repeat, with no stack between the two."""
+    timed = [i for i, row in enumerate(rows) if row.calls]
+    for source in filter(lambda i: _renders(layers, i), timed):
+        for index in (i for i in timed if i > source):
+            if (count := rows[source].calls / rows[index].calls) > 1:
+                remedy = f'Put it outside {rows[index].name}'
+                if not source:
+                    remedy = (
+                        "Stop its cameras with RemoveVisionWrapper's stop_rendering, "
+                        'and put a MujocoPixelWrapper outside the repeat'
+                    )
+                yield (
+                    f'{rows[source].name} renders {count:.3g} times for each step of '
+                    f'{rows[index].name}, and a repeat throws away all images but the '
+                    f'last. {remedy}.'
+                )
+            if count > 1 or _keeps_frames(layers[index]):
+                break
+
+
+def _renders(layers: Sequence[Any], index: int) -> bool:
+    layer = layers[index]
+    if simulators.is_composer(layer):
+        observables = cameras.observables(layer.task).values()
+        return any(cameras.is_camera(x) and x.enabled for x in observables)
+    if isinstance(layer, MujocoPixelWrapper):
+        return True
+    # Someone else's camera shows in the specs: an image appears.
+    is_foreign = index > 0 and not isinstance(layer, _chains.OurWrapper)
+    return is_foreign and _count_images(layer) > _count_images(layers[index - 1])
+
+
+def _count_images(layer: Any) -> int:
+    parts = _outlines.outline(layer).values()
+    return sum(len(x.shape or ()) >= 2 and x.form.endswith('uint8') for x in parts)
+
+
+def _keeps_frames(layer: Any) -> bool:
+    if not isinstance(layer, _chains.OurWrapper):
+        return False
+    states = layer._engine_runner.pipeline(layer).by_path.items()
+    return any(path[1] == 'observation' and not x.lasting for path, x in states)
+
+
+def _paths(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:
+    """Says which layers were passed over, and whether a game took its slower path."""
+    passed_over: list[str] = []
+    for layer, row in zip(layers, rows):
+        if not row.calls:
+            passed_over.append(row.name)
+            continue
+        if passed_over:
+            yield (
+                f'{row.name} takes a direct path, which cannot be timed in parts. Its '
+                f'row has the time of {", ".join(passed_over)}.'
+            )
+        passed_over = []
+        if (
+            isinstance(layer, AtariWrapper)
+            and rows[0].calls
+            and hasattr(layers[0], 'ale')
+        ):
+            yield (
+                f'{row.name} took its slower path, through every layer. It plays the '
+                'emulator directly only if no other wrapper could change a frame.'
+            )
