@@ -1,0 +1,248 @@
+"""`assert_same` finds each planted difference, and says where it is."""
+
+import collections
+
+import dm_env
+import gymnasium
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+import catalog
+import helpers
+from acme_obs_wrappers import testing
+from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
+
+
+class Tampered(helpers.Forwarding):
+    """Edits the timestep or the action of episode 2's step 9, or else a spec."""
+
+    def __init__(self, timestep=None, action=None, **spec_edits):
+        super().__init__(catalog.fake())
+        self.edit_timestep, self.edit_action = timestep, action
+        for name, edit in spec_edits.items():
+            spec = edit(getattr(self.env, name)())
+            setattr(self, name, lambda spec=spec: spec)
+
+    def step(self, action):
+        is_due = self.env.tick == 13 + 9
+        if is_due and self.edit_action:
+            action = self.edit_action(action)
+        timestep = self.env.step(action)
+        return (
+            self.edit_timestep(timestep) if is_due and self.edit_timestep else timestep
+        )
+
+
+def leaf(key, edit):
+    def tamper(timestep):
+        timestep.observation[key] = edit(timestep.observation[key])
+        return timestep
+
+    return tamper
+
+
+def field(name, edit):
+    return lambda timestep: timestep._replace(**{name: edit(getattr(timestep, name))})
+
+
+def in_spec(key, **changes):
+    return lambda spec: {**spec, key: spec[key].replace(**changes)}
+
+
+def reordered(nest):
+    return collections.OrderedDict(sorted(nest.items()))
+
+
+def one_pixel(image):
+    image[1, 0, 2] -= 1
+    return image
+
+
+def constant(value, spec):
+    return helpers.Scripted(spec, [value, value])
+
+
+def gym_chain(wrap=lambda x: x, name='Pendulum-v1', **options):
+    return GymnasiumAdapter(
+        wrap(aow.GymWrapper(gymnasium.make(name, **options), seed=0))
+    )
+
+
+LATE = 'differs in episode 2 at step 9'
+Extra = collections.namedtuple('Extra', [*dm_env.TimeStep._fields, 'more'])
+
+
+class DifferenceTest(parameterized.TestCase):
+    @parameterized.parameters(
+        (leaf('pixels', one_pixel), rf"'pixels' {LATE}, by 1 at \[1, 0, 2\].* 1 of 12"),
+        (leaf('height', lambda x: np.nextafter(x, 99)), rf"'height' {LATE}, by .*e-1"),
+        (leaf('height', lambda x: x * np.nan), f"'height' {LATE}, by inf"),
+        (leaf('count', np.int32), f"'count' {LATE}.*int64, got .*int32"),
+        (leaf('count', lambda x: x[:1]), rf"'count' {LATE}.*\(2,\).*\(1,\)"),
+        (field('observation', reordered), rf"observation {LATE}.*got dict \['count'"),
+        (field('reward', lambda x: x + 0.5), f'reward {LATE}, by 0.5 '),
+        (field('reward', np.float32), f'reward {LATE}.*float32'),
+        (field('reward', lambda x: None), f'reward {LATE}.*got None'),
+        (field('discount', lambda x: x + 0.25), f'discount {LATE}, by 0.25 '),
+        (
+            field('step_type', lambda x: dm_env.StepType.LAST),
+            f'ending {LATE}.*got LAST',
+        ),
+    )
+    def test_in_a_timestep(self, edit, wanted):
+        with self.assertRaisesRegex(AssertionError, f'{wanted}.*\n.*the same controls'):
+            testing.assert_same(catalog.fake(), Tampered(edit))
+
+    def test_in_a_timesteps_fields(self):
+        with self.assertRaisesRegex(AssertionError, "fields .* step 9 .*'more'"):
+            testing.assert_same(catalog.fake(), Tampered(lambda x: Extra(*x, 1)))
+
+    @parameterized.parameters(
+        ('observation', in_spec('count', dtype=np.int32), "'count' differs.*int32"),
+        ('observation', in_spec('count', shape=(3,)), r"'count' differs.*\(3,\)"),
+        ('observation', reordered, r"observation differs.*got dict \['count'"),
+        (
+            'observation',
+            in_spec('position', maximum=[99, 98, 99]),
+            r"maximum of observation 'position' differs by 1 at \[1\].*All values",
+        ),
+        ('action', lambda x: x.replace(minimum=-2), 'minimum of action differs by 1 '),
+        ('reward', lambda x: specs.BoundedArray((), float, 0, 1), 'bounds of reward'),
+        ('discount', lambda x: x.replace(dtype=np.float32), 'discount differs'),
+    )
+    def test_in_a_spec(self, role, edit, wanted):
+        with self.assertRaisesRegex(AssertionError, wanted):
+            testing.assert_same(catalog.fake(), Tampered(**{f'{role}_spec': edit}))
+
+    def test_a_bound_hides_no_later_difference(self):
+        env = Tampered(
+            leaf('pixels', one_pixel), observation_spec=in_spec('position', maximum=100)
+        )
+        with self.assertRaisesRegex(AssertionError, f"maximum.*\n.*'pixels' {LATE}"):
+            testing.assert_same(catalog.fake(), env)
+
+    @parameterized.parameters(
+        (lambda x: x / 2, 'more than rounding'),
+        (lambda x: np.float32(x).astype(float), 'size of rounding. Give a tolerance'),
+    )
+    def test_in_a_control_that_no_value_shows(self, edit, wanted):
+        with self.assertRaisesRegex(AssertionError, f'control {LATE}.*\n.*{wanted}'):
+            testing.assert_same(catalog.fake(), Tampered(action=edit))
+
+    def test_an_earlier_control_within_the_tolerance_is_named(self):
+        env = Tampered(field('reward', lambda x: x + 1), lambda x: x * (1 - 1e-9))
+        with self.assertRaisesRegex(AssertionError, 'reward.*\n.*different controls'):
+            testing.assert_same(catalog.fake(), env, atol=1e-6)
+
+    def test_at_a_reset_it_asks_about_seeds(self):
+        envs = [testing.FakeEnvironment(helpers.FLOAT, seed=x) for x in (0, 1)]
+        with self.assertRaisesRegex(AssertionError, 'episode 1 at step 0.*\n.*seed'):
+            testing.assert_same(*envs)
+
+    @parameterized.parameters(
+        (2**62, 2**62 + 1, specs.Array((), np.int64), 'by 1 '),
+        (np.uint8(0), np.uint8(255), specs.Array((), np.uint8), 'by 255 '),
+        (True, False, specs.Array((), bool), 'by 1 '),
+        (np.inf, -np.inf, helpers.FLOAT, 'by inf '),
+        ('left', 'lefty', specs.StringArray(()), 'expected left, got lefty'),
+        ((1.0,), [1.0], (helpers.FLOAT,), 'expected tuple of 1, got list'),
+    )
+    def test_in_any_kind_of_value(self, first, second, spec, wanted):
+        envs = constant(first, spec), constant(second, spec)
+        with self.assertRaisesRegex(AssertionError, wanted):
+            testing.assert_same(*envs, num_episodes=1, rtol=1e-30)
+        envs = constant(first, spec), constant(first, spec)
+        testing.assert_same(*envs, num_episodes=1)
+
+
+class SamenessTest(parameterized.TestCase):
+    @parameterized.parameters(
+        catalog.chain, aow.ObservationActionRewardWrapper, aow.ExtendedTimeStepWrapper
+    )
+    def test_twins_pass(self, wrap):
+        inner = catalog.fake(), catalog.fake()
+        testing.assert_same(*map(wrap, inner))
+        self.assertEqual(inner[1].tick, 2 * 13)
+        self.assertNotIn('step', vars(inner[1]))
+
+    def test_nan_equals_nan(self):
+        envs = [constant(np.nan, helpers.FLOAT) for _ in 'ab']
+        testing.assert_same(*envs, num_episodes=1)
+        self.assertEmpty(envs[1].timesteps)
+
+    @parameterized.parameters(
+        ({'atol': 0.5}, {'atol': 0.49}), ({'rtol': 0.05}, {'rtol': 0.049})
+    )
+    def test_the_tolerance_goes_by_the_expected_value(self, enough, too_little):
+        def run(tolerance):
+            envs = constant(10.0, helpers.FLOAT), constant(10.5, helpers.FLOAT)
+            testing.assert_same(*envs, num_episodes=1, **tolerance)
+
+        run(enough)
+        self.assertRaises(AssertionError, run, too_little)
+
+    def test_it_plays_as_far_as_it_is_told(self):
+        for limit, ticks in ({'num_episodes': 1}, 13), ({'max_steps': 8}, 18):
+            env = Tampered(leaf('pixels', one_pixel))
+            testing.assert_same(catalog.fake(), env, **limit)
+            self.assertEqual(env.tick, ticks)
+
+    def test_the_seed_decides_the_actions_and_each_side_has_its_own(self):
+        def last_action(seed):
+            envs = catalog.fake(), catalog.fake()
+            testing.assert_same(*envs, max_steps=1, seed=seed)
+            self.assertIsNot(envs[0].last_action, envs[1].last_action)
+            return envs[0].last_action.tolist()
+
+        self.assertEqual(last_action(1), last_action(1))
+        self.assertNotEqual(last_action(1), last_action(2))
+
+    @parameterized.parameters(
+        (TypeError, 'actual must be', {'actual': 3}),
+        (TypeError, 'GymWrapper or', {'actual': gymnasium.make('CartPole-v1')}),
+        (ValueError, 'resync needs', {'resync': True}),
+        (ValueError, 'atol', {'atol': -1}),
+        (ValueError, 'num_episodes', {'num_episodes': 0}),
+    )
+    def test_bad_arguments(self, error, wanted, arguments):
+        with self.assertRaisesRegex(error, wanted):
+            testing.assert_same(
+                catalog.fake(), **{'actual': catalog.fake(), **arguments}
+            )
+
+    def test_one_simulator_cannot_serve_both(self):
+        env = catalog.fake()
+        with self.assertRaisesRegex(ValueError, 'share a simulator'):
+            testing.assert_same(env, aow.CopyGuardWrapper(env))
+
+
+class GymnasiumTest(parameterized.TestCase):
+    @parameterized.parameters('Pendulum-v1', 'CartPole-v1', 'Blackjack-v1')
+    def test_a_task_equals_itself(self, name):
+        envs = gymnasium.make(name), gymnasium.make(name)
+        testing.assert_same(*envs, max_steps=30, seed=3)
+        self.assertEqual(*(x.unwrapped.np_random.random() for x in envs))
+
+    @parameterized.parameters(
+        ({'g': 9.0}, 'observation differs in episode 1 at step 1.*\n.*same controls'),
+        ({'max_episode_steps': 5}, 'ending .* step 5 .*truncated False, got True'),
+        ({'wrap': aow.CanonicalSpecWrapper}, 'minimum of action'),
+        ({'wrap': aow.FrameStackingWrapper}, r'spec of observation.*\(3, 4\)'),
+        ({'name': 'Acrobot-v1'}, 'spec of observation'),
+    )
+    def test_differences(self, options, wanted):
+        with self.assertRaisesRegex(AssertionError, wanted):
+            testing.assert_same(gymnasium.make('Pendulum-v1'), gym_chain(**options))
+
+    def test_scalers_differ_by_rounding_alone(self):
+        theirs = gymnasium.wrappers.RescaleAction(
+            gymnasium.make('Pendulum-v1'), np.float32(-1), np.float32(1)
+        )
+        ours = gym_chain(aow.CanonicalSpecWrapper)
+        testing.assert_same(theirs, ours, max_steps=10, atol=1e-4)
+
+
+if __name__ == '__main__':
+    absltest.main()
