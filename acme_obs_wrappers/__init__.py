@@ -60,6 +60,9 @@ from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapperFloat,
 )
 from acme_obs_wrappers.step_wrapper import StepWrapper
+from acme_obs_wrappers.tools.description import describe
+from acme_obs_wrappers.tools.profiling import Profile, ProfileRow, profile
+from acme_obs_wrappers.tools.replaying import replay
 from acme_obs_wrappers.transform_wrapper import ObservationWrapper, TransformWrapper
 
 __all__ = [
@@ -91,6 +94,8 @@ __all__ = [
     'ObservationActionRewardWrapper',
     'ObservationBufferWrapper',
     'ObservationWrapper',
+    'Profile',
+    'ProfileRow',
     'RemoveVisionWrapper',
     'ResizeImageWrapper',
     'ScaleRewardWrapper',
@@ -106,6 +111,7 @@ __all__ = [
     'canonical_spec',
     'concatenate_observations',
     'delayed_reward',
+    'describe',
     'disable_cameras',
     'expand_scalar_observation_shapes',
     'gym_wrapper',
@@ -113,6 +119,8 @@ __all__ = [
     'mujoco',
     'noop_starts',
     'observation_action_reward',
+    'profile',
+    'replay',
     'step_limit',
     'wrap_all',
 ]
