@@ -89,6 +89,16 @@ class FrameStackingWrapper(TransformWrapper):
         made = {x.leaf: Transform(x.spec(), x.push, [x]) for x in stacks}
         return {'observation': nest.map(made.get)}
 
+    def order_conflicts(self) -> Mapping[str, str]:
+        """Images are (H, W) or (..., H, W, C), which a new axis can break."""
+        nest, arguments = self.inner_specs['observation'], self._arguments
+        leaves = nest.select(arguments['keys'], arguments['exclude'])
+        if arguments['flatten'] or arguments['concatenate']:
+            return {}
+        if not any(_breaks_image(x.shape, _arrange(x, arguments)[0]) for x in leaves):
+            return {}
+        return {'reads images': 'would pass its frames off as a side or as channels'}
+
 
 class FrameStacker:
     """Stacks single arrays, for code that has no environment to wrap.
@@ -197,6 +207,13 @@ def _arrange(leaf: Leaf, arguments: Mapping[str, Any]) -> tuple[int, tuple[int, 
     if shape and arguments['flatten']:
         return axis, (*shape[:-1], shape[-1] * count)
     return axis, (*shape[:axis], count, *shape[axis:])
+
+
+def _breaks_image(shape: tuple[int, ...], axis: int) -> bool:
+    """Whether a new axis would lie among the last three of what may be an image."""
+    if len(shape) == 2:  # Composer's vectors are (1, n).
+        return min(shape) > 1 and axis != 2
+    return len(shape) > 2 and min(shape[-3:-1]) > 1 and axis > len(shape) - 3
 
 
 class _Stack(State):

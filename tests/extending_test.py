@@ -126,7 +126,7 @@ class BonusWrapper(aow.StepWrapper):
 
     def take_step(self, step, action):
         timestep = step(action)
-        if not timestep.last():
+        if not (timestep.last() or self.is_final_step):
             return timestep
         return timestep._replace(reward=timestep.reward + self._arguments['bonus'])
 

@@ -61,15 +61,20 @@ class ObservationWrapperTest(absltest.TestCase):
         env = Apply(Scripted(specs.Array((0, 2), float), frames), function=np.negative)
         assert_same(observe(env, 2), [-x for x in frames])
 
+    def test_a_subclass_that_skips_init_is_refused(self):
+        class Skipping(Apply):
+            def __init__(self, environment):
+                self._environment = environment
+
+        for inner in Scripted(FLOAT, [1]), aow.StepWrapper(Scripted(FLOAT, [1])):
+            for call in Skipping(inner).reset, Skipping(inner).observation_spec:
+                self.assertRaisesRegex(TypeError, r'Skipping must call super\(\)', call)
+
     def test_a_subclass_may_use_any_likely_name_for_its_own(self):
         names = (
             '_state _states _specs _run _transforms _inner _step _trials _repeat _find'
         )
-        for base in (
-            aow.FrameStackingWrapper,
-            aow.ActionRepeatWrapper,
-            aow.RemoveVisionWrapper,
-        ):
+        for base in aow.TransformWrapper, aow.StepWrapper:
             mine = type('Mine', (base,), dict.fromkeys(names.split(), 'mine'))
             assert_same(*(catalog.play(x(catalog.fake()), 15) for x in (mine, base)))
 

@@ -182,7 +182,7 @@ class TableTest(parameterized.TestCase):
         ({'on_overflow': 'clip'}, ValueError, "'raise' or 'saturate'"),
         ({'on_overflow': 3}, TypeError, "'raise' or 'saturate'"),
         ({'on_overflow': None}, TypeError, "'raise' or 'saturate'"),
-        ({'dtypes': np.float32}, TypeError, 'dtypes must map'),
+        ({'dtypes': np.float32}, TypeError, 'dtypes must be a dict'),
         ({'dtypes': {np.uint8: None}}, TypeError, 'dtypes must map'),
         ({'dtypes': {'flaot64': 'float32'}}, TypeError, 'dtypes must map'),
         ({'scale_uint8': 1}, TypeError, '^scale_uint8 must be'),

@@ -292,7 +292,7 @@ class StepWrapperTest(parameterized.TestCase):
     @parameterized.parameters(
         ({'begin_episode': lambda *_: None}, r'\w\.begin_episode must return a time'),
         (
-            {'begin_episode': lambda _, x: x._replace(step_type=MID)},
+            {'begin_episode': lambda _, x: x._replace(step_type=LAST)},
             'must return FIRST',
         ),
         ({'take_step': lambda *_: None}, r'\w\.take_step must return a timestep'),

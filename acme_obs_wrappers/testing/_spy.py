@@ -8,6 +8,7 @@ from typing import Any
 import dm_env
 import numpy as np
 
+from acme_obs_wrappers import _chains
 from acme_obs_wrappers.testing import _inspect, _values, fakes
 
 EPISODE_LENGTH = 12
@@ -42,6 +43,9 @@ class Spy(fakes.FakeEnvironment):
     @steps_left.setter
     def steps_left(self, steps: int) -> None:
         self._steps_left = steps
+
+    def change_observation_spec(self, spec: Any) -> None:
+        self._specs['observation'] = spec
 
     def _send(self, call: str, get: Callable[[], dm_env.TimeStep]) -> dm_env.TimeStep:
         if self.error:
@@ -83,6 +87,15 @@ class Rig:
         """A valid action, unlike the last."""
         self.tick += 1
         return _values.action(self.wrapper.action_spec(), self.tick, remember=True)
+
+    @property
+    def has_split(self) -> bool:
+        """Whether the latest timestep was the LAST of a split."""
+        return any(
+            link._engine_runner.episode.resume_from is not None
+            for link in _chains.links(self.wrapper)
+            if isinstance(link, _chains.OurWrapper)
+        )
 
     def _note(self, timestep: dm_env.TimeStep, taken: int) -> dm_env.TimeStep:
         self.record.append(_inspect.snapshot(_inspect.parts(timestep)))

@@ -66,7 +66,7 @@ class CanonicalSpecWrapperTest(parameterized.TestCase):
 
     @parameterized.parameters('f2', 'f4', 'f8')
     def test_bounds_whose_width_overflows(self, dtype):
-        most = np.finfo(dtype).max
+        most = np.finfo(dtype).max * np.dtype(dtype).type(0.75)
         got = inside(specs.BoundedArray((4,), dtype, -most, most), [-1, 0, 0.5, 1])
         wanted = np.array([-most, 0, most / 2, most], dtype)
         np.testing.assert_allclose(got, wanted, rtol=2 * np.finfo(dtype).eps)
@@ -108,11 +108,13 @@ class CanonicalSpecWrapperTest(parameterized.TestCase):
     def test_bad_actions(self, action, message):
         self.assertRaisesRegex(ValueError, message, inside, {'a': BOUNDED}, action)
 
-    @parameterized.product(dtype=['f4', 'f8'], low=[-1e10, 0])
-    def test_mujocos_bounds_for_no_limit_warn(self, dtype, low):
-        with self.assertWarnsRegex(UserWarning, "action: .*'no limit'"):
-            got = inside(specs.BoundedArray((1,), dtype, low, 1e10), [0.1])
-        np.testing.assert_allclose(got, [1e9 if low else 5.5e9], rtol=1e-6)
+    @parameterized.parameters(('f8', 1e10), ('f4', 1e10), ('f4', np.finfo('f4').max))
+    def test_bounds_that_mean_no_limit_are_not_scaled_to(self, dtype, most):
+        spec = specs.BoundedArray((2,), dtype, -most, most)
+        assert_same(inside(spec, [0.1, 7], True), [0.1, 7])
+        for low in 0, [-most, -1]:
+            with self.assertRaisesRegex(ValueError, "action: .*'no limit'.*Leave"):
+                inside(spec.replace(minimum=low), [0.1, 7])
 
     def test_bad_arguments(self):
         for bounds in (0, [1, np.inf]), (-np.inf, 0):

@@ -56,6 +56,33 @@ class NoopStartsTest(parameterized.TestCase):
             self.assertEqual(env.last_action.tolist(), [0.5, -0.5])
             action = env.last_action
 
+    @parameterized.parameters(5.0, ([5.0],), np.array([5.0]), ([0.0, 0.0],))
+    def test_a_no_op_that_does_not_fit_is_refused_in_any_form(self, action):
+        with self.assertRaisesRegex(ValueError, 'noop_action=.* is not valid'):
+            aow.NoopStartsWrapper(fake(specs.BoundedArray((1,), float, -1, 1)), action)
+
+    def test_takes_at_least_the_fewest(self):
+        env, counts = aow.NoopStartsWrapper(fake(), 0, 3, 0, noop_min=2), set()
+        for _ in range(20):
+            before = env.tick
+            env.reset()
+            counts.add(env.tick - before - 1)
+        self.assertEqual(counts, {2, 3})
+
+    @parameterized.parameters(4, 2**70)
+    def test_the_hook_seeds_as_the_argument_does(self, seed):
+        env, twin = (aow.NoopStartsWrapper(fake(), seed=x) for x in (None, seed))
+        env.reseed(seed)
+        helpers.assert_same(*([x.reset() for _ in range(4)] for x in (env, twin)))
+
+    def test_a_game_whose_first_action_is_a_move_is_refused(self):
+        game = gym_fakes.Game()
+        game.get_action_meanings = lambda: ['FIRE', 'NOOP']
+        with self.assertRaisesRegex(ValueError, 'is FIRE.*full_action_space=True'):
+            aow.NoopStartsWrapper(aow.GymAtariAdapter(game))
+        aow.NoopStartsWrapper(aow.GymAtariAdapter(game), 1, seed=0).reset()
+        self.assertEqual(set(game.actions), {1})
+
     def test_goes_inside_or_outside_the_atari_wrapper(self):
         count = np.random.RandomState(0).randint(6)
         inside, outside = gym_fakes.Game(), gym_fakes.Game()
@@ -68,6 +95,8 @@ class NoopStartsTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ('noop_max', -1, ValueError),
+        ('noop_max', 10**12, ValueError),
+        ('noop_min', 31, ValueError),
         ('noop_max', None, TypeError),
         ('noop_action', 3, ValueError),
         ('noop_action', 0.5, ValueError),

@@ -112,12 +112,20 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
         self.assertEqual([lists(x, 50) for x in twins], [lists(env, 50)] * 2)
 
-    def test_aggregating_a_stripped_buffer_warns(self):
+    @parameterized.parameters('mean', 'max', 'sum', functools.partial(np.min, axis=0))
+    def test_a_buffer_of_one_is_aggregated_over_its_own_axis(self, aggregator):
+        env = buffered(specs.Array((3,), float), [[1, 2, 6]], aggregator=aggregator)
+        assert_spec(env.observation_spec(), specs.Array, (3,), float)
+        self.assertEqual(lists(env, 1), [[1, 2, 6]])
+
+    def test_bounds_survive_an_aggregator_that_reduces_more(self):
+        def highest(buffer):
+            return buffer.max()
+
+        highest.preserves_bounds = True
         spec = specs.BoundedArray((2,), int, [0, -5], [3, 9])
-        with self.assertWarnsRegex(UserWarning, 'own first axis'):
-            env = buffered(spec, [[1, 2]], aggregator='max')
+        env = buffered(spec, [[1, 2]], aggregator=highest)
         assert_spec(env.observation_spec(), specs.BoundedArray, (), int, -5, 9)
-        self.assertEqual(lists(env, 1), [2])
 
     def test_a_copy_carries_on_with_an_aggregator_that_draws(self):
         aggregator = functools.partial(pick, np.random.default_rng(0))
@@ -243,7 +251,7 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
             "'t': expected real",
         ),
         (
-            {'aggregator': 'mean'},
+            {'aggregator': lambda x: x[:, 0]},
             ValueError,
             'the aggregator fails on a buffer of shape',
         ),

@@ -1,8 +1,5 @@
 """Tests of joining observations as Acme does."""
 
-import copy
-import warnings
-
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
@@ -43,19 +40,12 @@ class ConcatObservationWrapperTest(parameterized.TestCase):
     def test_names_are_exact_keys_in_any_order(self, names, wanted):
         self.assertEqual(lists(concat(names), 1), [wanted])
 
-    def test_an_absent_name_warns_once(self):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter('always')
-            self.assertEqual(lists(copy.deepcopy(concat(['z', 'amr'])), 1), [[1, 2]])
-        self.assertLen(caught, 1)
-        self.assertRegex(str(caught[0].message), r"\['amr'\], not among .*'arm'")
-        self.assertEqual(caught[0].filename, __file__)
+    def test_an_absent_name_is_refused_with_the_nearest_spelling(self):
+        with self.assertRaisesRegex(ValueError, "'amr'.* Did you mean 'arm'"):
+            concat(['z', 'amr'])
 
     def test_bad_arguments(self):
-        for names in [], ['amr']:
-            self.assertRaisesRegex(
-                ValueError, "leaves nothing of .*'arm'", concat, names
-            )
+        self.assertRaisesRegex(ValueError, "leaves nothing of .*'arm'", concat, [])
         self.assertRaisesRegex(TypeError, 'name_filter must be', concat, 3)
         with self.assertRaisesRegex(ValueError, r"'m': .*\(1, 2\). FlattenObservation"):
             concat(spec={**SPEC, 'm': specs.Array((1, 2), float)})

@@ -30,6 +30,7 @@ class DelayedRewardTest(parameterized.TestCase):
         (2, [0, 3, 0, 7, 5]),
         (5, [0, 0, 0, 0, 15]),
         (None, [0, 0, 0, 0, 15]),
+        (np.inf, [0, 0, 0, 0, 15]),
     )
     def test_pays_each_period_and_at_last(self, period, wanted):
         env = paying([1, 2, 3, 4, 5], period)
@@ -64,6 +65,23 @@ class DelayedRewardTest(parameterized.TestCase):
         env = paying([reward] * 2, 2, specs.Array((), dtype))
         env.step(None)
         self.assertRaisesRegex(ValueError, 'reward: .*overflows', env.step, None)
+
+    @parameterized.parameters(
+        lambda env: aow.DelayedRewardWrapper(env, np.inf),
+        lambda env: aow.ActionRepeatWrapper(env, 5000),
+    )
+    def test_a_long_sum_of_narrow_floats_does_not_stall(self, wrap):
+        spec, one = specs.Array((), np.float16), np.float16(1)
+        env = wrap(helpers.Scripted(FLOAT, [0] * 5001, reward=one, reward_spec=spec))
+        while not (timestep := env.step(None)).last():
+            pass
+        helpers.assert_same(timestep.reward, np.float16(5000))
+
+    def test_a_reset_drops_what_is_held_and_starts_the_count_again(self):
+        env = aow.DelayedRewardWrapper(helpers.Scripted(FLOAT, range(9), reward=1.0), 3)
+        env.timesteps[3] = env.timesteps[0]
+        env.reset(), env.step(None), env.step(None), env.reset()
+        self.assertEqual([env.step(None).reward for _ in range(3)], [0, 0, 3])
 
     @parameterized.parameters((0, ValueError), (1.5, TypeError))
     def test_refuses_a_bad_period(self, period, error):

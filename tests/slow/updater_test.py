@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import warnings
 
 import hypothesis
 import numpy as np
@@ -102,14 +101,14 @@ class UpdaterTest(absltest.TestCase):
         def fake(**arguments):
             return testing.FakeEnvironment(SPEC, episode_length=length, **arguments)
 
-        with warnings.catch_warnings():
-            warnings.filterwarnings('ignore', 'A buffer of 1')
-            ours = aow.ObservationBufferWrapper(
-                fake(reuse_buffers=True),
-                fill_behavior=fill,
-                strip_singleton_buffer_dim=strip,
-                **options(),
-            )
+        ours = aow.ObservationBufferWrapper(
+            fake(reuse_buffers=True),
+            fill_behavior=fill,
+            strip_singleton_buffer_dim=strip,
+            **options(),
+        )
+        # Composer would strip a buffer of 1 first, and then reduce the leaf's own axis.
+        strip = strip and aggregator is None
         theirs = Composed(fake(), fill is aow.FillBehavior.FIRST, strip, **options())
         for _ in range(25):
             helpers.assert_same(ours.step(np.zeros(2)), theirs.step(np.zeros(2)))

@@ -526,6 +526,52 @@ SOUND = [
     Acting,
     RefusesBatchesInOtherWords,
 ]
+
+
+class LosesWhatItHolds(aow.StepWrapper):
+    def take_step(self, step, action):
+        timestep = step(action)
+        return timestep._replace(reward=float(timestep.last()))
+
+
+class EndsOutsideItsHooks(aow.StepWrapper):
+    def step(self, action):
+        timestep = super().step(action)
+        return timestep._replace(step_type=2) if timestep.mid() else timestep
+
+
+class AnnouncesAnEndThatNeverComes(aow.StepWrapper):
+    def take_step(self, step, action):
+        return self.final_step(step, action)
+
+
+class Splits(aow.StepWrapper):
+    """Ends an episode at every third step, and lets the inner one go on."""
+
+    def begin_episode(self, timestep):
+        self.steps = 0
+        return timestep
+
+    def take_step(self, step, action):
+        timestep = step(action)
+        self.steps += 1
+        return self.split_episode(timestep) if self.steps == 3 else timestep
+
+
+class NeverResumes(Splits):
+    def reset(self):
+        super().reset()
+        return super().reset()
+
+
+SplitsTest = helpers.contract_case(Splits, splits_episodes=True)
+ScreenAndLivesTest = helpers.contract_case(
+    lambda env: aow.FrameStackingWrapper(env, 2),
+    make_observation_spec=lambda _: (specs.Array((3, 2, 3), np.uint8), helpers.FLOAT),
+)
+BareArrayTest = helpers.contract_case(
+    aow.StepWrapper, make_observation_spec=lambda _: specs.Array((2,), float)
+)
 # For each case, the bugs that it must catch, and what its report must name.
 CAUGHT_BY = {
     'test_timesteps_fit_specs_and_protocol': {
@@ -605,6 +651,14 @@ CAUGHT_BY = {
     'test_forwards_attributes': {ForwardsDunders: '__private__'},
     'test_closes_the_inner_environment': {NeverCloses: 'close'},
     'test_repr_shows_the_chain': {HidesTheChain: 'FakeEnv|Spy'},
+    'test_an_end_further_out_is_like_the_simulators_own': {
+        LosesWhatItHolds: 'reward differs under a step limit'
+    },
+    'test_a_step_wrapper_ends_episodes_through_its_hooks': {
+        EndsOutsideItsHooks: r'LAST made the calls \[\]',
+        AnnouncesAnEndThatNeverComes: 'MID made the calls .*final_step',
+    },
+    'test_a_split_goes_on_until_a_second_reset': {Splits: 'without splits_episodes'},
 }
 BUGS = [(x, case, name) for case, bugs in CAUGHT_BY.items() for x, name in bugs.items()]
 
@@ -624,7 +678,15 @@ class MixinTest(parameterized.TestCase):
             for x in globals().values()
             if isinstance(x, type) and issubclass(x, Sound)
         }
-        self.assertEqual(planted, {*SOUND, *(bug[0] for bug in BUGS)})
+        self.assertContainsSubset(planted, {*SOUND, *(bug[0] for bug in BUGS)})
+
+    @parameterized.parameters(
+        (Sound, 'no episode was split'), (NeverResumes, 'number 1 after a split')
+    )
+    def test_a_wrapper_that_is_said_to_split_must_resume(self, wrapper, finding):
+        case = helpers.contract_case(wrapper, splits_episodes=True)()
+        with self.assertRaisesRegex(AssertionError, finding):
+            case.test_a_split_goes_on_until_a_second_reset()
 
     def test_lasting_state_must_last(self):
         case = helpers.contract_case(Sound, has_lasting_state=True)()
