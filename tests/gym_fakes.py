@@ -2,6 +2,7 @@
 
 import collections
 
+import dm_env
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -100,6 +101,63 @@ class Game(gymnasium.Env):
         reward, ends = self.random.normal() * action, self.frame == self.length
         ending = ends and not self.truncates, ends and self.truncates
         return self.draw(), reward, *ending, {'frame': self.frame}
+
+
+class Cartridge(Game):
+    """A game that names its actions, counts its frames, and may skip some."""
+
+    def __init__(self, frameskip=1, names=('NOOP', 'FIRE', 'RIGHT', 'LEFT'), **options):
+        super().__init__(**options)
+        self._frameskip, self.names, self.frame = frameskip, names, 0
+
+    def get_action_meanings(self):
+        return list(self.names)
+
+    def getEpisodeFrameNumber(self):  # noqa: N802
+        return self.frame
+
+    def step(self, action):
+        return skip(super().step, action, self._frameskip)
+
+
+def skip(step, action, count):
+    """Takes up to `count` of a Gym environment's steps as one."""
+    total = 0.0
+    for _ in range(count):
+        observation, reward, terminated, truncated, info = step(action)
+        total += reward
+        if terminated or truncated:
+            break
+    return observation, total, terminated, truncated, info
+
+
+class Skipping(gymnasium.Wrapper):
+    def step(self, action):
+        return skip(self.env.step, action, 4)
+
+
+class AsGame(aow.EnvironmentWrapper):
+    """Lets a `FakeEnvironment` pass for a game. Its fifth step loses a life."""
+
+    steps = 0
+    unwrapped = ale = property(lambda self: self)
+
+    def get_action_meanings(self):
+        return ['NOOP', 'FIRE', 'RIGHT']
+
+    def lives(self):
+        return 2 if self.steps < 5 else 1
+
+    def reset(self):
+        self.steps = 0
+        return super().reset()
+
+    def step(self, action):
+        timestep = super().step(action)
+        self.steps = (
+            0 if timestep.step_type is dm_env.StepType.FIRST else self.steps + 1
+        )
+        return timestep
 
 
 def atari(game, seed=None, **options):

@@ -1,20 +1,21 @@
 """Plays an Atari game's frames as ale-py's `step` does, through ALE's public interface.
 
-That `step` colours every pixel of every screen, at a third of the cost of emulating it.
-Here a screen stays as indices of the palette, and only what has changed is coloured.
+That `step` colours every pixel of every screen, though most are never pooled. Here
+those stay as indices of the palette, and are coloured only if the game ends early.
 """
 
 from __future__ import annotations
 
 import sys
+from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from acme_obs_wrappers._arrays.casting import Array
 
-NoteStep = Callable[[Any, bool], None]
+NoteStep = Callable[[Any, bool, bool], None]
 
 
 def is_patched(thing: Any) -> bool:
@@ -22,15 +23,32 @@ def is_patched(thing: Any) -> bool:
     return any(callable(getattr(type(thing), name, None)) for name in vars(thing))
 
 
-class Frame(NamedTuple):
-    """What one tick of a game gave."""
+def frameskip(game: Any) -> Any:
+    """The frames in one step of a Gym game: a number, a range, or None if unknown."""
+    # ale-py has no public name for it, and Gymnasium's own wrapper reads this one too.
+    return getattr(game, '_frameskip', None) or getattr(game, 'frameskip', None)
 
-    screen: Array  # The caller's own.
-    lives: float
-    rest: list[Any]  # The observation's leaves after the screen.
-    reward: float
-    discount: float
-    is_last: bool
+
+class Frames:
+    """What the frames of one step have given so far.
+
+    Attributes:
+        screens: Copies of the latest screens, as many as are pooled.
+        rewards: Each frame's reward.
+        lives: The lives after each frame.
+        discount: The product of the discounts.
+        rest: The latest observation's leaves after the screen.
+        is_last: Whether the game's episode has ended.
+    """
+
+    def __init__(self, num_pooled: int) -> None:
+        self.num_pooled = num_pooled
+        self.screens: deque[Array] = deque(maxlen=num_pooled)
+        self.rewards: list[float] = []
+        self.lives: list[float] = []
+        self.discount = 1.0
+        self.rest: Sequence[Any] = ()
+        self.is_last = False
 
 
 class Emulator:
@@ -42,7 +60,8 @@ class Emulator:
 
         Args:
             layers: Gym's wrappers from the outside in, and then the game.
-            note_step: Is told each frame's info, and whether the episode is over.
+            note_step: Is told each step's info, whether the episode is over, and
+                whether it ran out of time.
         """
         *outer, game = layers
         if type(game) is not getattr(sys.modules.get('ale_py.env'), 'AtariEnv', None):
@@ -52,8 +71,7 @@ class Emulator:
         is_direct = (
             all(type(layer) in from_make for layer in outer)
             and not any(map(is_patched, layers))
-            and getattr(game.spec, 'kwargs', {}).get('frameskip') == 1
-            and getattr(game, '_frameskip', 1) == 1  # Some set it after `make`.
+            and frameskip(game) == 1
         )
         return cls(game, note_step) if is_direct else None
 
@@ -61,49 +79,47 @@ class Emulator:
         self._ale, self._note_step = game.ale, note_step
         actions = sys.modules['ale_py'].Action
         self._actions = [getattr(actions, x) for x in game.get_action_meanings()]
+        channels = game.observation_space.shape[2:]
+        self._read = game.ale.getScreenRGB if channels else game.ale.getScreenGrayscale
         # ALE does not show its palette, so each colour is learnt as it first appears.
-        self._palette = np.zeros((256, 3), np.uint8)
+        self._palette = np.zeros((256, *channels), np.uint8)
         self._known = b''  # The indices whose colours have been learnt.
         self._latest: Array | None = None  # A screen that has only those.
-        self._pooled: tuple[Array, Array] | None = None  # Screens, and their maximum.
 
-    def play(self, action: int) -> Frame:
-        """Plays a frame. Its screen is for `pool` alone."""
-        ale = self._ale
-        reward = float(ale.act(self._actions[action]))
-        is_over = ale.game_over(with_truncation=False)
-        is_last, lives = is_over or ale.game_truncated(), ale.lives()
+    def play(self, action: int, count: int, frames: Frames) -> None:
+        """Plays so many frames, or until the episode ends."""
+        ale, key, uncoloured = self._ale, self._actions[action], []
+        for left in range(count, 0, -1):
+            frames.rewards.append(float(ale.act(key)))
+            frames.lives.append(ale.lives())
+            frames.is_last = ale.game_over()  # The emulator's time limit is included.
+            if left <= frames.num_pooled:
+                frames.screens.append(self._read())
+            else:
+                uncoloured.append(self._read_indices())
+            if frames.is_last:
+                break
+        while uncoloured and len(frames.screens) < frames.num_pooled:
+            frames.screens.appendleft(self._palette[uncoloured.pop()])
+        frames.discount = 0.0 if ale.game_over(with_truncation=False) else 1.0
+        frames.rest = [np.float64(frames.lives[-1])]
         info = {
-            'lives': lives,
+            'lives': frames.lives[-1],
             'episode_frame_number': ale.getEpisodeFrameNumber(),
             'frame_number': ale.getFrameNumber(),
         }
-        self._note_step(info, is_last)
-        screen, discount = self._read_screen(), 0.0 if is_over else 1.0
-        return Frame(screen, lives, [np.float64(lives)], reward, discount, is_last)
+        self._note_step(info, frames.is_last)
 
-    def _read_screen(self) -> Array:
-        indices = self._ale.getScreen()
-        screen: Array = indices.view(np.uint64)  # Eight pixels are compared at a time.
-        new = screen if self._latest is None else screen[screen != self._latest]
+    def _read_indices(self) -> Array:
+        """Returns the screen as indices, all of which the palette then knows."""
+        indices: Array = self._ale.getScreen()
+        words = indices.view(np.uint64)  # Eight pixels are compared at a time.
+        new = words if self._latest is None else words[words != self._latest]
         if unknown := new.tobytes().translate(None, self._known):
-            colours, where = self._ale.getScreenRGB().reshape(-1, 3), indices.tobytes()
+            colours = self._read().reshape(-1, *self._palette.shape[1:])
+            where = indices.tobytes()
             for index in set(unknown):
                 self._palette[index] = colours[where.index(index)]
                 self._known += bytes([index])
-        self._latest = screen
-        return screen
-
-    def pool(self, screens: Sequence[Array]) -> Array:
-        """A new RGB image: the maximum of some of this episode's screens."""
-        height, words = len(screens[0]), np.array(screens).reshape(len(screens), -1)
-        if self._pooled and len(self._pooled[0]) == len(words):
-            (changed,) = (words != self._pooled[0]).any(axis=0).nonzero()
-            pooled = self._pooled[1].copy()
-        else:
-            changed = np.arange(words.shape[1])
-            pooled = np.empty((len(changed), 8 * 3), np.uint8)
-        colours = self._palette.take(words.take(changed, axis=1).view(np.uint8), axis=0)
-        pooled[changed] = colours.max(axis=0).reshape(-1, 8 * 3)
-        self._pooled = words, pooled
-        return pooled.reshape(height, -1, 3)
+        self._latest = words
+        return indices

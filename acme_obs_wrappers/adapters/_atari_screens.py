@@ -1,90 +1,107 @@
-"""Turns Atari's screens grey and resizes them, to the same bits as Acme."""
+"""Turns Atari's screens grey and resizes them, working only on rows that change."""
 
 from __future__ import annotations
 
+import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers.images import grayscale, resize
 
-# Grey is truncated, so for some colours the last bit of the sum decides. Hence these
-# very weights, and a matrix product, which rounds as the installed BLAS does.
-_LUMINANCE = np.array([0.299, 0.587, 1 - (0.299 + 0.587)])
-_BILINEAR = 2  # Its name depends on Pillow's release, and its number does not.
+
+class _Band(NamedTuple):
+    """Some rows of a screen, which a first pass can resize without the others."""
+
+    rows: int
+    new_rows: int
+    new_width: int
 
 
 class Resizer:
-    """Resizes screen after screen, working only on the rows that have changed.
+    """Gives screen after screen the bits that the image wrappers would give it.
 
-    Most rows of a game stand still, and a row's grey depends on that row alone. So does
-    Pillow's first pass, where that goes across. It rounds to bytes between its passes.
+    Most of a game's screen stands still. So the screen is cut into bands, and a first
+    pass redoes those that have changed. A second pass does what is left, on the whole.
     """
 
     def __init__(
-        self, shape: tuple[int, ...], size: tuple[int, ...], grey: bool
+        self,
+        shape: tuple[int, ...],
+        size: tuple[int, int],
+        resize_method: str,
+        grayscale_method: str | None,
     ) -> None:
-        (height, width, _), self._size, self._grey = shape, size, grey
-        self._changed = _Canvas(height, width, grey)  # Those rows, at its top.
-        self._row_width = size[1] if _goes_across_first(self._changed, *size) else width
-        self._rows = _Canvas(height, self._row_width, grey)  # Each row's result.
-        self._word = np.dtype(f'u{math.gcd(3 * width, 8)}')  # Compared at a time.
+        """Takes the screen's shape, and None for colours that stay as they are."""
+        self._size = size
+        self._to_gray = grayscale_method and grayscale.make_grayscale(grayscale_method)
+        self._resize_to = functools.cache(
+            functools.partial(resize.make_resize, method=resize_method)
+        )
+        channels = () if grayscale_method else shape[2:]
+        self._band = band = _band_for((*shape[:2], *channels), size, resize_method)
+        self._bands_shape = shape[0] // band.rows, band.rows, *shape[1:]
+        self._results = np.zeros(
+            (self._bands_shape[0], band.new_rows, band.new_width, *channels), np.uint8
+        )
+        self._word = np.dtype(f'u{math.gcd(math.prod(shape[1:]), 8)}')
         self._previous: Array | None = None
 
     def __call__(self, screen: Array) -> Array:
-        """Resizes a C-contiguous RGB screen, which the caller must not edit later."""
-        words = screen.reshape(len(screen), -1).view(self._word)
+        """Takes a C-contiguous screen, which the caller must not edit later.
+
+        The result holds only until the next call.
+        """
+        if not self._to_gray and screen.shape[:2] == self._size:
+            return screen
+        bands, results = screen.reshape(self._bands_shape), self._results
+        words = screen.reshape(len(bands), -1).view(self._word)  # Quicker to compare.
         # Cleared meanwhile, so that an interrupt leaves nothing half up to date.
         previous, self._previous = self._previous, None
         if previous is None:
-            indices = np.arange(len(screen))
+            changed = np.arange(len(bands))
         else:
-            (indices,) = np.logical_or.reduce(words != previous, axis=1).nonzero()
-        if count := len(indices):
-            rows = screen.take(indices, axis=0)
-            if self._grey:
-                rows = rows.reshape(-1, 3).dot(_LUMINANCE).reshape(count, -1)
-            self._changed.pixels[:count] = rows
-            rows = self._changed.resize(count, count, self._row_width)
-            self._rows.pixels[indices] = rows
+            (changed,) = np.logical_or.reduce(words != previous, axis=1).nonzero()
+        if count := len(changed):
+            rows = bands.take(changed, axis=0).reshape(-1, *screen.shape[1:])
+            if self._to_gray:
+                rows = self._to_gray(rows)
+            rows = self._resize(rows, count * self._band.new_rows, self._band.new_width)
+            results[changed] = rows.reshape(count, *results.shape[1:])
         self._previous = words
-        return self._rows.resize(len(screen), *self._size)
+        return self._resize(results.reshape(-1, *results.shape[2:]), *self._size)
+
+    def _resize(self, image: Array, *size: int) -> Array:
+        return image if image.shape[:2] == size else self._resize_to(size)(image)
 
 
-class _Canvas:
-    """An array of bytes whose top rows Pillow resizes.
-
-    Making an image of an array takes as long as resizing a few dozen rows. A grey one
-    shares the array's memory, and so is made only once.
-    """
-
-    def __init__(self, height: int, width: int, grey: bool) -> None:
-        self._channels = () if grey else (3,)
-        self.pixels = np.zeros((height, width, *self._channels), np.uint8)
-        self._images: dict[int, Image.Image] = {}
-
-    def resize(self, rows: int, height: int, width: int) -> Array:
-        image = self._image(rows).resize((width, height), _BILINEAR)
-        return np.ndarray((height, width, *self._channels), np.uint8, image.tobytes())
-
-    def _image(self, rows: int) -> Image.Image:
-        if self._channels:
-            return Image.fromarray(self.pixels[:rows])
-        if rows not in self._images:
-            size = self.pixels.shape[1], rows
-            self._images[rows] = Image.frombuffer(
-                'L', size, self.pixels, 'raw', 'L', 0, 1
-            )
-        return self._images[rows]
+def _band_for(shape: tuple[int, ...], size: tuple[int, int], method: str) -> _Band:
+    """The band with which the first pass does the most, and changes no bit."""
+    (height, width), (new_height, new_width) = shape[:2], size
+    count = math.gcd(height, new_height)
+    # Averaging areas takes five rows to two, say. With a ratio that a float cannot
+    # hold, its weights would depend on where the band lies.
+    is_exact = (2 / (new_height / height)).is_integer()
+    if method == 'cv2_area' and is_exact and new_height < height and new_width < width:
+        band = _Band(height // count, new_height // count, new_width)
+    else:
+        band = _Band(1, 1, new_width)  # Pillow often goes across first, and rounds.
+    is_tried = method in (*resize.PILLOW_FILTERS, 'cv2_area')
+    if is_tried and _agrees(band, shape, size, method):
+        return band
+    return _Band(1, 1, width)
 
 
-def _goes_across_first(canvas: _Canvas, height: int, width: int) -> bool:
-    """Tries it on noise, as Pillow's order depends on its release and on the sizes."""
-    if height * width < 1000:
+def _agrees(
+    band: _Band, shape: tuple[int, ...], size: tuple[int, int], method: str
+) -> bool:
+    """Tries it on noise, as a library's order depends on its release and the sizes."""
+    if math.prod(size) < 1000:
         return False  # So few values might agree by chance.
-    noise, rows = canvas.pixels, len(canvas.pixels)
-    noise[...] = np.random.default_rng(0).integers(256, size=noise.shape)
-    across = Image.fromarray(canvas.resize(rows, rows, width))
-    in_turn = across.resize((width, height), _BILINEAR)
-    return in_turn.tobytes() == canvas.resize(rows, height, width).tobytes()
+    noise = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    first = resize.make_resize((band.new_rows, band.new_width), method)
+    whole = resize.make_resize(size, method)
+    bands = noise.reshape(-1, band.rows, *shape[1:])
+    return np.array_equal(whole(np.concatenate([*map(first, bands)])), whole(noise))

@@ -2,9 +2,9 @@
 
 import collections
 import functools
-import warnings
 from unittest import mock
 
+import cv2
 import gymnasium
 import numpy as np
 from absl.testing import absltest, parameterized
@@ -16,10 +16,42 @@ import acme_obs_wrappers as aow
 import gym_fakes
 import helpers
 from acme_obs_wrappers import testing
-from gym_fakes import Game, assert_plays_as_acme, atari
+from acme_obs_wrappers.transforms import Transform
+from gym_fakes import Cartridge, Game, assert_plays_as_acme, atari
 
 SCREEN = specs.Array((6, 4, 3), np.uint8)
 ACTIONS = [specs.DiscreteArray(3)]
+ONE_FRAME = {'action_repeats': 1, 'pooled_frames': 1}
+
+
+def pillow(code):
+    return lambda x, size: np.array(Image.fromarray(x).resize(size[::-1], code))
+
+
+def opencv(code):
+    return lambda x, size: cv2.resize(x, size[::-1], interpolation=code)
+
+
+FILTERS = getattr(Image, 'Resampling', Image)
+RESIZERS = {
+    **{
+        name: pillow(getattr(FILTERS, name.upper()))
+        for name in ('nearest', 'box', 'bilinear', 'bicubic', 'lanczos')
+    },
+    'cv2_area': opencv(cv2.INTER_AREA),
+    'cv2_linear': opencv(cv2.INTER_LINEAR),
+    'cv2_cubic': opencv(cv2.INTER_CUBIC),
+}
+
+
+class Grey(gymnasium.ObservationWrapper):
+    def __init__(self, game):
+        super().__init__(game)
+        shape = game.observation_space.shape[:2]
+        self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
+
+    def observation(self, observation):
+        return observation[..., 0]
 
 
 def our_wrapper_alone(game, seed, **options):
@@ -29,6 +61,25 @@ def our_wrapper_alone(game, seed, **options):
 
 def our_adapter_alone(game, seed, **options):
     return acme_files.AtariWrapper(aow.GymAtariAdapter(game, seed=seed), **options)
+
+
+def play(env):
+    timesteps = [env.reset()]
+    while not timesteps[-1].last():
+        timesteps.append(env.step(1))
+    return timesteps
+
+
+class Paying(aow.DelayedRewardWrapper):
+    """Pays only at the end, and notes which steps were announced as final."""
+
+    def __init__(self, environment):
+        super().__init__(environment, None)
+        self.final_steps = []
+
+    def take_step(self, step, action):
+        self.final_steps.append(self.is_final_step)
+        return super().take_step(step, action)
 
 
 class SameAsAcmeTest(parameterized.TestCase):
@@ -88,6 +139,79 @@ class SameAsAcmeTest(parameterized.TestCase):
         helpers.assert_same(env.step(0), twin.step(0))
 
 
+class MethodsTest(parameterized.TestCase):
+    """The cache of rows beside each library's own call on the whole screen."""
+
+    def assert_frames(self, game, wanted, **options):
+        env = atari(game, num_stacked_frames=1, **ONE_FRAME, **options)
+        for _ in range(12):
+            frame = env.observation_spec().validate(env.step(0).observation)[..., 0]
+            helpers.assert_same(frame.copy(), wanted(env.raw_observation))
+
+    @parameterized.product(
+        method=list(RESIZERS),
+        height=[210, 250],
+        size=[(84, 84), (105, 80), (60, 64), (420, 100)],
+    )
+    def test_resizes_as_the_library_does(self, method, height, size):
+        def wanted(screen):
+            return RESIZERS[method](cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY), size)
+
+        options = {'resize_method': method, 'grayscale_method': 'cv2'}
+        self.assert_frames(Game((height, 160)), wanted, scale_dims=size, **options)
+
+    @parameterized.parameters(*RESIZERS)
+    def test_resizes_colours_and_grey_games(self, method):
+        wanted = functools.partial(RESIZERS[method], size=(84, 84))
+        game = Game((210, 160))
+        self.assert_frames(game, wanted, resize_method=method, grayscaling=False)
+        for grayscaling in True, False:
+            self.assert_frames(
+                Grey(game), wanted, resize_method=method, grayscaling=grayscaling
+            )
+
+    @parameterized.parameters('acme', 'gymnasium', 'cv2')
+    def test_turns_grey_as_the_image_wrapper_does(self, method):
+        twin = aow.GrayscaleWrapper(
+            aow.GymWrapper(Game()), method=method, keep_dim=False
+        )
+        self.assert_frames(
+            Game(),
+            lambda _: twin.step(0).observation,
+            scale_dims=None,
+            grayscale_method=method,
+        )
+
+
+class SkippingTest(parameterized.TestCase):
+    @parameterized.parameters(4, ((2, 5),))
+    def test_refuses_a_game_that_skips_frames(self, frameskip):
+        self.assertRaisesRegex(ValueError, 'frameskip=1', atari, Cartridge(frameskip))
+
+    def test_refuses_a_gym_wrapper_that_skips_frames_at_the_first_step(self):
+        env = atari(gym_fakes.Skipping(Cartridge()))
+        env.reset()
+        self.assertRaisesRegex(ValueError, '16 frames, not 4.*frameskip=1', env.step, 0)
+
+    def test_refuses_our_repeat_further_in(self):
+        inner = aow.ActionRepeatWrapper(aow.GymAtariAdapter(Game()), 2)
+        with self.assertRaisesRegex(ValueError, 'Put ActionRepeatWrapper outside'):
+            aow.AtariWrapper(inner)
+
+    @parameterized.parameters((20, 20), (21, 24))
+    def test_the_limit_counts_the_emulators_frames(self, limit, frames):
+        for game in Cartridge(4), gym_fakes.Skipping(Cartridge()):
+            env = atari(game, max_episode_len=limit, **ONE_FRAME)
+            for _ in range(2):
+                play(env)
+                self.assertEqual(game.unwrapped.frame, frames)
+
+    def test_the_last_step_of_a_game_that_skips_is_announced(self):
+        inner = Paying(aow.GymAtariAdapter(Cartridge(4)))
+        play(aow.AtariWrapper(inner, max_episode_len=10, **ONE_FRAME))
+        self.assertEqual(inner.final_steps, [False, False, True])
+
+
 class AtariWrapperTest(parameterized.TestCase):
     def test_the_emulators_time_limit_keeps_the_discount(self):
         for make, discount in (atari, 1), (acme_files.atari, 0):
@@ -103,18 +227,75 @@ class AtariWrapperTest(parameterized.TestCase):
         self.assertRaisesRegex(ValueError, '^action: expected', env.step, action)
         self.assertEmpty(game.actions)
 
-    def test_warns_of_a_second_frameskip(self):
-        def make(frameskip, **options):
-            spec = gymnasium.envs.registration.EnvSpec(
-                'Fake-v0', lambda frameskip: Game(), kwargs={'frameskip': frameskip}
+    @parameterized.parameters(
+        {'game': {'length': 7, 'truncates': True}, 'limit': None},
+        {'game': {}, 'limit': 7},
+    )
+    def test_a_life_lost_at_either_time_limit_has_discount_0(self, game, limit):
+        for marks_lives in True, False:
+            env = atari(
+                Game(**game),
+                max_episode_len=limit,
+                zero_discount_on_life_loss=marks_lives,
             )
-            return atari(gymnasium.make(spec), **options)
+            last = [env.step(0) for _ in range(3)][-1]
+            self.assertEqual((last.last(), last.discount), (True, 1 - marks_lives))
 
-        for frameskip in 4, (2, 5):
-            self.assertWarnsRegex(UserWarning, 'frameskip=1', make, frameskip)
-        with warnings.catch_warnings():
-            warnings.simplefilter('error')
-            make(1), make(4, action_repeats=1, pooled_frames=1)
+    def test_an_interrupt_does_not_lift_the_limit(self):
+        env = atari(Game(), max_episode_len=8)
+        env.reset(), env.step(0)
+        with mock.patch('functools.reduce', side_effect=KeyboardInterrupt):
+            self.assertRaises(KeyboardInterrupt, env.step, 0)
+        self.assertTrue(env.step(0).last())
+
+    def test_the_frames_of_a_failed_step_count_toward_the_limit(self):
+        env = atari(game := Game(), max_episode_len=7)
+        env.reset()
+        with mock.patch.object(game, 'step', wraps=game.step) as step:
+            step.side_effect = [mock.DEFAULT, mock.DEFAULT, KeyboardInterrupt]
+            self.assertRaises(KeyboardInterrupt, env.step, 0)
+        self.assertEqual([env.step(0).last() for _ in range(2)], [False, True])
+        self.assertEqual(game.frame, 7)
+
+    @parameterized.product(passes_states=[True, False], lives=[True, False])
+    def test_a_step_that_a_subclass_refuses_is_undone(self, passes_states, lives):
+        refusals = iter([False, False, True, False])
+
+        class Picky(aow.AtariWrapper):
+            def make_transforms(self, inner):
+                made = super().make_transforms(inner)
+                stack = made['observation']
+
+                def apply(observation):
+                    result = stack.apply(observation)
+                    if next(refusals):
+                        raise ValueError('refused')
+                    return result
+
+                states = stack.states if passes_states else ()
+                return {**made, 'observation': Transform(stack.spec, apply, states)}
+
+        env = Picky(aow.GymAtariAdapter(Game()), expose_lives_observation=lives)
+        env.reset(), env.step(0)
+        self.assertRaisesRegex(ValueError, 'refused', env.step, 0)
+        got, twin = env.step(0).observation, acme_files.atari(Game())
+        a, b, _, d = (twin.step(0).observation[..., -1] for _ in range(4))
+        helpers.assert_same(got[0] if lives else got, np.dstack([0 * a, a, b, d]))
+
+    @parameterized.parameters(range(5, 10))
+    def test_its_limit_ends_the_episode_for_wrappers_further_in(self, limit):
+        counted = aow.EpisodeStatisticsWrapper(aow.GymAtariAdapter(Game()))
+        env = aow.AtariWrapper(Paying(counted), max_episode_len=limit)
+        twin = atari(Game(length=limit))
+        total, wanted = (sum(x.reward for x in play(e)[1:]) for e in (env, twin))
+        self.assertAlmostEqual(total, wanted)
+        self.assertAlmostEqual(counted.get_statistics()['return'], wanted)
+        self.assertEqual(env.final_steps, [False] * (limit - 1) + [True])
+
+    def test_under_a_step_limit_only_the_last_frame_is_final(self):
+        inner = Paying(aow.GymAtariAdapter(Game()))
+        play(aow.StepLimitWrapper(aow.AtariWrapper(inner), 2))
+        self.assertEqual(inner.final_steps, [False] * 7 + [True])
 
     def test_the_raw_observation_is_the_callers_own(self):
         env, twin = atari(Game()), atari(Game())
@@ -134,6 +315,9 @@ class AtariWrapperTest(parameterized.TestCase):
         ('scale_dims', 84, TypeError),
         ('scale_dims', (84, 84, 3), ValueError),
         ('scale_dims', (84, 0), ValueError),
+        ('scale_dims', (1, 10**8), ValueError),
+        ('resize_method', 'area', ValueError),
+        ('grayscale_method', None, TypeError),
         ('action_repeats', 0, ValueError),
         ('pooled_frames', 5, ValueError),
         ('num_stacked_frames', 0, ValueError),
@@ -146,7 +330,7 @@ class AtariWrapperTest(parameterized.TestCase):
     @parameterized.parameters(
         ('observation', SCREEN, ACTIONS),
         ('observation', (helpers.FLOAT, SCREEN), ACTIONS),
-        ('observation', (SCREEN.replace(shape=(6, 4)), helpers.FLOAT), ACTIONS),
+        ('observation', (SCREEN.replace(shape=(6, 4, 2)), helpers.FLOAT), ACTIONS),
         ('observation', (SCREEN.replace(dtype=float), helpers.FLOAT), ACTIONS),
         ('action', (SCREEN, helpers.FLOAT), ACTIONS * 2),
         ('action', (SCREEN, helpers.FLOAT), [specs.BoundedArray((), int, 1, 3)]),
@@ -156,6 +340,11 @@ class AtariWrapperTest(parameterized.TestCase):
     def test_refuses_specs_that_are_not_a_games(self, role, *inner_specs):
         inner = testing.FakeEnvironment(*inner_specs)
         self.assertRaisesRegex(ValueError, f'^{role}: ', aow.AtariWrapper, inner)
+
+    def test_a_wrong_spec_is_shown_without_its_bounds(self):
+        with self.assertRaisesRegex(ValueError, r'uint8 \(21, 16, 3\)$') as caught:
+            aow.AtariWrapper(aow.GymWrapper(Game()))
+        self.assertLess(len(str(caught.exception)), 160)
 
 
 class ContractTest(testing.WrapperContractMixin, absltest.TestCase):

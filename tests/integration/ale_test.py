@@ -36,9 +36,42 @@ class AtariTest(parameterized.TestCase):
             TypeError, 'AtariEnv: as an EzPickle', copy.deepcopy, env
         )
 
-    def test_warns_of_a_game_that_skips_frames_itself(self):
-        with self.assertWarnsRegex(UserWarning, 'ALE/Pong-v5 has frameskip=4'):
-            gym_fakes.atari(gymnasium.make('ALE/Pong-v5'))
+    def test_refuses_a_game_that_skips_frames_itself(self):
+        for game in gymnasium.make('ALE/Pong-v5'), ale_py.env.AtariEnv('pong'):
+            with self.assertRaisesRegex(ValueError, 'frameskip=4.*frameskip=1'):
+                gym_fakes.atari(game)
+
+    def test_the_emulators_count_shows_other_ways_to_skip_frames(self):
+        by_setting = breakout()
+        by_setting.unwrapped.ale.setInt('frame_skip', 4)  # As of the next seeded reset.
+        for game in gym_fakes.Skipping(breakout()), by_setting:
+            env = gym_fakes.atari(game, seed=0)
+            env.reset()
+            self.assertRaisesRegex(ValueError, '16 frames.*frameskip=1', env.step, 0)
+
+    def test_the_limit_counts_the_emulators_frames(self):
+        options = {'action_repeats': 1, 'pooled_frames': 1, 'max_episode_len': 100}
+        env = gym_fakes.atari(gymnasium.make('ALE/Pong-v5'), **options)
+        self.assertEqual([env.step(0).last() for _ in range(26)].index(True), 25)
+        self.assertEqual(env.get_info()['episode_frame_number'], 100)
+
+    def test_a_life_lost_at_the_emulators_limit_has_discount_0(self):
+        game = gymnasium.make('BreakoutNoFrameskip-v4', max_num_frames_per_episode=97)
+        for inner in game, gymnasium.Wrapper(game):
+            env = gym_fakes.atari(inner, zero_discount_on_life_loss=True)
+            *earlier, last = (env.step(1) for _ in range(26))
+            self.assertEqual({x.discount for x in earlier[1:]}, {1})
+            self.assertEqual(env.get_info()['lives'], 4)
+            self.assertEqual((last.last(), last.discount), (True, 0))
+
+    def test_no_op_starts_on_backgammon_are_true_no_ops_or_refused(self):
+        def make(**options):
+            game = gymnasium.make('ALE/Backgammon-v5', frameskip=1, **options)
+            return aow.NoopStartsWrapper(aow.GymAtariAdapter(game))
+
+        self.assertRaisesRegex(ValueError, 'FIRE.*full_action_space=True', make)
+        game = make(full_action_space=True).unwrapped
+        self.assertEqual(game.get_action_meanings()[0], 'NOOP')
 
 
 def with_noops(game, seed=0, **options):
@@ -84,15 +117,43 @@ class DirectEmulatorTest(parameterized.TestCase):
                 ends += timestep.last()
             self.assertGreater(ends, 0)
 
-    def test_colours_that_appear_late_are_right(self):
-        game = gymnasium.make('EnduroNoFrameskip-v4').unwrapped
+    @parameterized.parameters(
+        ('rgb', 'getScreenRGB'), ('grayscale', 'getScreenGrayscale')
+    )
+    def test_screens_that_are_pooled_only_as_the_game_ends(self, obs_type, read):
+        game = gymnasium.make('EnduroNoFrameskip-v4', obs_type=obs_type).unwrapped
         game.reset(seed=0)
-        emulator, counts = _atari_emulator.Emulator(game, mock.Mock()), set()
-        for _ in range(300):
-            screen = emulator.play(1).screen
-            self.assertTrue((emulator.pool([screen]) == game.ale.getScreenRGB()).all())
-            counts.add(np.count_nonzero(np.bincount(game.ale.getScreen().ravel())))
-        self.assertGreater(max(counts), min(counts))
+        ale, screens = game.ale, []
+
+        class EndingEarly:
+            """Says that the game is over at every third frame."""
+
+            def __getattr__(self, name):
+                return getattr(ale, name)
+
+            def game_over(self, with_truncation=True):
+                if with_truncation:
+                    screens.append(getattr(ale, read)())
+                return not len(screens) % 3
+
+        game.ale = EndingEarly()
+        emulator = _atari_emulator.Emulator(game, mock.Mock())
+        for count in [4, 5] * 50:
+            emulator.play(1, count, frames := _atari_emulator.Frames(2))
+            helpers.assert_same(list(frames.screens), screens[-2:])
+        first, later = (set(np.unique(x)) for x in (screens[0], screens[::10]))
+        self.assertNotEmpty(later - first, 'no colour appeared late')
+
+    @parameterized.parameters(62, 63)
+    def test_the_emulators_limit_in_the_middle_of_a_step(self, limit):
+        game = gymnasium.make('EnduroNoFrameskip-v4')
+        game.unwrapped.ale.setInt('max_num_frames_per_episode', limit)
+        runs = []
+        for inner in game, gymnasium.Wrapper(game):
+            env = gym_fakes.atari(inner, seed=0)
+            runs.append([(env.step(1), env.get_info()) for _ in range(17)])
+        helpers.assert_same(*runs)
+        self.assertTrue(runs[0][-1][0].last())
 
     def test_only_where_nothing_on_the_way_could_change_a_step(self):
         game, adapter = breakout(), aow.GymAtariAdapter

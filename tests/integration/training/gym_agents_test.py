@@ -17,7 +17,7 @@ import acme_files
 import acme_obs_wrappers as aow
 import helpers
 
-RECIPES = helpers.run_page(helpers.ROOT / 'docs' / 'gym-and-atari.md')
+RECIPES = helpers.run_page(helpers.ROOT / 'docs' / 'atari.md')
 
 
 def make_loop(env, network, **options):
