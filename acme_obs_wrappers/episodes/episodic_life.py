@@ -1,0 +1,99 @@
+"""Makes each life of an Atari game an episode."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from acme_obs_wrappers import checks
+from acme_obs_wrappers.step_wrapper import StepWrapper
+from acme_obs_wrappers.transforms import Nest, Transform
+
+__all__ = ['EpisodicLifeWrapper']
+
+
+class EpisodicLifeWrapper(StepWrapper):
+    """Ends an episode when a life is lost, so that an agent learns to avoid that.
+
+    That timestep is LAST with discount 0, and the game goes on:
+
+        lives   3       3     2      2       2     1      1       0     0
+        inner   FIRST   MID   MID            MID   MID            MID   LAST
+        outer   FIRST   MID   LAST   FIRST   MID   LAST   FIRST   MID   LAST
+
+    The last life ends only with the game, as some games play on for a while with none.
+    A `reset` just after a lost life begins the next life. Any other starts a new game.
+
+    Wrappers further in see whole games, and those further out see lives. So a frame
+    stack further in still shows the end of the life before.
+    """
+
+    not_pickled = ('_ale',)
+
+    def __init__(
+        self, environment: dm_env.Environment, *, noop_action: int | None = None
+    ) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: A chain on an Atari game. Lives are `unwrapped.ale.lives()`.
+            noop_action: An action to play once before each later life, as
+                Stable-Baselines3 does with 0. Its reward is dropped.
+
+        Raises:
+            TypeError: It is no Atari game, or `noop_action` is no integer or None.
+            ValueError: The game has no such action.
+        """
+        if noop_action is not None:
+            noop_action = checks.integer('noop_action', noop_action)
+        self._lives, self._game_goes_on = 0, False
+        super().__init__(environment, noop_action=noop_action)
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Changes no value, but finds the emulator and checks the no-op."""
+        game: Any = getattr(self.environment, 'unwrapped', None)
+        if not hasattr(game, 'ale'):
+            raise TypeError('environment must be an Atari game, with `unwrapped.ale`')
+        self._ale = game.ale
+        if (noop := self._arguments['noop_action']) is not None:
+            try:
+                for leaf in inner['action'].leaves:
+                    leaf.spec.validate(leaf.read(np.full(leaf.shape, noop)))
+            except ValueError:
+                raise ValueError(f'noop_action={noop} is no action here') from None
+        return {}
+
+    def order_effects(self) -> Collection[str]:
+        """The step of a no-op never comes out."""
+        if self._arguments['noop_action'] is None:
+            return ['splits episodes']
+        return ['splits episodes', 'drops steps']
+
+    def reseed(self, seed: int) -> None:
+        """The next episode begins a new game."""
+        self._game_goes_on = False
+
+    def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        """Plays any no-op, and notes the lives."""
+        is_later_life, self._game_goes_on = self._game_goes_on, False
+        if is_later_life and (noop := self._arguments['noop_action']) is not None:
+            timestep = self.environment.step(self.inner_specs['action'].fill(noop))
+            if timestep.last():
+                timestep = self.environment.reset()
+        self._lives = self._ale.lives()
+        return timestep
+
+    def take_step(
+        self, step: Callable[[Any], dm_env.TimeStep], action: Any
+    ) -> dm_env.TimeStep:
+        """Takes a step, and ends the episode if it cost a life."""
+        timestep = step(action)
+        before, self._lives = self._lives, self._ale.lives()
+        if not 0 < self._lives < before:
+            return timestep
+        self._game_goes_on = not (timestep.last() or self.is_final_step)
+        discount = self.inner_specs['discount'].fill(0)
+        return self.split_episode(timestep._replace(discount=discount))
