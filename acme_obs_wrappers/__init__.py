@@ -24,6 +24,8 @@ from acme_obs_wrappers.adapters.extended_time_step import (
 from acme_obs_wrappers.adapters.gym_wrapper import GymAtariAdapter, GymWrapper
 from acme_obs_wrappers.base import EnvironmentWrapper, wrap_all
 from acme_obs_wrappers.copy_guard import CopyGuardWrapper
+from acme_obs_wrappers.episodes.episodic_life import EpisodicLifeWrapper
+from acme_obs_wrappers.episodes.fire_starts import FireStartsWrapper
 from acme_obs_wrappers.episodes.noop_starts import NoopStartsWrapper
 from acme_obs_wrappers.episodes.statistics import EpisodeStatisticsWrapper
 from acme_obs_wrappers.episodes.step_limit import StepLimitWrapper
@@ -77,10 +79,12 @@ __all__ = [
     'DelayedRewardWrapper',
     'EnvironmentWrapper',
     'EpisodeStatisticsWrapper',
+    'EpisodicLifeWrapper',
     'ExpandScalarObservationShapesWrapper',
     'ExtendedTimeStep',
     'ExtendedTimeStepWrapper',
     'FillBehavior',
+    'FireStartsWrapper',
     'FlattenObservationWrapper',
     'FrameStacker',
     'FrameStackingWrapper',
