@@ -74,7 +74,7 @@ class ImageLayoutWrapper(TransformWrapper):
     def order_conflicts(self) -> Mapping[str, str]:
         """Resizing, grey and cropping look for the channels on the last axis."""
         if self._arguments['channels_first']:
-            return {'reads images': 'it would take the channels for the height'}
+            return {'reads images': 'would hand it the channels as the height'}
         return {}
 
 
