@@ -1,0 +1,149 @@
+"""Lays the float leaves of a nest side by side, as the columns of one float64 row."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from acme_obs_wrappers.observations._moments import Vector
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+class Columns:
+    """The chosen leaves, sorted by name, so that the order of keys does not matter.
+
+    Attributes:
+        nest: All the specs.
+        shapes: The shape of each chosen leaf, by its name.
+        width: Their number of elements.
+    """
+
+    def __init__(self, nest: Nest, keys: Keys, exclude: Keys) -> None:
+        selected = nest.select(keys, exclude)
+        chosen = {leaf for leaf in selected if leaf.dtype.kind == 'f'}
+        if keys is not None and (others := [x for x in selected if x not in chosen]):
+            raise ValueError(
+                f'{others[0].label}: expected floats, got {others[0].dtype}. Exclude '
+                'it, or cast it first with SinglePrecisionWrapperFloat'
+            )
+        if not chosen:
+            raise ValueError(
+                'There are no floats to normalise. Cast the values first, with '
+                'SinglePrecisionWrapperFloat'
+            )
+        self.nest, self.width = nest, 0
+        self.shapes: Shapes = {}
+        self._spans: list[tuple[int, Leaf, slice]] = []
+        for name, index in sorted((x, i) for i, x in enumerate(_names(nest.leaves))):
+            if (leaf := nest.leaves[index]) in chosen:
+                if any(length < 0 for length in leaf.shape):
+                    raise ValueError(f'{leaf.label}: exclude it, as its shape varies')
+                start, self.width = self.width, self.width + math.prod(leaf.shape)
+                self.shapes[name] = leaf.shape
+                self._spans.append((index, leaf, slice(start, self.width)))
+        self._only_chosen = nest.drop(set(nest.leaves) - chosen).apply
+        self._largest = min(_largest(leaf) for leaf in chosen)
+
+    def spec(self, clip: float | None) -> Any:
+        """The specs of normalised values."""
+        result = [leaf.spec for leaf in self.nest.leaves]
+        for index, leaf, _ in self._spans:
+            limit = clip and min(clip, _largest(leaf))
+            result[index] = leaf.spec_with(bounds=(-limit, limit) if limit else None)
+        return self.nest.unflatten(result)
+
+    def read_row(self, values: Sequence[Any]) -> Vector:
+        """Takes one value for each leaf, and returns a fresh (width,)."""
+        parts = [leaf.read(values[index]) for index, leaf, _ in self._spans]
+        return np.concatenate(parts, axis=None, dtype=np.float64)
+
+    def read_batch(self, values: Sequence[Any]) -> Vector:
+        """As `read_row`, for values with any leading axes: (..., width)."""
+        parts: list[Vector] = []
+        for index, leaf, span in self._spans:
+            array = np.asarray(values[index])
+            if array.dtype.kind not in 'biuf':
+                raise ValueError(f'{leaf.label}: expected numbers, got {array.dtype}')
+            own = array.shape[: max(array.ndim - len(leaf.shape), 0)]
+            leading = parts[0].shape[:-1] if parts else own
+            if array.shape != leading + leaf.shape:
+                raise ValueError(
+                    f'{leaf.label}: expected shape {leaf.shape} after the leading axes '
+                    f'{leading}, got {array.shape}'
+                )
+            array = array.astype(leaf.dtype, copy=False)
+            parts.append(array.reshape(*leading, span.stop - span.start))
+        return np.concatenate(parts, axis=-1, dtype=np.float64)
+
+    def write(self, rows: Vector, values: Sequence[Any], clip: float | None) -> Any:
+        """Returns the nest of `values`, with `rows` in place of the chosen ones."""
+        peak = np.maximum.reduce(np.abs(rows), axis=None, initial=0)
+        if clip and peak > clip:
+            self.check_finite(rows)
+            rows, peak = rows.clip(-clip, clip), clip
+        if not peak <= self._largest:
+            for _, leaf, span in self._spans:
+                _check_finite(leaf, rows[..., span].astype(leaf.dtype))
+        result, leading = list(values), rows.shape[:-1]
+        for index, leaf, span in self._spans:
+            array = (
+                rows[..., span].astype(leaf.dtype, 'C').reshape(leading + leaf.shape)
+            )
+            is_scalar = not array.ndim and leaf.dtype.isnative
+            result[index] = array[()] if is_scalar else array
+        return self.nest.unflatten(result)
+
+    def check_finite(self, rows: Vector) -> None:
+        """Names a leaf that has NaN or an infinity, if any has."""
+        if not np.isfinite(rows).all():
+            for _, leaf, span in self._spans:
+                _check_finite(leaf, rows[..., span])
+
+    def check_same(self, shapes: Shapes, whose: str) -> None:
+        """Refuses the statistics of other leaves."""
+        for name in {**self.shapes, **shapes}:
+            if (theirs := shapes.get(name)) != (ours := self.shapes.get(name)):
+                raise ValueError(
+                    f'{whose} are for other specs: {name or "the array"!r} has '
+                    f'{_described(theirs)} in them, and {_described(ours)} here'
+                )
+
+    def split(self, row: Vector) -> list[Vector]:
+        """A fresh float64 array for each of `shapes`."""
+        return [row[span].reshape(leaf.shape).copy() for _, leaf, span in self._spans]
+
+    def to_nest(self, row: Vector) -> Any:
+        """The same, in the nest's containers."""
+        result: list[Any] = [None] * len(self.nest.leaves)
+        for (index, _, _), array in zip(self._spans, self.split(row)):
+            result[index] = array
+        return self._only_chosen(self.nest.unflatten(result))
+
+
+def _names(leaves: Sequence[Leaf]) -> list[str]:
+    """Each leaf's path. Leaves that share one, as those of a list do, are numbered."""
+    totals = collections.Counter(leaf.path for leaf in leaves)
+    numbers = {path: iter(range(total)) for path, total in totals.items() if total > 1}
+    return [
+        f'{x.path}[{next(numbers[x.path])}]' if x.path in numbers else x.path
+        for x in leaves
+    ]
+
+
+def _largest(leaf: Leaf) -> float:
+    return float(np.finfo(leaf.dtype).max)
+
+
+def _check_finite(leaf: Leaf, array: Vector) -> None:
+    if not np.isfinite(array).all():
+        raise ValueError(f'{leaf.label}: a value is NaN, infinite or far too large')
+
+
+def _described(shape: tuple[int, ...] | None) -> str:
+    return 'no statistics' if shape is None else f'shape {shape}'

@@ -1,0 +1,71 @@
+"""Divides rewards by the deviation of their discounted return."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import dm_env
+
+from acme_obs_wrappers import checks
+from acme_obs_wrappers.observations.normalize import NormalizingWrapper
+from acme_obs_wrappers.observations.running_statistics import RunningStatistics
+from acme_obs_wrappers.rewards import scale
+from acme_obs_wrappers.transforms import Leaf, Nest, State, Transform
+
+__all__ = ['NormalizeRewardWrapper']
+
+
+class NormalizeRewardWrapper(NormalizingWrapper):
+    """Divides each reward by the running deviation of the discounted return.
+
+    At each step the return becomes `gamma * return + reward`, and is added to the
+    `statistics`. It starts from 0 in each episode that this wrapper sees,
+    however the one before ended. No mean is subtracted, so rewards keep their signs.
+
+    Floats keep their dtype, and integers become float64. The statistics' `clip` applies
+    to the divided reward. A step that fails here or further in leaves no trace.
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        statistics: RunningStatistics | None = None,
+        *,
+        gamma: float = 0.99,
+        frozen: bool = False,
+    ) -> None:
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            statistics: Those of the return, made for the reward's spec in floats. They
+                are shared, not copied. By default, new ones.
+            gamma: The agent's discount, from 0 to 1.
+            frozen: Whether to use the statistics without adding to them.
+
+        Raises:
+            TypeError: An argument has the wrong type.
+            ValueError: The statistics are for other specs, or `frozen` has none.
+        """
+        gamma = checks.number('gamma', gamma, 0, 1)
+        super().__init__(environment, statistics=statistics, gamma=gamma, frozen=frozen)
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Follows the return, and divides the reward."""
+        gamma, rewards = self._arguments['gamma'], inner['reward']
+        normalizer = self._make_normalizer(Nest(rewards.map(_as_float).spec, 'reward'))
+        discounted = State(rewards, 0.0)  # The return so far, times gamma.
+
+        def normalize(reward: Any) -> Any:
+            result, total = normalizer.rescale(reward, discounted.value)
+            discounted.value = (gamma * total).tolist()  # A list pickles quickly.
+            return result
+
+        return {
+            'reward': Transform(normalizer.spec, normalize, [normalizer, discounted])
+        }
+
+
+def _as_float(leaf: Leaf) -> Transform:
+    return Transform(leaf.spec_with(dtype=scale.float_dtype(leaf)))

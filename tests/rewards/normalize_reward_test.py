@@ -1,0 +1,112 @@
+"""Tests of normalising rewards."""
+
+import dm_env
+import numpy as np
+from absl.testing import absltest, parameterized
+from dm_env import specs
+
+import acme_obs_wrappers as aow
+from acme_obs_wrappers import testing
+from helpers import FLOAT, Scripted, assert_same, assert_spec
+
+
+class Splitting(aow.StepWrapper):
+    def take_step(self, step, action):
+        return self.split_episode(step(action))
+
+
+def paying(*episodes, spec=FLOAT, discount=1.0):
+    env = Scripted(FLOAT, reward_spec=spec)
+    for *rewards, last in episodes:
+        env.timesteps += [
+            dm_env.restart(0.0),
+            *(dm_env.transition(x, 0.0) for x in rewards),
+            dm_env.truncation(last, 0.0, discount),
+        ]
+    return env
+
+
+def rewards(env, count):
+    timesteps = [env.reset(), *(env.step(None) for _ in range(count))]
+    return [x.reward for x in timesteps if not x.first()]
+
+
+class NormalizeRewardWrapperTest(parameterized.TestCase):
+    def assert_returns(self, env, returns):
+        statistics = env.statistics
+        self.assertLen(returns, statistics.count)
+        self.assertAlmostEqual(statistics.mean[()], np.mean(returns), places=12)
+        self.assertAlmostEqual(statistics.variance[()], np.var(returns), places=12)
+
+    @parameterized.parameters(0.0, 1.0)
+    def test_the_return_starts_afresh_with_each_episode(self, discount):
+        env = aow.NormalizeRewardWrapper(paying([1, 1], [1], discount=discount))
+        got, returns = rewards(env, 4), [1, 1.99, 1]
+        deviations = [1, *(np.sqrt(np.var(returns[:n]) + 1e-8) for n in (2, 3))]
+        np.testing.assert_allclose(got, np.divide(1, deviations), rtol=1e-12)
+        self.assert_returns(env, returns)
+
+    def test_a_cut_further_out_ends_the_return(self):
+        inner = paying([1, 1, 9], [1])
+        del inner.timesteps[3]  # The limit resets before it.
+        env = aow.StepLimitWrapper(aow.NormalizeRewardWrapper(inner), 2)
+        rewards(env, 4)
+        self.assert_returns(env, [1, 1.99, 1])
+
+    def test_a_split_ends_the_return_only_from_further_in(self):
+        inside = Splitting(aow.NormalizeRewardWrapper(paying([1, 2, 4]), gamma=0.5))
+        outside = aow.NormalizeRewardWrapper(Splitting(paying([1, 2, 4])), gamma=0.5)
+        for env, returns in (inside, [1, 2.5, 5.25]), (outside, [1, 2, 4]):
+            rewards(env, 5)
+            self.assert_returns(env, returns)
+
+    def test_a_failed_step_leaves_no_trace(self):
+        env = aow.NormalizeRewardWrapper(paying([1, np.inf, 2]), gamma=0.5)
+        rewards(env, 1)
+        self.assertRaisesRegex(ValueError, 'reward: .*infinite', env.step, None)
+        env.step(None)
+        self.assert_returns(env, [1, 2.5])
+
+    def test_a_refused_observation_takes_its_reward_with_it(self):
+        inner = Scripted({'x': FLOAT}, [{'x': 0}, {'x': 0}, {}, {'x': 0}], reward=1.0)
+        env = aow.NormalizeRewardWrapper(inner, gamma=0.5)
+        rewards(env, 1)
+        self.assertRaises(ValueError, env.step, None)
+        env.step(None)
+        self.assert_returns(env, [1, 1.5])
+
+    def test_frozen_statistics_divide_and_clip(self):
+        statistics = aow.RunningStatistics(FLOAT, clip=3)
+        statistics.update([98, 102])
+        env = aow.NormalizeRewardWrapper(paying([1, -4, 50]), statistics, frozen=True)
+        np.testing.assert_allclose(rewards(env, 3), [0.5, -2, 3])
+        assert_spec(env.reward_spec(), specs.BoundedArray, (), 'f8', -3, 3)
+        self.assert_returns(env, [98, 102])
+
+    def test_each_element_has_its_own_return(self):
+        spec = {'a': specs.DiscreteArray(9), 'b': specs.Array((2,), 'f4')}
+        episode = [{'a': 1, 'b': [1, 8]}, {'a': 4, 'b': [8, 0]}]
+        env = aow.NormalizeRewardWrapper(paying(episode, spec=spec), gamma=1)
+        wanted = {'a': 4 / np.sqrt(4 + 1e-8), 'b': np.float32([2, 0])}
+        assert_same(rewards(env, 2)[1], wanted)
+        assert_spec(env.reward_spec()['a'], specs.Array, (), 'f8')
+
+    @parameterized.parameters(
+        ({'gamma': 1.5}, 'gamma must be at most 1'),
+        ({'frozen': True}, 'frozen=True needs statistics'),
+        ({'statistics': aow.RunningStatistics({'x': FLOAT})}, 'for other specs'),
+    )
+    def test_bad_arguments(self, arguments, message):
+        with self.assertRaisesRegex(ValueError, message):
+            aow.NormalizeRewardWrapper(paying(), **arguments)
+
+
+class ContractTest(testing.WrapperContractMixin, absltest.TestCase):
+    has_lasting_state = True
+
+    def make_wrapper(self, environment):
+        return aow.NormalizeRewardWrapper(environment)
+
+
+if __name__ == '__main__':
+    absltest.main()
