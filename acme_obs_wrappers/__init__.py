@@ -52,10 +52,13 @@ from acme_obs_wrappers.observations.expand_scalars import (
     ExpandScalarObservationShapesWrapper,
 )
 from acme_obs_wrappers.observations.flatten import FlattenObservationWrapper
+from acme_obs_wrappers.observations.normalize import NormalizeObservationWrapper
+from acme_obs_wrappers.observations.running_statistics import RunningStatistics
 from acme_obs_wrappers.observations.select import SelectObservationsWrapper
 from acme_obs_wrappers.remove_vision import RemoveVisionWrapper, disable_cameras
 from acme_obs_wrappers.rewards.clip import ClipRewardWrapper
 from acme_obs_wrappers.rewards.delay import DelayedRewardWrapper
+from acme_obs_wrappers.rewards.normalize import NormalizeRewardWrapper
 from acme_obs_wrappers.rewards.scale import ScaleRewardWrapper
 from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapper,
@@ -95,6 +98,8 @@ __all__ = [
     'ImageLayoutWrapper',
     'MujocoPixelWrapper',
     'NoopStartsWrapper',
+    'NormalizeObservationWrapper',
+    'NormalizeRewardWrapper',
     'ObservationActionRewardWrapper',
     'ObservationBufferWrapper',
     'ObservationWrapper',
@@ -102,6 +107,7 @@ __all__ = [
     'ProfileRow',
     'RemoveVisionWrapper',
     'ResizeImageWrapper',
+    'RunningStatistics',
     'ScaleRewardWrapper',
     'SelectObservationsWrapper',
     'SinglePrecisionWrapper',
