@@ -148,9 +148,7 @@ class Nest:
         Raises:
             ValueError: A key or a shape is wrong, or a dtype cannot hold its value.
         """
-        pairs = zip(self.leaves, self.flatten(values))
-        arrays = (copy_of(leaf.read(value, dynamic=True)) for leaf, value in pairs)
-        return self.unflatten(map(casting.plain, arrays))
+        return self.unflatten(map(_fit, self.leaves, self.flatten(values)))
 
     def add(self, total: Any, *values: Any) -> Any:
         """Returns a total with some nests of values added to it, leaf by leaf.
@@ -298,6 +296,10 @@ def stateful(
         return result
 
     return Transform(spec, stateless(leaf, spec, function).apply, [state])
+
+
+def _fit(leaf: Leaf, value: Any) -> Any:
+    return casting.plain(copy_of(leaf.read(value, dynamic=True)))
 
 
 def _ends(leaf: Leaf, spec: specs.Array) -> tuple[Leaf, Leaf]:

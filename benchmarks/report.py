@@ -22,10 +22,12 @@ import overhead
 import pixel_steps
 import real_tasks
 import scaling
+import whole_chains
 
 _PARTS = [
     'pixels',
     'atari',
+    'chains',
     'real',
     'acme',
     'episodes',
@@ -97,6 +99,9 @@ def main(argv: list[str]) -> None:
         print_table('Pixel episodes, as a multiple of the usual', pixel_steps.measure())
     if 'atari' in _ONLY.value:
         print_table("Atari steps, as a multiple of Acme's speed", atari.measure())
+    if 'chains' in _ONLY.value:
+        rows = whole_chains.measure(_earlier())
+        print_table("Whole chains, as a multiple of Acme's speed", rows)
     if 'real' in _ONLY.value:
         print_table('Whole steps per second', real_tasks.measure(_earlier()))
     if 'acme' in _ONLY.value:

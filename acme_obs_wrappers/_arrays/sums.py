@@ -22,12 +22,15 @@ def add(leaf: Leaf, total: Any, values: Sequence[Any]) -> Any:
     """Adds values of a leaf to a total, and refuses an overflow."""
     if not leaf.shape and leaf.dtype.char in 'efd':  # Python's floats are far quicker.
         is_double = leaf.dtype.char == 'd'
-        terms = [
-            float(x if is_double and isinstance(x, float) else leaf.read(x))
-            for x in values
-        ]
-        # Acme's Atari uses `sum`, which from Python 3.12 on rounds otherwise than `+`.
-        if math.isfinite(result := sum(terms, float(total))):
+        if is_double and len(values) == 1 and isinstance(values[0], float):
+            result = float(total) + float(values[0])
+        else:
+            fitted = (
+                x if is_double and type(x) is float else leaf.read(x) for x in values
+            )
+            # Acme's Atari uses `sum`, which rounds otherwise than `+` from Python 3.12.
+            result = sum(map(float, fitted), float(total))
+        if math.isfinite(result):
             return result
     dtype, arrays = dtype_for(leaf.dtype), [leaf.read(x) for x in values]
     if dtype.kind in 'iu':  # NumPy's integers wrap, and Python's do not.

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 from typing import Any, cast
 
 import numpy as np
 from dm_env import StepType, TimeStep
 
 FIELDS = TimeStep._fields
+# Takes a tuple of the four, in half the time of the constructor.
+make = functools.partial(tuple.__new__, TimeStep)
 
 
 def plain(timestep: Any, wrapper: object) -> TimeStep:

@@ -60,8 +60,8 @@ class Totals:
                 float(reward) * float(product),
                 float(discount) * float(product),
             )
-            if math.isfinite(term) and math.isfinite(after):
-                return self._terms.add(total, term), after
+            if math.isfinite(term + after):
+                return sums.add(self._terms.leaves[0], total, (term,)), after
         weights = dict(zip(self._discounts.leaves, self._factors.flatten(product)))
         rewards = zip(self._pairs, self.rewards.flatten(reward))
         terms = (_times(leaf, x, weights[other]) for (leaf, other), x in rewards)

@@ -16,6 +16,8 @@ from acme_obs_wrappers.transforms import Nest, Transform
 
 __all__ = ['ActionRepeatWrapper']
 
+_LAST = dm_env.StepType.LAST
+
 
 class ActionRepeatWrapper(StepWrapper):
     """Takes each action several times, but never across the end of an episode.
@@ -71,6 +73,6 @@ class ActionRepeatWrapper(StepWrapper):
             own = action if type(action) is np.ndarray else copy_of(action)
             timestep = self.early_step(step, own) if steps_left else step(own)
             reward, discount = totals.add(reward, discount, timestep)
-            if timestep.last():
+            if timestep.step_type == _LAST:
                 break
         return totals.put_into(timestep, reward, discount)
