@@ -299,6 +299,8 @@ def stateful(
 
 
 def _fit(leaf: Leaf, value: Any) -> Any:
+    if isinstance(value, float) and not leaf.shape and leaf.dtype == float:
+        return np.float64(value)
     return casting.plain(copy_of(leaf.read(value, dynamic=True)))
 
 
