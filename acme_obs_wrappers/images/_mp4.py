@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import fractions
 import importlib
@@ -22,6 +21,14 @@ _FORMAT = {
     'flush_packets': '1',
 }
 _CODEC = {'crf': '18', 'preset': 'veryfast', 'tune': 'zerolatency', 'g': '30'}
+# With no tag, a player guesses how colours were encoded. FFmpeg encodes them by BT.601,
+# which is also what a reader that ignores tags assumes. The pixels themselves are sRGB.
+_COLOURS = {
+    'colorspace': 'smpte170m',
+    'color_range': 'tv',
+    'color_primaries': 'bt709',
+    'color_trc': 'iec61966-2-1',
+}
 
 
 def encoder() -> Any:
@@ -52,8 +59,8 @@ class _File:
 
     def __init__(self, path: pathlib.Path) -> None:
         self.path = path
-        self._process, self._position = os.getpid(), 0
-        self._queue: collections.deque[tuple[int, bytes]] = collections.deque()
+        self._process, self._position, self._size = os.getpid(), 0, 0
+        self._queue: list[tuple[int, bytes]] = []
 
     def write(self, data: bytes) -> int:
         self._queue.append((self._position, bytes(data)))
@@ -67,20 +74,32 @@ class _File:
     def tell(self) -> int:
         return self._position
 
+    @property
+    def is_ours(self) -> bool:
+        return self._process == os.getpid()
+
     def save(self) -> None:
-        if self._process != os.getpid():
+        """Writes all that is queued, or else leaves the file as it was."""
+        if not self.is_ours:
             raise OSError('the file belongs to the process that this was forked from')
-        while self._queue:
-            position, data = self._queue[0]
+        if not self._queue:
+            return
+        # Only growth needs room, so that comes before any change to what is there.
+        writes = sorted(self._queue, key=lambda write: write[0] < self._size)
+        try:
             with self.path.open('r+b') as file:
-                file.seek(position)
-                file.write(data)
-            self._queue.popleft()
+                for position, data in writes:
+                    file.seek(position)
+                    file.write(data)
+                size = file.seek(0, os.SEEK_END)
+        except OSError:
+            os.truncate(self.path, self._size)  # Half a fragment would upset a player.
+            raise
+        self._queue, self._size = [], size
 
     def remove(self) -> None:
-        if self._process == os.getpid():
-            with contextlib.suppress(OSError):
-                self.path.unlink()
+        with contextlib.suppress(OSError):
+            self.path.unlink()
 
 
 class Writer:
@@ -97,7 +116,7 @@ class Writer:
             self._stream = self._container.add_stream(
                 'libx264',
                 fractions.Fraction(rate).limit_denominator(1001),
-                options=_CODEC,
+                options={**_CODEC, **_COLOURS},
                 height=shape[0] + shape[0] % 2,
                 width=shape[1] + shape[1] % 2,
                 pix_fmt='yuv420p',
@@ -122,10 +141,17 @@ class Writer:
         _finish(*self._parts)
         return self._file.path
 
-    def discard(self) -> None:
-        """Removes the file."""
+    def salvage(self) -> pathlib.Path | None:
+        """After an error, returns the file's path if it plays, and else removes it."""
         self._finalizer()  # PyAV can crash as it frees a container that is still open.
+        if not self._file.is_ours:
+            return None
+        path = self._file.path
+        with contextlib.suppress(Exception), self._av.open(str(path)) as video:
+            next(video.decode(video=0))
+            return path
         self._file.remove()
+        return None
 
 
 def _finish(stream: Any, container: Any, file: _File) -> None:

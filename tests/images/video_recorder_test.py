@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import gc
+import inspect
 import os
 import pathlib
 import pickle
@@ -15,13 +16,16 @@ import warnings
 from unittest import mock
 
 import av
+import dm_env
+import gymnasium
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
+from drawn_task import Drawn, picture
 
 import acme_obs_wrappers as aow
 import catalog
-from helpers import FLOAT, Scripted, Simulated, assert_same, decode
+from helpers import FLOAT, Forwarding, Scripted, Simulated, assert_same, decode
 
 SIZE = {'height': 16, 'width': 32}
 
@@ -48,6 +52,24 @@ def warnings_given():
     with warnings.catch_warnings(record=True) as given:
         warnings.simplefilter('always')
         yield given
+
+
+class EndsAtTick4(aow.StepWrapper):
+    def take_step(self, step, action):
+        timestep = step(action)
+        ends = self.tick == 4
+        return timestep._replace(step_type=dm_env.StepType.LAST) if ends else timestep
+
+
+class Twice(gymnasium.Wrapper):
+    def step(self, action):
+        self.env.step(action)
+        return self.env.step(action)
+
+
+class Grainy(Drawn):
+    def render(self):
+        return super().render() ^ self.np_random.integers(2, dtype=np.uint8)
 
 
 class VideoRecorderWrapperTest(parameterized.TestCase):
@@ -125,10 +147,119 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
             getattr(env, how)()
         self.assert_shows('episode_000000_0.mp4', filmed([1, 2, 3]))
 
-    def test_so_does_an_episode_of_one_frame(self):
-        with self.recorder() as env:
+    @parameterized.named_parameters(
+        ('our_limit', lambda x: aow.StepLimitWrapper(x, 3)),
+        ('through_anothers', lambda x: aow.StepLimitWrapper(Forwarding(x), 3)),
+        ('a_repeat', lambda x: aow.StepLimitWrapper(aow.ActionRepeatWrapper(x, 3), 1)),
+        ('a_users', EndsAtTick4),
+    )
+    def test_a_last_from_further_out_finishes_the_video(self, wrap):
+        env = wrap(self.recorder(Simulated(FLOAT, episode_length=9)))
+        while not env.step(np.zeros(2)).last():
+            self.assertFalse(hasattr(env, 'latest_filename'))
+        self.assert_shows(env.latest_filename, filmed([1, 2, 3, 4]))
+
+    @parameterized.parameters(1, 2, 100)
+    def test_a_spare_reset_uses_up_no_episode(self, record_every):
+        with self.recorder(record_every=record_every) as env:
+            for _ in range(3):
+                env.reset(), env.reset()
+                catalog.play(env, 4)
             env.reset()
-        self.assertLen(decode(self.folder / 'episode_000000_0.mp4')[0], 1)
+        numbers = range(0, 3, record_every)
+        self.assertEqual(self.names(), [f'episode_00000{x}_0.mp4' for x in numbers])
+        for name, number in zip(self.names(), numbers):
+            self.assert_shows(name, filmed(range(6 * number + 2, 6 * number + 7)))
+
+    def test_nor_does_one_whose_only_step_is_refused(self):
+        env = self.recorder(record_every=100)
+        env.reset()
+        self.assertRaises(ValueError, env.step, np.zeros(7))
+        env.reset()
+        catalog.play(env, 4)
+        self.assert_shows('episode_000000_0.mp4', filmed(range(2, 7)))
+
+    def test_a_recorder_counts_on_from_the_one_that_it_replaces(self):
+        earlier, env = self.recorder(record_every=2), self.recorder(record_every=2)
+        catalog.play(earlier, 5)
+        env.carry_on_from(earlier)
+        catalog.play(env, 5)
+        self.assertEqual(env.latest_filename.name, 'episode_000000_0.mp4')
+        catalog.play(env, 5)
+        self.assertEqual(self.names(), ['episode_000000_0.mp4', 'episode_000002_0.mp4'])
+
+    @parameterized.product(colour=[(20, 200, 40), (250, 10, 90)], height=[16, 720])
+    def test_colours_are_right_when_read_by_their_tag(self, colour, height):
+        image = np.full((height, 32, 3), colour, np.uint8)
+        inner = Scripted(specs.Array(image.shape, 'u1'), [image, image])
+        env = self.recorder(inner, key='*')
+        catalog.play(env, 2)
+        with av.open(str(env.latest_filename)) as video:
+            frame = next(video.decode(video=0))
+            tags = video.streams.video[0].codec_context
+            # By H.273: bytes from 16 to 235, and sRGB's primaries and curve.
+            got = frame.color_range, tags.color_primaries, tags.color_trc
+            self.assertEqual(got, (1, 1, 13))
+        weights = {1: (0.2126, 0.0722), 5: (0.299, 0.114), 6: (0.299, 0.114)}
+        of_red, of_blue = weights[frame.colorspace]
+        y, u, v = (bytes(plane)[0] for plane in frame.planes)
+        y, u, v = (y - 16) * 255 / 219, (u - 128) * 255 / 112, (v - 128) * 255 / 112
+        red, blue = y + v * (1 - of_red), y + u * (1 - of_blue)
+        green = (y - of_red * red - of_blue * blue) / (1 - of_red - of_blue)
+        np.testing.assert_allclose([red, green, blue], colour, atol=3)
+
+    def test_having_no_video_yet_upsets_no_inspection(self):
+        recorder = self.recorder()
+        for env in recorder, aow.CopyGuardWrapper(recorder), Forwarding(recorder):
+            self.assertIsNone(getattr(env, 'latest_filename', None))
+            with self.assertRaisesRegex(ValueError, 'No video has been finished'):
+                _ = env.latest_filename
+        self.assertIn('close', dict(inspect.getmembers(recorder)))
+
+    @parameterized.named_parameters(
+        ('bare', lambda x: aow.GymWrapper(x), 1),
+        ('our_repeat', lambda x: aow.ActionRepeatWrapper(aow.GymWrapper(x), 2), 2),
+        ('gyms', lambda x: aow.GymWrapper(Twice(x)), 2),
+        ('both', lambda x: aow.ActionRepeatWrapper(aow.GymWrapper(Twice(x)), 2), 4),
+    )
+    def test_films_a_gym_task_in_real_time(self, wrap, repeats):
+        task = Drawn(length=8)
+        env = aow.VideoRecorderWrapper(wrap(task), self.folder, record_every=2)
+        timesteps = catalog.play(env, 2 * (8 // repeats + 1))
+        positions = [x.observation['position'][0] for x in timesteps]
+        wanted = [picture(x) for x in positions[: 8 // repeats + 1]]
+        self.assert_shows(env.latest_filename, wanted, 50 / repeats)
+        self.assertEqual(task.calls['render'], len(wanted))
+        self.assertNotIn('step', vars(task))
+
+    @parameterized.parameters((50, 50), (None, 30))
+    def test_so_it_does_with_a_key(self, render_fps, wanted):
+        task = Drawn()
+        task.metadata, task.step = (
+            {'render_fps': render_fps},
+            mock.Mock(wraps=task.step),
+        )
+        env = self.recorder(aow.GymPixelWrapper(aow.GymWrapper(task)), key='*')
+        images = [x.observation for x in catalog.play(env, 5)]
+        self.assert_shows(env.latest_filename, images, wanted)
+        self.assertEqual(task.step.call_count, 4)
+
+    def test_filming_draws_none_of_a_gym_tasks_random_numbers(self):
+        env, twin = (aow.GymWrapper(Grainy(), seed=1) for _ in range(2))
+        env = aow.VideoRecorderWrapper(env, self.folder)
+        assert_same(catalog.play(env, 20), catalog.play(twin, 20))
+        self.assertLen(self.names(), 4)
+
+    @parameterized.parameters(
+        (None, {}, "no render_mode.*render_mode='rgb_array', or .* key"),
+        ('human', {}, "made with render_mode='human'"),
+        ('rgb_array', {'height': 64}, 'its own size and camera'),
+        ('rgb_array', {'camera_id': 'side'}, 'its own size and camera'),
+    )
+    def test_a_gym_task_that_cannot_be_filmed_so(self, mode, arguments, message):
+        env = aow.GymWrapper(Drawn(mode))
+        with self.assertRaisesRegex(ValueError, message):
+            aow.VideoRecorderWrapper(env, self.folder, **arguments)
 
     def test_a_file_plays_even_if_it_is_never_finished(self):
         env = self.recorder(Simulated(FLOAT, episode_length=99))
@@ -187,9 +318,13 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
             self.assertEqual(video.duration / av.time_base, 70 / 25)
 
     @parameterized.product(
-        fraction=[0, 0.02, 0.5, 0.999], ending=['step', 'reset', 'close']
+        [
+            {'fraction': x, 'kept': n}
+            for x, n in ((0, 0), (0.2, 0), (0.6, 15), (0.999, 41))
+        ],
+        ending=['step', 'reset', 'close'],
     )
-    def test_a_full_disk_costs_one_video_and_one_warning(self, fraction, ending):
+    def test_a_full_disk_keeps_what_plays_and_warns_once(self, fraction, kept, ending):
         def episode(env):
             timesteps = catalog.play(env, 70)
             call = getattr(env, ending)
@@ -207,18 +342,36 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
             timesteps = episode(env)
         assert_same(timesteps, episode(fake()))
         self.assertLen(given, 1)
-        self.assertRegex(str(given[0].message), 'Dropped a video in .*full.*too large')
-        self.assertEqual(self.names(), [])
-        self.assertRaises(ValueError, getattr, env, 'latest_filename')
+        outcome = 'cut short, .*full/episode_000000_0.mp4' if kept else 'not be made'
+        self.assertRegex(str(given[0].message), f'episode 0 .*{outcome}.*too large')
+        if kept:
+            frames, all_frames = (decode(x.latest_filename)[0] for x in (env, whole))
+            self.assertGreaterEqual(len(frames), kept)
+            assert_same(frames, all_frames[: len(frames)])
+        else:
+            self.assertEqual(self.names(), [])
+            self.assertRaises(ValueError, getattr, env, 'latest_filename')
         if ending != 'close':
             catalog.play(env, 70 if ending == 'reset' else 71)
             self.assertLen(decode(env.latest_filename)[0], 71)
+
+    @parameterized.parameters('av.VideoFrame', 'helpers.Physics.render')
+    def test_a_fault_mid_episode_keeps_every_frame_before_it(self, fault):
+        env = self.recorder()
+        catalog.play(env, 8)
+        with warnings_given() as given, mock.patch(fault, None):
+            catalog.play(env, 2)
+        self.assertLen(given, 1)
+        self.assertRegex(str(given[0].message), 'episode 1 was cut short.*000001_0.mp4')
+        self.assert_shows(env.latest_filename, filmed([6, 7, 8]))
 
     @parameterized.product(
         fault=['folder', 'av.open', 'av.VideoFrame', 'helpers.Physics.render'],
         frames_before=[0, 1],
     )
-    def test_so_does_any_other_fault(self, fault, frames_before):
+    def test_a_fault_at_the_start_costs_one_video_and_one_warning(
+        self, fault, frames_before
+    ):
         self.folder /= 'videos'
         env, twin = self.recorder(), Simulated(FLOAT, episode_length=4)
         timesteps = catalog.play(env, frames_before)
@@ -243,7 +396,7 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
         with warnings_given() as given:
             env.reset()
             catalog.play(env, 4)
-        self.assertEqual((given, self.names()), ([], ['episode_000001_0.mp4']))
+        self.assertEqual((given, self.names()), ([], ['episode_000000_0.mp4']))
 
     def test_a_file_that_is_removed_is_not_named_as_finished(self):
         self.folder /= 'videos'

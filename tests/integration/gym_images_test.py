@@ -1,11 +1,14 @@
 """Images and videos of real Gym tasks, against the bare task."""
 
+import tempfile
+
 import gymnasium
+import numpy as np
 import pytest
 from absl.testing import parameterized
 
 import acme_obs_wrappers as aow
-from helpers import assert_same
+from helpers import assert_same, decode
 from simulators import needs_rendering
 
 # Each task's id, the module that it needs, and its arguments.
@@ -89,3 +92,35 @@ class GymPixelsTest(parameterized.TestCase):
             task.reset(seed=3), task.render()
             aow.GymPixelWrapper(aow.GymWrapper(make('cartpole')))
             assert_same(task.render(), wanted)
+
+
+def atari_chain(task):
+    return aow.AtariWrapper(aow.NoopStartsWrapper(aow.GymAtariAdapter(task), seed=0))
+
+
+def repeated(task):
+    return aow.ActionRepeatWrapper(aow.GymWrapper(task, seed=0), 2)
+
+
+@needs_rendering
+@pytest.mark.filterwarnings('ignore:.*is out of date')
+class GymVideoTest(parameterized.TestCase):
+    @parameterized.parameters(
+        ('cartpole', {}, repeated, 25),
+        ('hopper', {}, repeated, 62.5),  # A step is 8 ms.
+        ('minigrid', {}, aow.GymWrapper, 10),
+        ('atari', {}, repeated, 7.5),  # The game skips 4 frames, of 60 a second.
+        ('atari', {'frameskip': 1}, aow.GymWrapper, 60),
+        ('atari', {'frameskip': 1}, atari_chain, 15),
+    )
+    def test_shows_the_task_in_real_time(self, name, arguments, wrap, rate):
+        folder = self.enter_context(tempfile.TemporaryDirectory())
+        task = make(name, max_episode_steps=None, **arguments)
+        with aow.VideoRecorderWrapper(wrap(task), folder) as env:
+            action, images = env.action_spec().generate_value(), []
+            for _ in range(3):
+                env.step(action)
+                images.append(task.render().copy())
+        frames, got_rate = decode(env.latest_filename)
+        self.assertEqual((np.shape(frames), got_rate), (np.shape(images), rate))
+        self.assertLess(np.abs(np.array(frames, int) - images).mean(), 5)
