@@ -20,10 +20,24 @@ _USUAL_KEYS = ('walker/egocentric_camera', 'pixels')
 
 
 class RemoveVisionWrapper(TransformWrapper):
-    """Drops the cameras from the observation and its spec, and keeps all the rest."""
+    """Drops the cameras from the observation and its spec, and keeps all the rest.
 
+    Dropping an image does not save the time that it took to render. `stop_rendering`
+    does: it switches the camera off in the composer task, from the next reset on. The
+    camera stays off even if the task makes its cameras anew for each episode.
+
+    A camera that something else may need stays on. The wrapper still drops its image,
+    and warns once, with the reason. That is rarest where the wrapper is innermost.
+    docs/pixels.md lists the cases.
+
+    With a camera off, the other observations stay as they were, with one exception.
+    Whatever drew random numbers for the camera now draws fewer, so its later numbers
+    differ. That is the task, if the camera has random noise, delay or timing. It may
+    also be a wrapper further in that adds noise or a random delay to every leaf.
+    """
+
+    not_pickled = ('_must_find', '_dropped')
     _must_find = False  # True during construction: later, a camera may have stopped.
-    _dropped: Mapping[cameras.Address, str] = {}  # Each camera's path.
 
     def __init__(
         self,
@@ -37,26 +51,27 @@ class RemoveVisionWrapper(TransformWrapper):
 
         Args:
             environment: The inner environment.
-            keys: Paths or globs of the leaves to drop. By default: composer's camera
-                observables, `walker/egocentric_camera` and `pixels`.
-            stop_rendering: Whether to also disable the dropped observables in a
-                composer task, which then renders nothing from its next reset on.
-                Where that cannot be done, the wrapper filters and warns once.
-            missing_ok: Whether it is fine to find nothing to drop.
+            keys: Paths or globs of the leaves to drop, which may vanish at a later
+                reset. By default they are `walker/egocentric_camera`, `pixels`, and
+                composer's cameras. Those are known by their type, depth and
+                segmentation too, and never guessed from a shape.
+            stop_rendering: Whether to also switch the dropped cameras off.
+            missing_ok: Whether it is fine to find nothing to drop. Then `keys` may
+                match nothing, or be empty.
 
         Raises:
             TypeError: An argument has the wrong type.
             ValueError: There is nothing to drop, or nothing would be left.
         """
-        self._has_warned = False
-        self._must_find = not checks.flag('missing_ok', missing_ok)
+        missing_ok = checks.flag('missing_ok', missing_ok)
+        self._has_warned, self._must_find = False, not missing_ok
         super().__init__(
             environment,
             keys=selection.patterns('keys', keys),
             stop_rendering=checks.flag('stop_rendering', stop_rendering),
-            missing_ok=bool(missing_ok),
+            missing_ok=missing_ok,
         )
-        del self._must_find
+        self._must_find = False
         self._stop_rendering(again=False)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
@@ -65,13 +80,14 @@ class RemoveVisionWrapper(TransformWrapper):
         dropped = self._find(nest.leaves)
         if self._must_find and not dropped:
             raise ValueError(
-                f'Found no camera to remove among {selection.paths(nest.leaves)}. '
+                f'Found no camera to remove among {nest.paths}. '
                 'Name it with keys, or pass missing_ok=True'
             )
         self._dropped = {x.place.keys: selection.paths([x])[0] for x in dropped}
         if dropped and len(dropped) == len(nest.leaves):
-            paths = sorted(selection.paths(nest.leaves))
-            raise ValueError(f'Removing {paths} would leave nothing to observe')
+            raise ValueError(
+                f'Removing {sorted(nest.paths)} would leave nothing to observe'
+            )
         drop = nest.drop(dropped)
         if not (dropped and self._arguments['stop_rendering']):
             return {'observation': drop}
@@ -125,7 +141,8 @@ class RemoveVisionWrapper(TransformWrapper):
 def disable_cameras(task: Any) -> list[str]:
     """Switches off a composer task's cameras, so that it renders nothing.
 
-    Call it before `composer.Environment(task)`, which renders as it is constructed.
+    `composer.Environment(task)` renders as it is constructed. So to run with no OpenGL,
+    call this before that.
 
     Args:
         task: A `composer.Task`.
