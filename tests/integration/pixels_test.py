@@ -8,12 +8,12 @@ import pathlib
 import pickle
 import sys
 import tempfile
-import warnings
 import weakref
 from unittest import mock
 
 import numpy as np
 import psutil
+import pytest
 from absl.testing import parameterized
 
 import acme_obs_wrappers as aow
@@ -22,6 +22,7 @@ import helpers
 import scenes
 import simulators
 from acme_obs_wrappers import gymnasium_adapter, testing
+from acme_obs_wrappers._dm_control import cameras, forks
 from helpers import assert_same
 from scenes import MODES, SIZE, WIRES, act, pendulum, psnr, shapes
 from simulators import needs_rendering, suite_task
@@ -30,12 +31,17 @@ from simulators import needs_rendering, suite_task
 import mujoco
 from dm_control import composer
 from dm_control.mujoco import engine, wrapper
+from dm_control.suite.wrappers import pixels
 
 
 def raise_limits(env):
     env.physics.model.vis.global_.offwidth = 900
     env.physics.model.vis.global_.offheight = 200
     return env
+
+
+def drop_last_geom(physics, scene):
+    scene.ngeom -= 1
 
 
 class Supersampled(engine.Physics):
@@ -71,6 +77,30 @@ class BitsTest(parameterized.TestCase):
             dim={'scene_callback': lambda _, scene: scene.flags.fill(0)},
         )
         self.assertLen({x.tobytes() for x in got.values()}, len(got))
+
+    @parameterized.product(make=[pendulum, shapes], quality=[None, 'plain'])
+    def test_several_cameras_and_their_depth(self, make, quality):
+        def lowered():
+            env = make()
+            if quality:
+                aow.lower_render_quality(env, quality)
+            return env
+
+        scenes.assert_cameras_and_depth_are_a_bare_twins(lowered, [0, -1, 0])
+
+    @parameterized.named_parameters(
+        ('own_render', lambda: pendulum(Unshadowed), {}),
+        ('overlays', pendulum, {'overlays': [engine.TextOverlay('A', 'B')]}),
+        ('no_shadow', pendulum, {'render_flag_overrides': {'shadow': False}}),
+        ('scene_callback', pendulum, {'scene_callback': drop_last_geom}),
+        (
+            'own_render_too',
+            lambda: pendulum(Unshadowed),
+            {'scene_callback': drop_last_geom},
+        ),
+    )
+    def test_depth_with_options(self, make, options):
+        scenes.assert_cameras_and_depth_are_a_bare_twins(make, ['side'], **options)
 
     @parameterized.parameters('shares_the_model', 'copies_it', 'reloads')
     def test_a_task_that_replaces_its_physics(self, how):
@@ -187,7 +217,7 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
 
     def test_bad_views_fail_at_construction(self):
         env = suite_task()
-        for camera in 2, -2, 'sied':
+        for camera in 2, -2, 'sied', [0, 2]:
             with self.assertRaisesRegex(ValueError, "{0: 'side', 1: 'back'}"):
                 aow.MujocoPixelWrapper(env, camera_id=camera)
         with self.assertRaisesRegex(ValueError, r'offscreen buffer of \(480, 640\)'):
@@ -253,21 +283,48 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         ):
             env.reset()
 
-    @parameterized.parameters('step', 'reset', 'build')
-    def test_a_forked_child_is_warned_before_it_hangs(self, call):
+    def test_options_may_be_a_config_dict(self):
+        config_dict = pytest.importorskip('ml_collections').config_dict
+        options = {'scene_option': {'frame': 1}, **WIRES}
+        wanted = aow.MujocoPixelWrapper(pendulum(), render_kwargs=options).reset()
+        for kind in config_dict.ConfigDict, config_dict.FrozenConfigDict:
+            env = aow.MujocoPixelWrapper(pendulum(), render_kwargs=kind(options))
+            assert_same(env.reset(), wanted)
+
+    def test_depth_takes_no_second_drawing(self):
+        env = aow.MujocoPixelWrapper(pendulum(), camera_id=[0, -1], depth_into='depth')
+        with mock.patch.object(mujoco, 'mjr_render', wraps=mujoco.mjr_render) as spy:
+            catalog.play(env, 3)
+        self.assertEqual(spy.call_count, 6)
+
+    def test_which_links_render_at_each_timestep(self):
+        task = simulators.manipulation_task()
+        arm = simulators.composed(task)
+        ours = aow.MujocoPixelWrapper(pendulum())
+        theirs = pixels.Wrapper(pendulum(), render_kwargs=SIZE)
+        links = arm, ours, theirs, aow.CopyGuardWrapper(ours), pendulum()
+        got = [cameras.renders_each_timestep(link) for link in links]
+        self.assertEqual(got, [True, True, True, False, False])
+        aow.disable_cameras(task)
+        self.assertFalse(cameras.renders_each_timestep(arm))
+
+    @parameterized.parameters('step', 'reset', 'build', 'lower')
+    def test_a_forked_child_is_refused(self, call):
         def child():
-            warnings.simplefilter('error')  # So that it does not go on to hang.
-            with self.assertRaisesRegex(UserWarning, "'spawn'"):
+            with self.assertRaisesRegex(RuntimeError, "forked.*'spawn'"):
                 calls[call]()
             os._exit(0)
 
-        env = aow.MujocoPixelWrapper(shapes())
-        env.reset()
+        env, other = aow.MujocoPixelWrapper(shapes()), pendulum()
+        env.reset(), other.physics.render(8, 8)
         calls = {
             'step': lambda: act(env),
             'reset': env.reset,
             'build': lambda: aow.MujocoPixelWrapper(pendulum()).reset(),
+            'lower': lambda: aow.lower_render_quality(other, 'plain'),
         }
+        # Where Mesa has one core, it starts no threads, and forks are not refused.
+        self.enter_context(mock.patch.object(forks, '_owner', os.getpid()))
         process = multiprocessing.get_context('fork').Process(target=child)
         process.start()
         self.addCleanup(process.kill)

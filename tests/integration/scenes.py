@@ -128,6 +128,26 @@ def assert_renders_as_a_bare_twin(make, steps, **views):
     return observation
 
 
+def assert_cameras_and_depth_are_a_bare_twins(make, cameras, **options):
+    """Plays both for a step, and across a reset."""
+    env = aow.MujocoPixelWrapper(
+        make(), **SIZE, camera_id=cameras, depth_into='depth', render_kwargs=options
+    )
+    twin, of_depth = make(), {k: x for k, x in options.items() if 'scene' in k}
+
+    def render(**arguments):
+        views = ({**SIZE, 'camera_id': x, **arguments} for x in cameras)
+        return np.stack([twin.physics.render(**view) for view in views])
+
+    for call in lambda x: x.reset(), act, lambda x: x.reset():
+        observation, _ = call(env).observation, call(twin)
+        depth = render(depth=True, **of_depth)[..., np.newaxis]
+        assert_same(observation, {'pixels': render(**options), 'depth': depth})
+        for key, spec in env.observation_spec().items():
+            assert spec.validate(observation[key]).flags.c_contiguous
+        assert np.ptp(depth) > 0
+
+
 def assert_any_interleaving_is_right(make, seed, length):
     """Mixes our renders with others', resets, copies and changes of quality."""
     random = np.random.default_rng(seed)

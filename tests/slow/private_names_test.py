@@ -51,15 +51,18 @@ class PrivateNamesTest(parameterized.TestCase):
 
     @needs_rendering
     @parameterized.parameters(*private_names.CONTEXTS)
-    def test_lowering_quality_warns_and_holds_if_nothing_has_rendered(self, name):
+    def test_lowering_quality_holds_if_nothing_has_rendered_or_is_refused(self, name):
         twin = aow.MujocoPixelWrapper(scenes.pendulum())
+        full = aow.MujocoPixelWrapper(scenes.pendulum())
         aow.lower_render_quality(twin, 'plain')
-        wanted = twin.reset()
+        wanted = twin.reset(), full.reset(), scenes.act(full)
         with renamed(mujoco.Physics, name):
-            env = aow.MujocoPixelWrapper(scenes.pendulum())
-            with self.assertWarnsRegex(UserWarning, 'already rendered keeps'):
-                aow.lower_render_quality(env, 'plain')
-            assert_same(env.reset(), wanted)
+            early, late = (aow.MujocoPixelWrapper(scenes.pendulum()) for _ in range(2))
+            aow.lower_render_quality(early, 'plain')
+            first = late.reset()
+            with self.assertRaisesRegex(RuntimeError, 'before the first image'):
+                aow.lower_render_quality(late, 'plain')
+            assert_same((early.reset(), first, scenes.act(late)), wanted)
 
     def test_a_bad_action_is_refused_where_it_would_have_been_ignored(self):
         bad = np.zeros(5)

@@ -59,6 +59,14 @@ class BitsTest(parameterized.TestCase):
         views = {key: {'camera_id': camera, **mode} for key, mode in MODES.items()}
         scenes.assert_renders_as_a_bare_twin(make, 4, **views)
 
+    @parameterized.named_parameters(
+        ('walker', suite_task, [1, 'side']),
+        ('arm', arm, ['front_close', -1]),
+        ('rodent', rodent, ['walker/egocentric', 0]),
+    )
+    def test_several_cameras_and_their_depth(self, make, cameras):
+        scenes.assert_cameras_and_depth_are_a_bare_twins(make, cameras)
+
     @parameterized.parameters(
         (suite_task, 2), (arm, 2), (scenes.pendulum, 20), (scenes.shapes, 10)
     )
