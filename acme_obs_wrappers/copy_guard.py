@@ -21,8 +21,12 @@ __all__ = ['CopyGuardWrapper']
 class CopyGuardWrapper(TransformWrapper):
     """Copies each timestep on the way out, and each action on the way in.
 
-    No array or container that it returns shares memory with the simulator or with
-    another timestep, and every array is C-contiguous.
+    Use it around a simulator that returns views of its own memory. Older dm_control
+    did, and DeepMind Lab's arrays are valid only until its next call.
+
+    No array or container in any field of a timestep then shares memory with the
+    simulator or with another timestep. The items of object arrays are copied too. Every
+    array is C-contiguous, which `torch.from_numpy` needs and dm_control's pixels lack.
     """
 
     def __init__(

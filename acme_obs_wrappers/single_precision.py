@@ -59,9 +59,17 @@ class _CastingWrapper(TransformWrapper):
 class SinglePrecisionWrapperFloat(_CastingWrapper):
     """Casts float64, int64 and uint8 to float32, in specs and values alike.
 
-    That goes for observations, rewards and discounts. Indices stay integers: a
-    `DiscreteArray`, and any integer action, goes from int64 to int32. Float actions
-    are asked for as float32, and reach the inner environment in its own dtype.
+    That goes for observations, rewards and discounts. Other dtypes pass. Indices stay
+    integers: a `DiscreteArray`, and any integer action, goes from int64 to int32.
+
+    Rounding is not an error, and NaN and infinities pass. Finite bounds are clamped to
+    the new dtype's range. Small float64 leaves may come back as separate stretches of
+    one fresh array of up to 4 KiB.
+
+    Float actions are asked for as float32, and reach the inner environment in its own
+    dtype. Their bounds are rounded inward, so a valid action stays valid. Where no
+    float32 lies within the bounds, as when both are 0.1, the nearest one stands for the
+    inner minimum.
     """
 
     _TABLE = _TO_FLOAT
@@ -83,8 +91,9 @@ class SinglePrecisionWrapperFloat(_CastingWrapper):
             keys: Paths or globs of the observations to cast; all by default.
             exclude: Paths or globs of observations to leave as they are.
             dtypes: Overrides of the table, such as `{np.int64: np.int32}`. Map a
-                dtype to itself to keep it.
-            scale_uint8: Whether to divide uint8 observations by 255.
+                dtype to itself to keep it. Floats cannot become integers.
+            scale_uint8: Whether to divide uint8 observations and their bounds by 255.
+                An unbounded spec gets the bounds [0, 1].
             on_overflow: Whether a finite value outside the new dtype's range raises
                 a ValueError or is clamped.
 

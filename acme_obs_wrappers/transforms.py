@@ -167,6 +167,8 @@ class Nest:
     def select(self, keys: Keys = None, exclude: Keys = None) -> list[Leaf]:
         """Returns the leaves that paths or globs choose, in the spec's order.
 
+        docs/api.md says how `keys` and `exclude` match.
+
         Raises:
             ValueError: `keys` is empty, or a string matches nothing.
         """

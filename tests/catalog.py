@@ -74,6 +74,10 @@ WRAPPERS = {
     'concat': partial(aow.ConcatObservationWrapper, name_filter=['position', 'count']),
     'copy_guard': aow.CopyGuardWrapper,
     'copy_guard_read_only': partial(aow.CopyGuardWrapper, read_only=True),
+    'clip_reward': partial(aow.ClipRewardWrapper, minimum=-2),
+    'crop': partial(
+        aow.CropImageWrapper, keys='pixels', top=1, left=0, height=1, width=2
+    ),
     'delayed_reward': partial(aow.DelayedRewardWrapper, accumulation_period=3),
     'episode_statistics': partial(aow.EpisodeStatisticsWrapper, deque_size=2),
     'expand_scalars': aow.ExpandScalarObservationShapesWrapper,
@@ -81,7 +85,10 @@ WRAPPERS = {
     'flatten_into': partial(
         aow.FlattenObservationWrapper, exclude='pixels', into='state'
     ),
+    'grayscale': partial(aow.GrayscaleWrapper, keys='pixels', method='gymnasium'),
     'image_layout': partial(aow.ImageLayoutWrapper, keys='pixels'),
+    'normalize_observation': aow.NormalizeObservationWrapper,
+    'normalize_reward': aow.NormalizeRewardWrapper,
     'oar': aow.ObservationActionRewardWrapper,
     'oar_merged': partial(
         aow.ObservationActionRewardWrapper, merge=True, zero_first=True
@@ -89,6 +96,10 @@ WRAPPERS = {
     'pixels': pixels,
     'pixels_into': partial(pixels, into='image'),
     'remove_vision': aow.RemoveVisionWrapper,
+    'resize': partial(
+        aow.ResizeImageWrapper, size=(4, 6), keys='pixels', method='nearest'
+    ),
+    'scale_reward': partial(aow.ScaleRewardWrapper, scale=0.5),
     'select': partial(aow.SelectObservationsWrapper, exclude='count', drop_empty=True),
     'select_unwrap': partial(
         aow.SelectObservationsWrapper, keys='position', unwrap=True
@@ -127,7 +138,11 @@ MAIN = sorted({type(WRAPPERS[x](fake())): x for x in reversed(WRAPPERS)}.values(
 def contract_case(name):
     """The contract for one set-up, as a TestCase class."""
     is_writable = name != 'copy_guard_read_only'
-    return helpers.contract_case(WRAPPERS[name], returns_writable_arrays=is_writable)
+    return helpers.contract_case(
+        WRAPPERS[name],
+        returns_writable_arrays=is_writable,
+        has_lasting_state=name.startswith('normalize'),
+    )
 
 
 def play(env, steps):

@@ -332,5 +332,25 @@ class FrameStackerTest(absltest.TestCase):
             self.assertEqual(twin.step(2).tolist(), [0, 1, 2])
 
 
+class AsGivenTest(parameterized.TestCase):
+    @parameterized.parameters('FIRST', 'First', 'first')
+    def test_a_fill_may_come_by_its_name(self, name):
+        self.assertEqual(
+            aow.FrameStacker(2, fill_behavior=name).step(3).tolist(), [3, 3]
+        )
+
+    @parameterized.product(axis=[0, 1, -1], concatenate=[False, True])
+    def test_a_stacker_serves_any_layout_with_no_environment(self, axis, concatenate):
+        frames = np.arange(24).reshape(4, 2, 3)
+        stacker = aow.FrameStacker(3, axis=axis, concatenate=concatenate)
+        got = [stacker.step(frame) for frame in frames[:3]]
+        got.append(pickle.loads(pickle.dumps(stacker)).step(frames[3]))
+        join = np.concatenate if concatenate else np.stack
+        padded = [0 * frames[0], 0 * frames[0], *frames]
+        assert_same(got, [join(padded[i : i + 3], axis) for i in range(4)])
+        spec = stacker.update_spec(specs.Array((2, 3), int))
+        self.assertEqual(spec.shape, got[0].shape)
+
+
 if __name__ == '__main__':
     absltest.main()

@@ -113,7 +113,7 @@ class Cartridge(Game):
     def get_action_meanings(self):
         return list(self.names)
 
-    def getEpisodeFrameNumber(self):  # noqa: N802
+    def getEpisodeFrameNumber(self):
         return self.frame
 
     def step(self, action):

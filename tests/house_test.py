@@ -154,9 +154,16 @@ class HouseTest(parameterized.TestCase):
     def test_every_type_in_a_public_signature_can_be_imported(self):
         ours = {name for module in PUBLIC for name in exports(module)}
         # The rest are Python's, NumPy's and dm_env's.
-        others = (
-            'Any Callable Collection Iterable Literal Mapping None Sequence'.split()
-        )
+        others = [
+            'Any',
+            'Callable',
+            'Collection',
+            'Iterable',
+            'Literal',
+            'Mapping',
+            'None',
+            'Sequence',
+        ]
         things = (thing for module in PUBLIC for thing in exports(module).values())
         for function in (x for thing in things for x in public(thing)):
             for annotation in map(str, function.__annotations__.values()):

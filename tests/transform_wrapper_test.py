@@ -360,5 +360,33 @@ class RestoringTest(parameterized.TestCase):
         self.assertEqual((twin.gain, repr(twin)), (5, repr(env)))
 
 
+class UndoTest(absltest.TestCase):
+    def test_a_step_that_fails_mid_episode_leaves_no_trace_in_a_state(self):
+        class Counting(aow.TransformWrapper):
+            def make_transforms(self, inner):
+                def add_up(leaf):
+                    return transforms.stateful(
+                        leaf, FLOAT, lambda x, y: (x + y,) * 2, 0
+                    )
+
+                return {'observation': inner['observation'].map(add_up)}
+
+        env = Counting(Scripted([FLOAT] * 2, [[1, 1], [10, 'bad'], [2, 2], [3, 3]]))
+        env.reset()
+        self.assertRaises(ValueError, env.step, None)
+        self.assertEqual(env.step(None).observation, [3, 3])
+
+    def test_a_transform_with_no_function_still_checks_and_copies_containers(self):
+        class Renaming(aow.TransformWrapper):
+            def make_transforms(self, inner):
+                spec = {'x': FLOAT.replace(name='x')}
+                return {'observation': transforms.Transform(spec)}
+
+        frame = {'x': 1}
+        env = Renaming(Scripted({'x': FLOAT}, [frame, {'y': 2}]))
+        self.assertIsNot(env.reset().observation, frame)
+        self.assertRaisesRegex(ValueError, "missing \\['x'\\]", env.step, None)
+
+
 if __name__ == '__main__':
     absltest.main()

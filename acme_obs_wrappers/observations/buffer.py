@@ -35,6 +35,15 @@ class ObservationBufferWrapper(TransformWrapper):
 
         inner    1      2      3      4      5
         result   [0 0]  [0 1]  [0 1]  [1 3]  [1 3]
+
+    Values and specs are those of composer's `Updater` at one physics step for each
+    control step, with equally seeded functions too. They differ where it is wrong:
+
+    - Under ZEROS, bounds are widened to hold 0 if the padding can show.
+    - A buffer of 1 is aggregated over its own axis, and not over the observation's.
+    - Bounds survive 'min', 'max', 'mean' and 'median'. Under bounds, a mean never
+      rounds past its largest or smallest sample.
+    - A sum that overflows raises. A mean or a median never overflows.
     """
 
     _is_new = False  # True during construction.

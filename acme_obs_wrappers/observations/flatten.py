@@ -17,7 +17,8 @@ __all__ = ['FlattenObservationWrapper']
 class FlattenObservationWrapper(TransformWrapper):
     """Ravels leaves and joins them into one vector, with per-element bounds.
 
-    The vector has the dtype that `np.concatenate` would give it.
+    The vector has the dtype that `np.concatenate` would give it. A leaf with no bounds
+    gets bounds as wide as that dtype. Soccer's players all go into the one vector.
     """
 
     def __init__(

@@ -39,9 +39,14 @@ def check_environment(
 ) -> None:
     """Plays a few episodes with valid actions, and checks every timestep.
 
-    It checks values against specs, key order, the FIRST/MID/LAST protocol, that
-    a timestep shares no memory with its action or the timestep before, and that earlier
-    ones do not change. It holds under 256 MiB of them, besides the latest two.
+    It checks:
+
+    - Values against specs: shape, dtype, bounds, NaN under bounds, keys and key order.
+    - The protocol: FIRST comes from `reset()` and from the step after LAST, and only
+      then. It has no reward or discount.
+    - That a timestep shares no memory with its action or with the timestep before.
+    - That no timestep changes in the next step. The first 100 are checked again at the
+      end, or as many of them as fit in 256 MiB.
 
     Args:
         environment: Any dm_env. It is reset and stepped, but not closed.

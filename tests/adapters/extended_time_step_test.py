@@ -133,5 +133,17 @@ class ContractTest(testing.WrapperContractMixin, absltest.TestCase):
         return aow.ExtendedTimeStepWrapper(environment)
 
 
+class OwnershipTest(absltest.TestCase):
+    def test_keeps_no_array_that_the_simulator_reuses(self):
+        vector = specs.Array((2,), float)
+        env, twin = (
+            testing.FakeEnvironment(FLOAT, None, vector, vector, reuse_buffers=reuses)
+            for reuses in (True, False)
+        )
+        env = aow.ExtendedTimeStepWrapper(env)
+        got, wanted = ([x.step(np.zeros(2))[1:3] for _ in 'abcd'] for x in (env, twin))
+        assert_same(got[1:], wanted[1:])
+
+
 if __name__ == '__main__':
     absltest.main()

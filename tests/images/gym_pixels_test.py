@@ -9,11 +9,11 @@ import gymnasium
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
-from drawn_task import Drawn, picture
 
 import acme_obs_wrappers as aow
 import catalog
 from acme_obs_wrappers import testing
+from drawn_task import Drawn, picture
 from helpers import FLOAT, Simulated, assert_same, assert_spec
 
 

@@ -123,5 +123,22 @@ class ObservationActionRewardWrapperTest(parameterized.TestCase):
         self.assertRaisesRegex(error, message, make, **arguments)
 
 
+class NoLimitTest(parameterized.TestCase):
+    @parameterized.parameters('f8', 'f4', 'i4')
+    def test_a_delays_open_bound_starts_at_zero(self, dtype):
+        reward = specs.BoundedArray((), dtype, -1, 1)
+        env = aow.DelayedRewardWrapper(Scripted(FLOAT, [0], reward_spec=reward), 2)
+        first = aow.ObservationActionRewardWrapper(env).reset()
+        assert_same(first.observation.reward, np.zeros((), dtype))
+
+    def test_each_element_goes_by_its_own_minimum(self):
+        low = [-2, -1e10, -np.inf, np.finfo('f4').min, -np.inf]
+        action = specs.BoundedArray((5,), 'f4', low, [1, 1, 1, 1, -3])
+        env = aow.ObservationActionRewardWrapper(
+            Scripted(FLOAT, [0], action_spec=action)
+        )
+        assert_same(env.reset().observation.action, np.float32([-2, 0, 0, 0, -3]))
+
+
 if __name__ == '__main__':
     absltest.main()
