@@ -1,17 +1,9 @@
-"""Seeds the task at the bottom of a chain, and finds what that seed does not reach."""
+"""Seeds a task of dm_control's, and knows which of its stock parts no seed reaches."""
 
-# ruff: noqa: NPY002
 from __future__ import annotations
 
-import contextlib
-import gc
 import inspect
-import pickle
-import random
 import sys
-import threading
-import types
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,91 +11,61 @@ import numpy as np
 from acme_obs_wrappers import _chains
 from acme_obs_wrappers._dm_control import private_names, simulators
 
-_GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
-# What these refer to belongs to the whole program, and not to one chain.
-_SHARED = (type, types.ModuleType, types.FrameType)
-_GLOBAL_LOCK = threading.RLock()
+_LOCOMOTION = 'dm_control.locomotion'
+_DRAW_GLOBALLY = {
+    f'{_LOCOMOTION}.arenas.mazes': 'MazeWithTargets',
+    f'{_LOCOMOTION}.tasks.reach': 'TwoTouch',
+    f'{_LOCOMOTION}.walkers.initializers': 'RandomlySampledInitializer',
+}
 
 
-def reseed(environment: Any, seed: int) -> list[str]:
-    """Seeds the task's generator, and returns any reasons why that may not suffice."""
-    bottom = simulators.simulator(environment)
-    if simulators.is_composer(bottom):
-        generator = bottom.random_state
-    else:
-        generator = getattr(getattr(bottom, 'task', None), 'random', None)
-    if not isinstance(generator, np.random.RandomState):
-        return ['it is no suite or composer task']
-    # In place, as others may hold it. It takes a large seed as 32-bit words.
+def generator(simulator: Any) -> np.random.RandomState | None:
+    """The generator of a suite or composer environment, or None for any other."""
+    found = None
+    if simulators.is_composer(simulator):
+        found = simulator.random_state
+    elif simulators.is_suite(simulator):
+        found = getattr(simulator.task, 'random', None)
+    return found if isinstance(found, np.random.RandomState) else None
+
+
+def seed(simulator: Any, seed: int) -> None:
+    """Seeds that generator in place, as others may hold it."""
+    if (random := generator(simulator)) is None:
+        return
     words = [(seed >> shift) % 2**32 for shift in range(0, seed.bit_length(), 32)]
-    generator.seed(seed if seed < 2**32 else words)
-    others = {type(x).__name__ for x in _generators(environment) if x is not generator}
-    reasons = [f'it holds a {name} of its own' for name in sorted(others)]
-    if _chains.is_instance(bottom.task, 'dm_control.manipulation.bricks', 'Reassemble'):
-        reasons.append('it may shuffle the order of bricks that the last episode left')
-    if simulators.is_composer(bottom):
-        if private_names.has(bottom, private_names.FIXED_RANDOM_STATE):
-            # Under `fixed_initial_state`, each reset goes back to this.
-            bottom._fixed_random_state = generator.get_state()
-        elif _can_fix_initial_state():
-            reasons.append('in this dm_control, fixed_initial_state would undo a seed')
-    return reasons
+    random.seed(seed if seed < 2**32 else words)
+    if private_names.has(simulator, private_names.FIXED_RANDOM_STATE):
+        # Under `fixed_initial_state`, each reset goes back to this.
+        simulator._fixed_random_state = random.get_state()
 
 
-def _can_fix_initial_state() -> bool:
-    """Whether composer has that option, which its older releases lack."""
-    composer = sys.modules['dm_control.composer.environment']
-    return 'fixed_initial_state' in inspect.signature(composer.Environment).parameters
+def doubt(simulator: Any) -> str | None:
+    """Why we cannot tell whether `seed` makes the episodes repeat, or None."""
+    if generator(simulator) is None:
+        return 'it is no suite, composer or Gym task'
+    if simulators.is_composer(simulator) and not private_names.has(
+        simulator, private_names.FIXED_RANDOM_STATE
+    ):
+        composer = sys.modules[_chains.COMPOSER].Environment
+        if 'fixed_initial_state' in inspect.signature(composer).parameters:
+            return 'in this dm_control, fixed_initial_state would undo a seed'
+    return None
 
 
-def _generators(environment: Any) -> Iterator[Any]:
-    """Each generator that a chain refers to, at any depth."""
-    seen, waiting = {id(environment)}, [environment]
-    while waiting:
-        kind = type(value := waiting.pop())
-        if issubclass(kind, _GENERATORS) or _chains.is_instance(
-            value, 'labmaze', 'RandomMaze'
-        ):
-            yield value
-        elif not (issubclass(kind, _SHARED) or _is_model_element(value)):
-            if kind is types.FunctionType:  # Not its globals.
-                value = value.__closure__, value.__defaults__, value.__kwdefaults__
-            fresh = {id(x): x for x in gc.get_referents(value) if id(x) not in seen}
-            seen.update(fresh)
-            waiting += fresh.values()
+def obstacle(part: Any) -> str | None:
+    """Why an object that a task holds keeps its episodes from repeating, or None."""
+    if _chains.is_instance(part, 'labmaze', 'RandomMaze'):
+        return 'it holds a RandomMaze, which has a generator of its own'
+    if any(_chains.is_instance(part, *x) for x in _DRAW_GLOBALLY.items()):
+        return f"its {type(part).__name__} draws on NumPy's global generator"
+    if _chains.is_instance(
+        part, 'dm_control.manipulation.bricks', 'Reassemble'
+    ) and any(getattr(part, name, True) for name in private_names.SHUFFLES_BRICKS):
+        return 'it shuffles the order of bricks that the last episode left'
+    return None
 
 
-def _is_model_element(value: Any) -> bool:
-    """Whether this is a piece of XML. Those would be nearly all of the search."""
+def is_model_element(value: Any) -> bool:
+    """Whether this is a piece of XML. Those are nearly all that a task holds."""
     return _chains.is_instance(value, 'dm_control.mjcf', 'Element')
-
-
-def global_state() -> bytes:
-    """A value that changes whenever NumPy's global generator is drawn on."""
-    return pickle.dumps(np.random.get_state(legacy=False))
-
-
-def new_stream(seed: int) -> dict[str, Any]:
-    """A seeded state for `as_global`. It is plain data, to be pickled."""
-    stream = dict(np.random.get_state(legacy=False))
-    with as_global(stream):
-        # Hashed, so as not to repeat the draws of a task with the same seed.
-        np.random.seed(np.random.SeedSequence(seed).generate_state(4))
-    return stream
-
-
-@contextlib.contextmanager
-def as_global(stream: dict[str, Any]) -> Iterator[None]:
-    """Makes draws on NumPy's global generator, as of stock mazes, advance a stream.
-
-    Seeding that generator for good would make the rest of the program, such as a replay
-    buffer, repeat its draws after each seeded reset.
-    """
-    with _GLOBAL_LOCK:
-        outside = np.random.get_state(legacy=False)
-        try:
-            np.random.set_state(stream)
-            yield
-        finally:
-            stream.update(np.random.get_state(legacy=False))
-            np.random.set_state(outside)

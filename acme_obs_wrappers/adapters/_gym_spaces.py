@@ -5,7 +5,7 @@ Nothing here imports Gym or Gymnasium: whoever made the environment has done so.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,28 +23,28 @@ def is_gyms(value: Any, module: str, name: str) -> bool:
     )
 
 
-def _is_space(space: Any, name: str) -> bool:
+def is_space(space: Any, name: str) -> bool:
     return is_gyms(space, '.spaces', name)
 
 
 def to_spec(space: Any, name: str) -> Any:
     """The specs of a space. Each is named after its key, or else like its parent."""
-    if _is_space(space, 'Dict'):
+    if is_space(space, 'Dict'):
         return {key: to_spec(x, key) for key, x in space.spaces.items()}
-    if _is_space(space, 'Tuple'):
+    if is_space(space, 'Tuple'):
         return tuple(to_spec(x, name) for x in space.spaces)
     start = getattr(space, 'start', 0)  # Older releases have none.
-    if _is_space(space, 'Discrete'):
+    if is_space(space, 'Discrete'):
         if start == 0:
             return specs.DiscreteArray(int(space.n), space.dtype, name)
         low, high = start, start + (space.n - 1)
-    elif _is_space(space, 'MultiDiscrete'):
+    elif is_space(space, 'MultiDiscrete'):
         low, high = np.zeros_like(space.nvec) + start, start + (space.nvec - 1)
-    elif _is_space(space, 'MultiBinary'):
+    elif is_space(space, 'MultiBinary'):
         low, high = 0, 1
-    elif _is_space(space, 'Box'):
+    elif is_space(space, 'Box'):
         low, high = space.low, space.high
-    elif _is_space(space, 'Space') and space.dtype == np.dtype(str):
+    elif is_space(space, 'Space') and space.dtype == np.dtype(str):
         return specs.StringArray((), str, name)
     else:
         raise ValueError(
@@ -53,7 +53,41 @@ def to_spec(space: Any, name: str) -> Any:
     return specs.BoundedArray(space.shape, space.dtype, low, high, name)
 
 
-def reader(spec: Any, role: str) -> Callable[[Any], Any]:
+class Converter:
+    """An environment's specs, and functions for its values. A copy makes its own."""
+
+    def __init__(self, environment: Any) -> None:
+        self.observations = Nest(to_spec(environment.observation_space, 'observation'))
+        self.actions = Nest(to_spec(environment.action_space, 'action'), 'action')
+        self.observation = _reader(self.observations.spec, 'observation')
+        self._read_reward = _reader(specs.Array((), np.float64), 'reward')
+        self.action = _sender(environment.action_space)
+
+    def reward(self, value: Any) -> Any:
+        """Reads one number, which a task that computes with its action may nest."""
+        if type(value) is float:
+            return np.float64(value)
+        return self._read_reward(np.squeeze(value))
+
+    def first(self, result: Any) -> tuple[Any, Any]:
+        """Reads what `reset` gave: the observation and, since Gym 0.26, the info."""
+        if _looks_like_a_pair(result):
+            try:
+                return self.observation(result[0]), result[1]
+            except ValueError:
+                # No nest fits the spec of its own first part, so this is never a guess.
+                if not _looks_like_a_pair(self.observations.spec):
+                    raise
+        return self.observation(result), None
+
+
+def _looks_like_a_pair(value: Any) -> bool:
+    return (
+        isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Mapping)
+    )
+
+
+def _reader(spec: Any, role: str) -> Callable[[Any], Any]:
     """Returns a function that makes Gym's values fit their specs."""
 
     def read(leaf: Leaf) -> Transform:
@@ -62,24 +96,25 @@ def reader(spec: Any, role: str) -> Callable[[Any], Any]:
     return Nest(spec, role).map(read).apply
 
 
-def sender(space: Any) -> Callable[[Any], Any]:
+def _sender(space: Any) -> Callable[[Any], Any]:
     """Returns a function that makes an action a member of a space."""
     nest = Nest(to_spec(space, 'action'), 'action')
-    spaces = dict(zip(nest.leaves, _leaves(space)))
+    spaces = dict(zip(nest.leaves, leaf_spaces(space)))
     return nest.map(lambda x: Transform(x.spec, _leaf_sender(x, spaces[x]))).apply
 
 
-def _leaves(space: Any) -> Iterator[Any]:
-    if _is_space(space, 'Dict'):
-        yield from (leaf for x in space.spaces.values() for leaf in _leaves(x))
-    elif _is_space(space, 'Tuple'):
-        yield from (leaf for x in space.spaces for leaf in _leaves(x))
+def leaf_spaces(space: Any) -> Iterator[Any]:
+    """The space of each leaf of `to_spec(space)`."""
+    if is_space(space, 'Dict'):
+        yield from (leaf for x in space.spaces.values() for leaf in leaf_spaces(x))
+    elif is_space(space, 'Tuple'):
+        yield from (leaf for x in space.spaces for leaf in leaf_spaces(x))
     else:
         yield space
 
 
 def _leaf_sender(leaf: Leaf, space: Any) -> Callable[[Any], Any]:
-    if _is_space(space, 'Box'):
+    if is_space(space, 'Box'):
         # Noisy agents overshoot the bounds, and count on the task to clip.
         return lambda value: leaf.read(value).copy()
 

@@ -1,7 +1,14 @@
-"""Turns specs into Gymnasium's spaces, and values from one form into the other."""
+"""Turns specs into Gymnasium's spaces, and values from one form into the other.
+
+A spec says less than a space: `MultiDiscrete`, `MultiBinary` and a `Box` of integers
+all become a `BoundedArray`. So a leaf that is still as a Gym task gave it gets the
+task's own space back.
+"""
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,29 +16,58 @@ from dm_env import specs
 from gymnasium import spaces
 
 from acme_obs_wrappers._arrays import bounds, casting, containers
-from acme_obs_wrappers._arrays.leaf import copy_of, size
+from acme_obs_wrappers._arrays.leaf import Function, size
+from acme_obs_wrappers.adapters._gym_spaces import is_space, leaf_spaces, to_spec
 from acme_obs_wrappers.transforms import Leaf, Nest
+
+Space = spaces.Space[Any]
+
+
+class Parts:
+    """The four parts of a step. `reward` and `discount` make a float of theirs."""
+
+    def __init__(
+        self, by_role: Mapping[str, Any], task_spaces: Mapping[str, Any]
+    ) -> None:
+        self.reward = _number_reader(by_role['reward'], 'reward')
+        self.discount = _number_reader(by_role['discount'], 'discount')
+        self.observation = Part(by_role['observation'], 'observation', task_spaces)
+        self.action = Part(by_role['action'], 'action', task_spaces)
 
 
 class Part:
-    """One of the dm_env's nests, and the same in Gymnasium's containers."""
+    """The observation or the action, on both sides of the adapter.
 
-    def __init__(self, spec: Any, role: str) -> None:
-        self._inner = Nest(spec, role)
-        self._outer = Nest(_rebuilt(spec, dict, tuple), role)
+    Attributes:
+        space: Its space.
+        outward: Turns a value of the dm_env's into a fresh member of the space.
+        inward: Does the reverse.
+    """
 
-    def space(self) -> spaces.Space[Any]:
-        nest = self._outer.unflatten(map(_space, self._inner.leaves))
-        result: spaces.Space[Any] = _rebuilt(nest, spaces.Dict, spaces.Tuple)
-        return result
+    def __init__(self, spec: Any, role: str, task_spaces: Mapping[str, Any]) -> None:
+        """Takes the dm_env's spec and, by role, the spaces of any Gym task under it."""
+        inner, outer = Nest(spec, role), Nest(_rebuilt(spec, dict, tuple), role)
+        origins = [
+            pair
+            for name, space in task_spaces.items()
+            for pair in zip(Nest(to_spec(space, name), name).leaves, leaf_spaces(space))
+        ]
+        each = [_space(leaf, _origin(leaf, origins)) for leaf in inner.leaves]
+        self.space: Space = _rebuilt(outer.unflatten(each), _dict_space, spaces.Tuple)
+        if _is_same(self.space, task_spaces.get(role)):
+            self.space = task_spaces[role]  # Shared, as by Gymnasium's own wrappers.
+        self.outward = _mapper(inner, list(map(_outward, inner.leaves, each)), outer)
+        self.inward = _mapper(outer, list(map(_inward, inner.leaves)), inner)
 
-    def outward(self, nest: Any) -> Any:
-        values = map(_read, self._inner.leaves, self._inner.flatten(nest))
-        return self._outer.unflatten(values)
 
-    def inward(self, nest: Any) -> Any:
-        values = map(_read, self._inner.leaves, self._outer.flatten(nest))
-        return self._inner.unflatten(values)
+def _number_reader(spec: Any, role: str) -> Callable[[Any], float]:
+    """Returns a function that makes a float of a reward or a discount."""
+    is_array = isinstance(spec, specs.Array)
+    if not (is_array and spec.shape in ((), (1,)) and casting.is_real(spec.dtype)):
+        raise ValueError(f'{role}: Gymnasium takes one number, got {spec!r}')
+    (leaf,) = Nest(spec, role).leaves
+    exact = () if leaf.shape else (leaf.dtype.type, *[float] * (leaf.dtype == float))
+    return lambda x: float(x if type(x) in exact else leaf.read(x).item())
 
 
 def _rebuilt(nest: Any, make_dict: Any, make_tuple: Any) -> Any:
@@ -42,18 +78,73 @@ def _rebuilt(nest: Any, make_dict: Any, make_tuple: Any) -> Any:
         for k, x in containers.by_key(nest).items()
     }
     if containers.is_named(nest):
-        return make_dict(list(items.items()))  # Given a dict, Gymnasium would sort it.
+        return make_dict(items)
     return make_tuple(list(items.values()))
 
 
-def _read(leaf: Leaf, value: Any) -> Any:
-    array = copy_of(leaf.read(value))
-    return array[()] if isinstance(leaf.spec, specs.DiscreteArray) else array
+def _dict_space(items: dict[Any, Space]) -> Space:
+    space = spaces.Dict(list(items.items()))  # Given a dict, Gymnasium would sort it.
+    # From 1.4 on, its wrappers sort the spaces that they make unless this is false.
+    space.sort_keys = list(items) == sorted(items, key=str)
+    return space
 
 
-def _space(leaf: Leaf) -> spaces.Space[Any]:
+def _is_same(space: Any, other: Any) -> bool:
+    """Gymnasium's `==` overlooks the order of keys, and small changes of bounds."""
+    if not (isinstance(other, spaces.Space) and space == other):
+        return False
+    ours, theirs = (Nest(to_spec(x, '')).leaves for x in (space, other))
+    return all(
+        x.place == y.place and _has_same_values(x, y) for x, y in zip(ours, theirs)
+    )
+
+
+def _has_same_values(leaf: Leaf, other: Leaf) -> bool:
+    """Whether two leaves have one shape and one set of bounds."""
+    if leaf.shape != other.shape or type(leaf.spec) is not type(other.spec):
+        return False
+    return all(np.all(x == y) for x, y in zip(leaf.bounds or (), other.bounds or ()))
+
+
+def _origin(leaf: Leaf, origins: Sequence[tuple[Leaf, Any]]) -> Any:
+    """The task's space for a leaf that wrappers have at most moved, or None."""
+
+    def fits(old: Leaf, space: Any) -> bool:
+        # Choices stay the same choices in integers of another width.
+        are_choices = leaf.dtype.kind in 'iu' and not is_space(space, 'Box')
+        return (
+            old.spec.name == leaf.spec.name
+            and (old.dtype == leaf.dtype or are_choices)
+            and _has_same_values(leaf, old)
+        )
+
+    def is_in_place(old: Leaf) -> bool:
+        keys = old.place.keys
+        return leaf.place.keys[len(leaf.place.keys) - len(keys) :] == keys
+
+    found = [(old, space) for old, space in origins if fits(old, space)]
+    found = [x for x in found if is_in_place(x[0])] or found
+    found = [x for x in found if x[0].place.role == leaf.place.role] or found
+    if found and all(space == found[0][1] for _, space in found):
+        return found[0][1]
+    return None
+
+
+def _space(leaf: Leaf, origin: Any) -> Space:
+    if isinstance(origin, spaces.Space):
+        return copy.deepcopy(origin)
+    # The rest of the origins are Gym's, which are no spaces to Gymnasium.
+    if is_space(origin, 'Discrete'):
+        return spaces.Discrete(origin.n, start=getattr(origin, 'start', 0))
+    if is_space(origin, 'MultiDiscrete'):
+        return spaces.MultiDiscrete(origin.nvec, origin.dtype)
+    if is_space(origin, 'MultiBinary'):
+        return spaces.MultiBinary(origin.n)
+    if is_space(origin, 'Text'):
+        length, characters = origin.min_length, origin.characters
+        return spaces.Text(origin.max_length, min_length=length, charset=characters)
     if isinstance(leaf.spec, specs.DiscreteArray):
-        return _discrete(leaf.spec.num_values, leaf.dtype)
+        return _discrete(leaf, leaf.spec.num_values)
     if not casting.is_real(leaf.dtype):
         raise ValueError(
             f'{leaf.label}: Gymnasium has no space for dtype {leaf.dtype}. Drop it'
@@ -61,17 +152,49 @@ def _space(leaf: Leaf) -> spaces.Space[Any]:
     size(leaf)  # Nor for a dynamic shape.
     low, high = (
         np.broadcast_to(x, leaf.shape).astype(leaf.dtype)
-        for x in bounds.of(leaf.spec) or bounds.widest(leaf.dtype)
+        for x in leaf.bounds or bounds.widest(leaf.dtype)
     )
     return spaces.Box(low, high, leaf.shape, leaf.dtype.type)
 
 
-def _discrete(count: int, dtype: np.dtype[Any]) -> spaces.Space[Any]:
-    if count > np.iinfo(dtype).max:  # Gymnasium keeps the count itself in the dtype.
-        dtype = np.dtype(np.int64)
+def _discrete(leaf: Leaf, count: int) -> Space:
+    # Agents choose by `argmax`, whose int64 is in no space of a narrower dtype.
+    # Gymnasium also keeps the count itself in the dtype.
+    if leaf.place.role == 'action' or count > np.iinfo(leaf.dtype).max:
+        return spaces.Discrete(count)
     try:
-        return spaces.Discrete(count, dtype=dtype)
+        return spaces.Discrete(count, dtype=leaf.dtype)
     except TypeError:  # Older releases of Gymnasium have no such argument.
-        space: spaces.Space[Any] = spaces.Discrete(count)
-        space.dtype = dtype
+        space: Space = spaces.Discrete(count)
+        space.dtype = leaf.dtype
         return space
+
+
+def _mapper(source: Nest, functions: Sequence[Function], target: Nest) -> Function:
+    if isinstance(source.spec, specs.Array):
+        return functions[0]
+    return lambda nest: target.unflatten(
+        [function(x) for function, x in zip(functions, source.flatten(nest))]
+    )
+
+
+def _outward(leaf: Leaf, space: Any) -> Function:
+    dtype = space.dtype
+    if isinstance(space, spaces.Discrete):
+        return lambda value: dtype.type(leaf.read(value))
+    if not casting.is_real(leaf.dtype):
+        return lambda value: leaf.read(value).item()
+    return lambda value: leaf.read(value).astype(dtype, 'C')
+
+
+def _inward(leaf: Leaf) -> Function:
+    if not isinstance(leaf.spec, specs.DiscreteArray):
+        return lambda value: leaf.read(value).copy()
+    count, kind = leaf.spec.num_values, leaf.dtype.type
+
+    def choice(value: Any) -> Any:
+        if isinstance(value, (int, np.integer)) and 0 <= value < count:
+            return kind(value)  # A checked cast takes several microseconds.
+        return leaf.read(value)[()]
+
+    return choice

@@ -2,26 +2,47 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import dm_env
 import numpy as np
 from dm_env import StepType, TimeStep, specs
 
-from acme_obs_wrappers import _migrations, base, checks
-from acme_obs_wrappers.adapters._gym_spaces import is_gyms, reader, sender, to_spec
-from acme_obs_wrappers.transforms import Nest
+from acme_obs_wrappers import _chains, _migrations, base, checks
+from acme_obs_wrappers._arrays import containers
+from acme_obs_wrappers._arrays.leaf import copy_of
+from acme_obs_wrappers.adapters._gym_spaces import Converter, is_gyms
 
 __all__ = ['GymAtariAdapter', 'GymWrapper']
+
+_SCALARS = (int, float, str, np.number, np.bool_)
 
 
 class GymWrapper(base.EnvironmentWrapper):
     """A dm_env around an environment of Gymnasium's, or of Gym's old or new API.
 
     An episode that is `terminated` ends with discount 0. One that is only `truncated`
-    ends with discount 1.
+    ends with discount 1, as does old Gym's `TimeLimit.truncated`.
+
+        Gym's space                         Spec
+        Box, MultiBinary, MultiDiscrete     BoundedArray
+        Discrete                            DiscreteArray, or BoundedArray with a start
+        Text, or any space of strings       StringArray
+        Dict, Tuple                         A dict or a tuple of specs
+
+    Observations are converted to their spec's dtype. Those that have it are not copied.
+    Actions are copied, and converted to their space's dtype. One outside its space is
+    refused, except under a `Box`, whose bounds are left to the task.
+
+    An attribute that the wrapper lacks is looked for on each of Gym's wrappers, and
+    then on the task. `render()` is among those.
+
+    An `EzPickle`, such as an Atari game or a MuJoCo task of Gymnasium's, would start
+    again in a copy. So copying or pickling one raises a TypeError.
     """
 
     _environment: Any
@@ -35,29 +56,50 @@ class GymWrapper(base.EnvironmentWrapper):
 
         Raises:
             TypeError: It is no single Gym environment, or `seed` is no integer.
-            ValueError: dm_env has no spec for one of its spaces.
+            ValueError: dm_env has no spec for one of its spaces, or the environment
+                resets itself within the step that ends an episode.
         """
         _check_environment(environment)
         seed = None if seed is None else checks.integer('seed', seed, minimum=0)
         super().__init__(environment, seed=seed)
-        self._next_seed = seed
+        self._next_seed = seed  # `reseed` sets it too.
+        self._options: dict[str, Any] | None = None
         self._info: dict[str, Any] | None = None
-        self._reset_next_step = True
-        self._converter: _Converter | None = _Converter(environment)
+        self._flag_counts: dict[str, int] = {}
+        self._reset_next_step, self._is_truncated = True, False
+        self._converter: Converter | None = Converter(environment)
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith('_'):  # Since Gymnasium 1.0, wrappers forward nothing.
+            for layer in gym_layers(self._environment):
+                if owns(layer, name):
+                    return getattr(layer, name)
+            with contextlib.suppress(AttributeError):
+                return getattr(layer, name)  # The task may forward to a simulator.
+        return super().__getattr__(name)
 
     @property
-    def _convert(self) -> _Converter:
-        self._converter = self._converter or _Converter(self._environment)
+    def _convert(self) -> Converter:
+        self._converter = self._converter or Converter(self._environment)
         return self._converter
 
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode. The one before is over, even if this fails."""
         self._reset_next_step = True
-        result = _reset(self._environment, self._next_seed)
+        result = _reset(self._environment, self._next_seed, self._options)
         self._next_seed = None
         observation, self._info = self._convert.first(result)
-        self._reset_next_step = False
+        self._reset_next_step = self._is_truncated = False
         return TimeStep(StepType.FIRST, None, None, observation)
+
+    @contextlib.contextmanager
+    def _with_options(self, options: dict[str, Any] | None) -> Iterator[None]:
+        """Hands options to each reset within a block: no-op starts may take several."""
+        self._options = options
+        try:
+            yield
+        finally:
+            self._options = None
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step, or starts an episode if none is under way."""
@@ -67,11 +109,12 @@ class GymWrapper(base.EnvironmentWrapper):
         result = self._environment.step(convert.action(action))
         if len(result) == 4:  # Before Gym 0.26.
             observation, reward, done, info = result
-            terminated = done and not info.get('TimeLimit.truncated')
+            truncated = done and info.get('TimeLimit.truncated')
+            terminated = done and not truncated
         else:
             observation, reward, terminated, truncated, info = result
             done = terminated or truncated
-        self._note_step(info, bool(done))
+        self._note_step(info, bool(done), bool(truncated))
         return TimeStep(
             StepType.LAST if done else StepType.MID,
             convert.reward(reward),
@@ -79,13 +122,45 @@ class GymWrapper(base.EnvironmentWrapper):
             convert.observation(observation),
         )
 
-    def _note_step(self, info: Any, is_last: bool) -> None:
+    def _note_step(self, info: Any, is_last: bool, is_truncated: bool = False) -> None:
         """Also hears of the frames that `AtariWrapper` plays on the emulator itself."""
         self._info, self._reset_next_step = info, is_last
+        self._is_truncated = is_truncated
+        for name in self._flag_counts:
+            self._flag_counts[name] += bool(self.get_flag(name))
 
     def get_info(self) -> dict[str, Any] | None:
-        """Returns the info of the latest step or reset, or None if there was none."""
-        return self._info
+        """Returns the info of the latest step or reset, or None if there was none.
+
+        The dict is a copy, as are the arrays and containers in it.
+        """
+        if self._info is None:
+            return None
+        info = dict(self._info)
+        for key, value in info.items():
+            if not isinstance(value, _SCALARS) and containers.is_data(value):
+                info[key] = copy_of(value)
+        return info
+
+    def get_flag(self, name: str) -> bool | None:
+        """Returns whether a key of the latest info is true, or None if it is absent.
+
+        Raises:
+            ValueError: Its value is not one bool or number.
+        """
+        if (value := (self._info or {}).get(name)) is None:
+            return None
+        array = np.asarray(value)
+        if array.size != 1 or array.dtype.kind not in 'biuf':
+            raise ValueError(f'info[{name!r}]: a flag is one number, got {value!r}')
+        return bool(array.item())
+
+    def count_flag(self, name: str) -> int:
+        """Returns on how many steps a flag was true, since the first call for it.
+
+        That includes steps that a repeat further out does not show.
+        """
+        return self._flag_counts.setdefault(name, 0)
 
     def observation_spec(self) -> Any:
         """Describes the observation space."""
@@ -158,40 +233,6 @@ class GymAtariAdapter(GymWrapper):
         return [super().action_spec()]
 
 
-class _Converter:
-    """An environment's specs, and functions for its values. A copy makes its own."""
-
-    def __init__(self, environment: Any) -> None:
-        self.observations = Nest(to_spec(environment.observation_space, 'observation'))
-        self.actions = Nest(to_spec(environment.action_space, 'action'), 'action')
-        self.observation = reader(self.observations.spec, 'observation')
-        self._read_reward = reader(specs.Array((), np.float64), 'reward')
-        self.action = sender(environment.action_space)
-
-    def reward(self, value: Any) -> Any:
-        """Reads one number, which a task that computes with its action may nest."""
-        if type(value) is float:
-            return np.float64(value)
-        return self._read_reward(np.squeeze(value))
-
-    def first(self, result: Any) -> tuple[Any, Any]:
-        """Reads what `reset` gave: the observation and, since Gym 0.26, the info."""
-        if _looks_like_a_pair(result):
-            try:
-                return self.observation(result[0]), result[1]
-            except ValueError:
-                # No nest fits the spec of its own first part, so this is never a guess.
-                if not _looks_like_a_pair(self.observations.spec):
-                    raise
-        return self.observation(result), None
-
-
-def _looks_like_a_pair(value: Any) -> bool:
-    return (
-        isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Mapping)
-    )
-
-
 def _check_environment(value: Any) -> None:
     if is_gyms(value, '.vector', 'VectorEnv') or (
         is_gyms(value, '', 'Wrapper')
@@ -204,6 +245,11 @@ def _check_environment(value: Any) -> None:
     has_spaces = hasattr(value, 'observation_space') and hasattr(value, 'action_space')
     if isinstance(value, (type, dm_env.Environment)) or not has_spaces:
         raise TypeError(f'environment must be a Gym environment, got {value!r}')
+    if any(is_gyms(x, '.wrappers', 'AutoResetWrapper') for x in gym_layers(value)):
+        raise ValueError(
+            "Under AutoResetWrapper, an episode's last step shows the next episode. "
+            'Make the environment without autoreset=True: a dm_env restarts by itself'
+        )
 
 
 def gym_layers(environment: Any) -> list[Any]:
@@ -214,12 +260,53 @@ def gym_layers(environment: Any) -> list[Any]:
     return layers
 
 
-def _reset(environment: Any, seed: int | None) -> Any:
-    if seed is None:
+def links_to_task(environment: Any) -> Iterator[Any]:
+    """A chain's dm_envs from the outside in, as far as any `GymWrapper`."""
+    for link in _chains.links(environment):
+        yield link
+        if isinstance(link, GymWrapper):
+            return
+
+
+def find(environment: Any) -> GymWrapper | None:
+    """The `GymWrapper` at the bottom of a chain, or None."""
+    *_, bottom = links_to_task(environment)
+    return bottom if isinstance(bottom, GymWrapper) else None
+
+
+def owns(layer: Any, name: str) -> bool:
+    """Whether an object has an attribute itself, and does not merely forward it."""
+    return name in getattr(layer, '__dict__', ()) or any(
+        name in vars(x) for x in type(layer).__mro__
+    )
+
+
+def _reset(environment: Any, seed: int | None, options: dict[str, Any] | None) -> Any:
+    arguments: dict[str, Any] = {} if options is None else {'options': options}
+    if seed is None and options is None:
         return environment.reset()
-    core = gym_layers(environment)[-1]
-    # Gym's wrappers take any keyword, so only the core shows which API this is.
-    if hasattr(core, 'seed') and 'seed' not in inspect.signature(core.reset).parameters:
-        environment.seed(seed)
-        return environment.reset()
-    return environment.reset(seed=seed)
+    # Gym's wrappers take any keyword, so only the task shows which API this is.
+    task = gym_layers(environment)[-1]
+    if options is not None and not _reset_takes(task, 'options'):
+        if options:
+            raise ValueError(f'{type(task).__name__}.reset takes no options')
+        arguments = {}
+    if seed is not None:
+        if hasattr(task, 'seed') and not _reset_takes(task, 'seed'):
+            environment.seed(seed)
+        else:
+            arguments['seed'] = seed
+    return environment.reset(**arguments)
+
+
+def _reset_takes(task: Any, name: str) -> bool:
+    parameters = inspect.signature(task.reset).parameters
+    if name in parameters:
+        return True
+    # Under the old API, `**kwargs` says nothing. It went in Gym 0.26, with `Env.seed`.
+    is_new = _chains.is_instance(task, 'gymnasium', 'Env') or (
+        _chains.is_instance(task, 'gym', 'Env')
+        and not hasattr(sys.modules['gym'].Env, 'seed')
+    )
+    takes_any = any(x.kind is x.VAR_KEYWORD for x in parameters.values())
+    return takes_any and (is_new or not hasattr(task, 'seed'))

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import warnings
+import secrets
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import dm_env
-import numpy.typing as npt
-from dm_env import StepType, specs
+import numpy as np
+from dm_env import StepType
 
-from acme_obs_wrappers import _chains, _migrations, checks
-from acme_obs_wrappers._arrays import casting
-from acme_obs_wrappers._dm_control import asking, rendering, seeding, simulators
-from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
+from acme_obs_wrappers import _migrations, checks
+from acme_obs_wrappers._dm_control import asking, rendering
+from acme_obs_wrappers.adapters import (
+    _factory,
+    _global_random,
+    _gymnasium_views,
+    gym_wrapper,
+)
+from acme_obs_wrappers.images import _gym_images
+from acme_obs_wrappers.tools import reseed
 
 try:
     import gymnasium
 
-    from acme_obs_wrappers.adapters._gymnasium_spaces import Part
+    from acme_obs_wrappers.adapters._gymnasium_spaces import Parts
 except ImportError as error:
     raise ImportError(
         'GymnasiumAdapter needs the `gymnasium` extra of acme_obs_wrappers: '
@@ -28,21 +36,28 @@ except ImportError as error:
 
 __all__ = ['GymnasiumAdapter']
 
+FIRST, MID, _ = StepType
+_CACHES = ('_gym', '_parts', '_renderer')
+
 
 class GymnasiumAdapter(gymnasium.Env[Any, Any]):
-    """A `gymnasium.Env` around a dm_env, whose specs must not change.
+    """A `gymnasium.Env` around a dm_env, whose specs stay the same.
 
-    Mappings and namedtuples become dicts, and lists become tuples. LAST is `terminated`
-    if its discount is 0, and otherwise `truncated`. `info` holds each step's discount.
+    Spaces keep the specs' bounds and key order. Mappings and namedtuples become dicts,
+    and lists become tuples. A `DiscreteArray` action is a `Discrete` of int64.
+
+    LAST is `terminated` if its discount is 0, and otherwise `truncated`. `info` holds
+    each step's `discount`. A step with no episode under way raises `ResetNeeded`.
+
+    If the chain has a `GymWrapper` at its bottom, the Gym task shows through. The
+    adapter has its `info`, images, metadata and attributes, and each of its spaces that
+    no wrapper changed. The task gets the seed and the options of `reset`.
 
     Attributes:
         environment: The dm_env.
     """
 
     metadata: dict[str, Any] = {'render_modes': ['rgb_array']}  # noqa: RUF012
-    # Set by `from_factory` alone.
-    _make: Callable[[int], dm_env.Environment] | None = None
-    _stream: dict[str, Any]
 
     def __init__(
         self,
@@ -55,34 +70,29 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
 
         Args:
             environment: Any dm_env with a scalar reward and discount.
-            render_mode: 'rgb_array' or None.
+            render_mode: 'rgb_array' or None. A Gym task has its own, and needs none.
             render_kwargs: Arguments for `physics.render`, such as `camera_id`.
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: Gymnasium has no space for a spec, or a rendering argument is
-                not allowed.
+            ValueError: Gymnasium has no space for a spec, as for a string that is no
+                Gym task's own, or a rendering argument is not allowed.
         """
         checks.environment(environment)
-        checks.choice('render_mode', render_mode, ['rgb_array', None])
-        self.environment, self.render_mode = environment, render_mode
-        self._view = _check_view(render_kwargs or {})
-        if render_mode:
-            rendering.check_camera(environment, self._view)
-        self._specs = dict(
-            zip(asking.ROLES, map(asking.Asker(environment).ask, asking.ROLES))
+        self.environment = environment
+        self.render_mode, self._view = _gymnasium_views.choose(
+            environment, render_mode, render_kwargs
         )
-        for role in 'reward', 'discount':
-            spec = self._specs[role]
-            if not (
-                isinstance(spec, specs.Array)
-                and spec.shape in ((), (1,))
-                and casting.is_real(spec.dtype)
-            ):
-                raise ValueError(f'{role}: Gymnasium takes one number, got {spec!r}')
-        self.observation_space = self._parts['observation'].space()
-        self.action_space = self._parts['action'].space()
-        self.metadata = {**self.metadata, **_frame_rate(environment)}
+        ask = asking.Asker(environment).ask
+        self._specs = {role: ask(role) for role in asking.ROLES}
+        self._task_spaces = {
+            role: getattr(self._gym, f'{role}_space')
+            for role in (('observation', 'action') if self._gym else ())
+        }
+        self.observation_space = self._parts.observation.space
+        self.action_space = self._parts.action.space
+        self.metadata = {**self.metadata, **_gymnasium_views.metadata(environment)}
+        self._factory: _factory.Factory | None = None
         self._in_episode = self._is_closed = False
 
     @classmethod
@@ -90,38 +100,54 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         cls,
         make: Callable[[int], dm_env.Environment],
         *,
-        seed: int = 0,
+        seed: int | None = None,
         render_mode: str | None = None,
         render_kwargs: Mapping[str, Any] | None = None,
     ) -> GymnasiumAdapter:
         """Adapts a chain that each `reset(seed=...)` closes and builds anew.
 
-        While the chain is built or reset, draws on NumPy's global generator come from
-        the seed too, and leave that generator as it was.
+        That repeats the episodes of a chain that `reseed` refuses. Each new chain is
+        seeded as by `reseed` too. While it is built or reset, its draws on NumPy's
+        global generator come from the seed, and leave that generator as it was.
+
+        What our wrappers keep across episodes, such as statistics, passes to the new
+        chain. So does what was set by `set_wrapper_attr`.
 
         Args:
             make: Takes a seed, and returns a new chain, always with the same specs. It
-                must hand that seed to the task, which nothing else then seeds.
-            seed: The seed of the first chain.
+                hands the seed to each generator that `reseed` cannot reach. If it is
+                found not to, its first chain is kept, as by the plain adapter.
+            seed: The seed of the first chain. By default a fresh one is drawn.
             render_mode: As for the class.
             render_kwargs: As for the class.
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: As for the class, or `seed` is negative.
+            ValueError: As for the class; or `seed` is negative, or would not repeat.
         """
         if not callable(make):
             raise TypeError(f'make must be a function of a seed, got {make!r}')
-        seed = checks.integer('seed', seed, minimum=0)
-        stream = seeding.new_stream(seed)
-        with seeding.as_global(stream):
-            self = cls(make(seed), render_mode=render_mode, render_kwargs=render_kwargs)
-        self._make, self._stream = make, stream
+        # 31 bits leave `make` room to add to it, within what `RandomState` takes.
+        first = (
+            secrets.randbits(31) if seed is None else checks.integer('seed', seed, 0)
+        )
+        factory = _factory.Factory(make)
+        chain = factory.build(first)
+        self = cls(chain, render_mode=render_mode, render_kwargs=render_kwargs)
+        if factory.repeats(chain, first):
+            self._factory = factory
+        elif seed is not None:
+            reseed.check_reach(chain)
+        reseed.seed_links(chain, first)
         return self
 
     @functools.cached_property
-    def _parts(self) -> dict[str, Part]:
-        return {role: Part(spec, role) for role, spec in self._specs.items()}
+    def _gym(self) -> gym_wrapper.GymWrapper | None:
+        return gym_wrapper.find(self.environment)
+
+    @functools.cached_property
+    def _parts(self) -> Parts:
+        return Parts(self._specs, self._task_spaces)
 
     @functools.cached_property
     def _renderer(self) -> rendering.Renderer:
@@ -130,115 +156,181 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Starts an episode, and warns if it sees that a seed may not repeat it."""
+        """Starts an episode.
+
+        Args:
+            seed: Goes to `reseed`, so that this episode and those after it repeat.
+            options: Go to a Gym task's `reset`.
+
+        Raises:
+            ValueError: The seed would not repeat the episode, or nothing takes options.
+        """
+        if seed is not None:
+            seed = checks.integer('seed', seed, minimum=0)
+        if options and not self._gym:
+            raise ValueError(f'Only a Gym task takes options, got {options!r}')
         super().reset(seed=seed)
         self._in_episode = False
-        if self._make is not None:
-            if seed is not None:
-                self._rebuild(self._make, seed)
-            elif self._is_closed:
-                raise ValueError(
-                    'The chain is closed: give reset() a seed to build one'
-                )
-            with seeding.as_global(self._stream):
-                timestep = self.environment.reset()
-        elif seed is not None:
-            timestep = _seeded_reset(self.environment, seed)
+        if self._factory:
+            timestep = self._reset_by_factory(self._factory, seed, options)
+        elif seed is None:
+            timestep = self._reset_chain(options)
         else:
-            timestep = self.environment.reset()
-        observation = self._parts['observation'].outward(timestep.observation)
+            reseed.check_reach(self.environment)
+            reseed.seed_links(self.environment, seed)
+            with _global_random.watching() as use:
+                timestep = self._reset_chain(options)
+            is_alone = threading.active_count() == 1
+            if not self._gym and (use.is_ours or (use.is_unclaimed and is_alone)):
+                raise reseed.refusal(["its reset draws on NumPy's global generator"])
+        observation = self._parts.observation.outward(timestep.observation)
         self._in_episode = True
-        return observation, {}
+        return observation, (self._gym and self._gym.get_info()) or {}
 
-    def _rebuild(self, make: Callable[[int], dm_env.Environment], seed: int) -> None:
+    def _reset_chain(self, options: dict[str, Any] | None) -> dm_env.TimeStep:
+        if options:
+            reseed.drop_splits(self.environment)
+        gym = self._gym
+        with gym._with_options(options) if gym else contextlib.nullcontext():
+            timestep = self.environment.reset()
+        self._is_closed = False  # It may have opened something again.
+        return timestep
+
+    def _reset_by_factory(
+        self, factory: _factory.Factory, seed: int | None, options: Any
+    ) -> dm_env.TimeStep:
+        if seed is not None:
+            self._rebuild(factory, seed)
+        elif self._is_closed:
+            raise ValueError('The chain is closed: give reset() a seed to build one')
+        seed, factory.unplayed_seed = factory.unplayed_seed, None
+        lent = factory.lends_at_once
+        with factory.drawing():
+            timestep = self._reset_chain(options)
+        if factory.lends_at_once != lent and seed is not None:  # It drew unseeded.
+            return self._reset_by_factory(factory, seed, options)
+        return timestep
+
+    def _rebuild(self, factory: _factory.Factory, seed: int) -> None:
         GymnasiumAdapter.close(self)  # A subclass's may close more than the chain.
-        self._stream = seeding.new_stream(seed)
-        with seeding.as_global(self._stream):
-            new = GymnasiumAdapter(make(seed))
+        new = GymnasiumAdapter(factory.build(seed))
         for role in 'observation', 'action':
-            now, before = (x._parts[role].space() for x in (new, self))
+            now, before = (getattr(x._parts, role).space for x in (new, self))
             if now != before:
                 new.close()
                 raise ValueError(
                     f'make({seed}) changed the {role} space from {before} to {now}'
                 )
+        for name, value in factory.settings.items():
+            new.set_wrapper_attr(name, value, force=False)
+        _factory.carry_over(self.environment, new.environment)
+        reseed.seed_links(new.environment, seed)
         self.environment, self._is_closed = new.environment, False
-        self._specs, self._parts = new._specs, new._parts
+        self._specs, self._parts, self._gym = new._specs, new._parts, new._gym
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Takes a step."""
         if not self._in_episode:
             raise gymnasium.error.ResetNeeded('No episode is under way: call reset()')
-        parts = self._parts
-        timestep = self.environment.step(parts['action'].inward(action))
-        self._in_episode = bool(timestep.step_type == StepType.MID)
-        if timestep.step_type == StepType.FIRST:
-            raise ValueError('step() gave FIRST with no LAST before it: call reset()')
-        reward = float(parts['reward'].outward(timestep.reward).item())
-        discount = float(parts['discount'].outward(timestep.discount).item())
-        terminated = not self._in_episode and discount == 0
-        truncated = not self._in_episode and not terminated
-        observation = parts['observation'].outward(timestep.observation)
-        return observation, reward, terminated, truncated, {'discount': discount}
+        parts, gym = self._parts, self._gym
+        timestep = self.environment.step(parts.action.inward(action))
+        terminated = truncated = False
+        if is_last := timestep.step_type != MID:
+            self._in_episode = False
+            if timestep.step_type == FIRST:
+                raise ValueError(
+                    'step() gave FIRST with no LAST before it: call reset()'
+                )
+        reward, discount = (
+            parts.reward(timestep.reward),
+            parts.discount(timestep.discount),
+        )
+        if is_last:
+            terminated = discount == 0
+            truncated = not terminated or bool(gym and gym._is_truncated)
+        info = (gym and gym.get_info()) or {}
+        info.setdefault('discount', discount)
+        observation = parts.observation.outward(timestep.observation)
+        return observation, reward, terminated, truncated, info
 
-    def render(self) -> npt.NDArray[Any] | None:
-        """Returns an image under `render_mode='rgb_array'`, and otherwise None."""
-        return self._renderer.render() if self.render_mode else None
-
-    def has_wrapper_attr(self, name: str) -> bool:
-        """Whether the adapter or its chain has an attribute."""
-        return hasattr(self, name) or hasattr(self.environment, name)
-
-    def get_wrapper_attr(self, name: str) -> Any:
-        """Returns an attribute of the adapter, or else of its chain."""
-        return getattr(self if hasattr(self, name) else self.environment, name)
+    def render(self) -> Any:
+        """Returns a Gym task's image, or else the camera's. With no mode it is None."""
+        if not self.render_mode:
+            return None
+        if self._view is None:
+            return _gym_images.render(self._gym)
+        return self._renderer.render()
 
     def close(self) -> None:
-        """Closes the dm_env, once: composer cannot be closed twice."""
+        """Closes the dm_env, unless it is closed: composer cannot be closed twice."""
         if not self._is_closed:
             self._is_closed = True
             vars(self).pop('_renderer', None)  # It holds the OpenGL context.
             self.environment.close()
 
+    def has_wrapper_attr(self, name: str) -> bool:
+        """Whether the adapter or its chain has an attribute."""
+        return self._owner(name) is not None or hasattr(self.environment, name)
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        """Returns an attribute of the adapter, or else of its chain."""
+        owner = self._owner(name)
+        return getattr(self.environment if owner is None else owner, name)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """Sets an attribute on the outermost layer that has it, and says if it did.
+
+        If none has it, `force` sets it on the adapter.
+        """
+        owner = self._owner(name)
+        if owner is None or owner is self:
+            if is_set := force or owner is self:
+                object.__setattr__(self, name, value)
+            return is_set
+        setattr(owner, name, value)
+        if self._factory:
+            self._factory.settings[name] = value
+        return True
+
+    def _owner(self, name: str) -> Any:
+        layers = [self, *gym_wrapper.links_to_task(self.environment)]
+        if self._gym:
+            layers += gym_wrapper.gym_layers(self._gym.environment)
+        return next((x for x in layers if gym_wrapper.owns(x, name)), None)
+
+    # Gym's users reach a task's attributes as `env.unwrapped.gravity`.
+
+    def __getattr__(self, name: str) -> Any:
+        if name[:1] != '_' and vars(self).get('_task_spaces'):
+            return getattr(self.environment, name)
+        raise AttributeError(f'{type(self).__name__} has no attribute {name!r}')
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A subclass's own attribute may have the name of one of the task's.
+        is_plain = type(self) is GymnasiumAdapter and '_is_closed' in vars(self)
+        if name[:1] != '_' and is_plain and self._gym:
+            self.set_wrapper_attr(name, value)
+        else:
+            super().__setattr__(name, value)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """A Gym task's generator, or else one that `reset` seeds and nothing uses."""
+        return self._gym.np_random if self._gym else super().np_random
+
+    @np_random.setter
+    def np_random(self, value: np.random.Generator) -> None:
+        if self._gym:
+            self._gym._environment.np_random = value
+        else:
+            self._np_random, self._np_random_seed = value, -1
+
     def __getstate__(self) -> dict[str, Any]:
-        attributes = {
-            k: x for k, x in vars(self).items() if k not in ('_parts', '_renderer')
-        }
+        attributes = {k: x for k, x in vars(self).items() if k not in _CACHES}
+        attributes['_factory'] = self._factory and vars(self._factory)
         return {'format': _migrations.FORMAT, 'attributes': attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_migrations.upgrade(state, type(self))['attributes'])
-
-
-def _seeded_reset(environment: dm_env.Environment, seed: int) -> dm_env.TimeStep:
-    reasons, before = seeding.reseed(environment, seed), seeding.global_state()
-    timestep = environment.reset()
-    if seeding.global_state() != before:
-        reasons.append("its reset draws on NumPy's global generator")
-    if reasons:
-        warnings.warn(
-            f'Cannot seed {environment!r}: {", and ".join(reasons)}. To repeat its '
-            'episodes, build it with GymnasiumAdapter.from_factory',
-            stacklevel=3,
-        )
-    return timestep
-
-
-def _check_view(options: Mapping[str, Any]) -> dict[str, Any]:
-    if not isinstance(options, Mapping):
-        raise TypeError(f'render_kwargs must be a dict, got {options!r}')
-    rest = dict(options)
-    defaults = {'height': 240, 'width': 320, 'camera_id': -1}  # As in `physics.render`.
-    view = rendering.check_view(*(rest.pop(k, x) for k, x in defaults.items()))
-    return {**view, **rendering.check_options(rest)}
-
-
-def _frame_rate(environment: Any) -> dict[str, float]:
-    """The metadata by which Gymnasium's recorders play in real time."""
-    if (simulator := simulators.simulator(environment)) is None:
-        return {}
-    interval = simulator.control_timestep()
-    for link in _chains.links(environment):
-        if isinstance(link, ActionRepeatWrapper):
-            interval *= link._arguments['num_repeats']
-    return {'render_fps': 1 / interval}
+        if stored := vars(self)['_factory']:
+            self._factory = _factory.Factory(**stored)

@@ -31,14 +31,14 @@ SPEC = collections.OrderedDict(
 class GymnasiumAdapterTest(parameterized.TestCase):
     def test_spaces_keep_bounds_dtypes_and_key_order(self):
         env = GymnasiumAdapter(testing.FakeEnvironment(SPEC, SPEC))
-        for space in env.observation_space, env.action_space:
+        for space, dtype in (env.observation_space, 'i4'), (env.action_space, 'i8'):
             self.assertEqual(list(space), ['z', 'a', 'm'])
             self.assertEqual(space['z'], spaces.Box(np.float32([0, -1]), 9, (2,), 'f4'))
             boxes = spaces.Box(0, 255, (), 'u1'), spaces.Box(0, 1, (1,), bool)
             self.assertEqual(space['a'], spaces.Tuple(boxes))
             index, number = space['m'].values()
             self.assertEqual(
-                (type(index), index.n, index.dtype), (spaces.Discrete, 3, 'i4')
+                (type(index), index.n, index.dtype), (spaces.Discrete, 3, dtype)
             )
             self.assertEqual(number, spaces.Box(-np.inf, np.inf, (), 'f8'))
 
@@ -134,14 +134,6 @@ class GymnasiumAdapterTest(parameterized.TestCase):
         twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
         assert_same([x.step([0, 0]) for x in twins], [env.step([0, 0])] * 2)
 
-    def test_a_state_from_before_from_factory_carries_on(self):
-        env = GymnasiumAdapter(testing.FakeEnvironment(FLOAT))
-        names = 'environment render_mode _view _specs observation_space action_space'
-        names += ' metadata _in_episode _is_closed'
-        old = GymnasiumAdapter.__new__(GymnasiumAdapter)
-        vars(old).update({x: copy.deepcopy(vars(env)[x]) for x in names.split()})
-        assert_same([old.reset(), old.step([0, 0])], [env.reset(), env.step([0, 0])])
-
     def test_closes_the_environment_once(self):
         with mock.patch.object(dm_env.Environment, 'close') as close:
             with GymnasiumAdapter(Scripted(FLOAT)) as env:
@@ -174,6 +166,7 @@ class GymnasiumAdapterTest(parameterized.TestCase):
     def test_says_what_to_install(self):
         with mock.patch.dict(sys.modules, gymnasium=None):
             del sys.modules[gymnasium_adapter.__name__]
+            del sys.modules[GymnasiumAdapter.__module__]
             with self.assertRaisesRegex(ImportError, 'pip install gymnasium'):
                 importlib.import_module(gymnasium_adapter.__name__)
 
@@ -199,7 +192,7 @@ def play(env, **options):
 
 class FromFactoryTest(parameterized.TestCase):
     def test_a_seed_closes_the_chain_and_builds_another(self):
-        env = GymnasiumAdapter.from_factory(Drawing)
+        env = GymnasiumAdapter.from_factory(Drawing, seed=0)
         first, space = env.environment, env.action_space
         for options, seed in ({}, 0), ({'seed': 5}, 5), ({'seed': 0}, 0):
             twin = testing.FakeEnvironment(FLOAT, seed=seed)
@@ -224,7 +217,9 @@ class FromFactoryTest(parameterized.TestCase):
         got = [np.random.normal()]
         play(env, seed=1)
         got.append(np.random.normal())
-        self.assertRaises(ZeroDivisionError, env.from_factory, lambda x: 1 / x)
+        self.assertRaises(
+            ZeroDivisionError, env.from_factory, lambda _: Drawing(0) and 1 / 0
+        )
         got.append(np.random.normal())
         self.assertEqual(got, list(np.random.RandomState(4).normal(size=3)))
 
@@ -253,7 +248,9 @@ class FromFactoryTest(parameterized.TestCase):
         (lambda: Drawing(1, SPEC), ValueError, r'make\(1\) changed the observation'),
     )
     def test_after_a_bad_build_only_a_seed_goes_on(self, bad, error, message):
-        env = GymnasiumAdapter.from_factory(lambda x: bad() if x == 1 else Drawing(x))
+        env = GymnasiumAdapter.from_factory(
+            lambda x: bad() if x == 1 else Drawing(x), seed=0
+        )
         first, wanted = env.environment, play(env)
         self.assertRaisesRegex(error, message, env.reset, seed=1)
         self.assertRaises(gymnasium.error.ResetNeeded, env.step, [0, 0])
@@ -263,7 +260,7 @@ class FromFactoryTest(parameterized.TestCase):
 
     @parameterized.parameters(
         (Scripted(FLOAT), 0, TypeError, 'make must be a function'),
-        (Drawing, None, TypeError, 'seed must be an integer'),
+        (Drawing, '1', TypeError, 'seed must be an integer'),
         (Drawing, -1, ValueError, 'seed must be at least 0'),
     )
     def test_bad_arguments(self, make, seed, error, message):

@@ -92,16 +92,14 @@ class GymnasiumTest(parameterized.TestCase):
         ('Random', lambda *, x=random.Random(0): x),  # noqa: B008
         ('Random', random.Random(0).random),
     )
-    def test_warns_of_another_generator_wherever_it_is_held(self, name, held):
+    def test_refuses_another_generator_wherever_it_is_held(self, name, held):
         for get_holder in (lambda x: x), (lambda x: x.task):
             env = aow.StepLimitWrapper(suite_task('pendulum', 'swingup'))
             get_holder(env).anything = held
             message = f'holds a {name} of its own.*from_factory'
-            with self.assertWarnsRegex(UserWarning, message) as caught:
-                GymnasiumAdapter(env).reset(seed=0)
-            self.assertEqual(caught.filename, __file__)
+            self.assertRaisesRegex(ValueError, message, aow.reseed, env, 0)
 
-    def test_a_second_name_for_the_tasks_generator_is_no_cause_to_warn(self):
+    def test_a_second_name_for_the_tasks_generator_is_no_cause_to_refuse(self):
         env = aow.StepLimitWrapper(suite_task('pendulum', 'swingup'))
         env.random, env.rng, env.module = env.task.random, 'none', np.random
         with warnings.catch_warnings():
@@ -109,10 +107,10 @@ class GymnasiumTest(parameterized.TestCase):
             adapter = GymnasiumAdapter(env)
             assert_same(episode(adapter, seed=1), episode(adapter, seed=1))
 
-    def test_warns_of_a_reset_that_draws_on_the_global_generator(self):
+    def test_refuses_a_reset_that_draws_on_the_global_generator(self):
         env = suite_task('pendulum', 'swingup')
         env.task.initialize_episode = lambda _: np.random.uniform()  # noqa: NPY002
-        with self.assertWarnsRegex(UserWarning, 'global generator.*from_factory'):
+        with self.assertRaisesRegex(ValueError, 'global generator.*from_factory'):
             GymnasiumAdapter(env).reset(seed=0)
 
     def test_warns_where_fixed_initial_state_lacks_its_private_name(self):

@@ -1,4 +1,4 @@
-"""On every stock task, `reset(seed=)` repeats the episode or warns."""
+"""On every stock task, `reset(seed=)` repeats the episode or is refused."""
 
 import functools
 import warnings
@@ -28,8 +28,12 @@ COMPOSER = {
     **{name: functools.partial(manipulation.load, name) for name in manipulation.ALL},
     **LOCOMOTION,
 }
-WARNINGS = {
-    **{name: 'order of bricks' for name in COMPOSER if name.startswith('reassemble')},
+REFUSALS = {
+    **{
+        name: 'order of bricks'
+        for name in COMPOSER
+        if 'random_order' in name and name.startswith('reassemble')
+    },
     'cmu_humanoid_maze_forage': 'RandomMaze',
     'cmu_humanoid_heterogeneous_forage': 'global generator',
     'rodent_maze_forage': 'RandomMaze',
@@ -71,19 +75,19 @@ class SeedingTest(parameterized.TestCase):
     @parameterized.named_parameters((x, x) for x in COMPOSER)
     def test_composer(self, name):
         env = GymnasiumAdapter(blind(COMPOSER[name](0)))
-        if name not in WARNINGS:
+        if name not in REFUSALS:
             self.assert_repeats(env)
             return
-        with self.assertWarnsRegex(UserWarning, f'{WARNINGS[name]}.*from_factory'):
-            env.reset(seed=1)
+        with self.assertRaisesRegex(ValueError, f'{REFUSALS[name]}.*from_factory'):
+            aow.reseed(env.environment, 1)
 
-    @parameterized.parameters(x for x in WARNINGS if not x.endswith('vision'))
-    def test_those_that_warn_repeat_through_a_factory(self, name):
-        env = GymnasiumAdapter.from_factory(lambda seed: blind(COMPOSER[name](seed)))
+    @parameterized.parameters(x for x in REFUSALS if not x.endswith('vision'))
+    def test_those_refused_repeat_through_a_factory_that_ignores_its_seed(self, name):
+        env = GymnasiumAdapter.from_factory(lambda _: blind(COMPOSER[name](None)))
         self.assertRaises(AssertionError, assert_same, *self.assert_repeats(env))
 
     def test_the_manuals_maze_repeats_with_its_images(self):
-        env = recipes('pytorch')['make_maze']()
+        env = recipes('seeding')['make_maze']()
         first, other, again = (env.reset(seed=x)[0] for x in (1, 2, 1))
         assert_same(again, first)
         key = 'walker/egocentric_camera'

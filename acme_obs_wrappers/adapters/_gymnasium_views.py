@@ -1,0 +1,65 @@
+"""Decides what `GymnasiumAdapter.render` shows, and how fast that plays."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from acme_obs_wrappers import checks
+from acme_obs_wrappers._dm_control import rendering, simulators
+from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
+from acme_obs_wrappers.adapters import gym_wrapper
+from acme_obs_wrappers.adapters.atari import AtariWrapper
+
+_DEFAULT_VIEW = {'height': 240, 'width': 320, 'camera_id': -1}  # `physics.render`'s.
+_REPEATS = {ActionRepeatWrapper: 'num_repeats', AtariWrapper: 'action_repeats'}
+_ATARI_RATE = 60
+
+
+def choose(environment: Any, mode: Any, options: Any) -> tuple[Any, Any]:
+    """Returns the render mode, and the camera's view or None for a Gym task's own."""
+    checks.choice('render_mode', mode, ['rgb_array', None])
+    rest = {} if options is None else checks.mapping('render_kwargs', options)
+    if (gym := gym_wrapper.find(environment)) is not None:
+        its_mode = getattr(gym, 'render_mode', None)
+        if not rest and mode in (None, its_mode):
+            return its_mode, None
+        if not hasattr(environment, 'physics'):
+            raise ValueError(
+                f'This Gym task was made with render_mode={its_mode!r}. Give the mode, '
+                'and any size or camera, to gymnasium.make'
+            )
+    view = rendering.check_view(*(rest.pop(k, x) for k, x in _DEFAULT_VIEW.items()))
+    view.update(rendering.check_options(rest))
+    if mode:
+        for name in 'depth', 'segmentation':
+            if view.get(name):
+                raise ValueError(
+                    f"render_mode='rgb_array' is for colour, and not {name}. "
+                    'Observe that through MujocoPixelWrapper'
+                )
+        rendering.check_camera(environment, view)
+    return mode, view
+
+
+def metadata(environment: Any) -> dict[str, Any]:
+    """A Gym task's metadata, and the rate at which a chain plays in real time."""
+    repeats = math.prod(
+        link._arguments[name]
+        for link in gym_wrapper.links_to_task(environment)
+        for kind, name in _REPEATS.items()
+        if isinstance(link, kind)
+    )
+    if (gym := gym_wrapper.find(environment)) is None:
+        if (simulator := simulators.simulator(environment)) is None:
+            return {}
+        return {'render_fps': 1 / (simulator.control_timestep() * repeats)}
+    # Its arrays are NumPy's by now, whatever library it computes with.
+    its = dict(getattr(gym, 'metadata', None) or {})
+    its = {k: x for k, x in its.items() if k not in ('jax', 'torch')}
+    if repeats > 1 and (rate := its.get('render_fps')):
+        frameskip = getattr(getattr(gym, 'spec', None), 'kwargs', {}).get('frameskip')
+        if hasattr(gym, 'ale') and isinstance(frameskip, int):
+            rate = _ATARI_RATE / frameskip  # ale-py says 30 for every frameskip.
+        its['render_fps'] = rate / repeats
+    return its
