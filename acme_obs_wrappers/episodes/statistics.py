@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import dm_env
@@ -22,25 +22,46 @@ class EpisodeStatisticsWrapper(StepWrapper):
     A return is the sum of an episode's rewards, undiscounted and in 64 bits. Timesteps
     pass unchanged. An episode counts once it has ended, unless an error ate a part of
     it. One that `reset` abandons does not count.
+
+    A flag is a key of a Gym task's `info`, such as 'success'. Each adds two statistics.
+    'success_once' is the share of episodes in which it was true at any step, even one
+    that a repeat did not show. 'success_at_end' is the share in which it was true at
+    the last. A step whose `info` lacks the key counts as false.
     """
 
-    def __init__(self, environment: dm_env.Environment, deque_size: int = 1) -> None:
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        deque_size: int = 1,
+        *,
+        flags: str | Iterable[str] = (),
+    ) -> None:
         """Wraps an environment.
 
         Args:
             environment: The inner environment.
             deque_size: How many of the latest episodes to average over, up to 10**9.
+            flags: One flag, or several. They need a `GymWrapper` further in.
 
         Raises:
-            TypeError: `deque_size` is not a whole number.
-            ValueError: It is out of range, or rewards are not numbers of a fixed shape.
+            TypeError: `deque_size` is not a whole number, or a flag is no string.
+            ValueError: It is out of range, rewards are not numbers of a fixed shape, or
+                there are flags and no Gym task.
         """
         deque_size = checks.integer('deque_size', deque_size, 1, 10**9)
         self._finished = collections.deque[dict[str, Any]](maxlen=deque_size)
         self._return: Any = None
         self._length = 0
         self._shapes: list[tuple[str, tuple[int, ...]]] = []
-        super().__init__(environment, deque_size=deque_size)
+        self._counts_at_start: dict[str, int] = {}
+        self._reported: set[str] = set()
+        flags = _check_flags(flags)
+        super().__init__(environment, deque_size=deque_size, flags=flags)
+        if flags and not hasattr(environment, 'count_flag'):
+            raise ValueError(
+                "flags are read from a Gym task's info. They need our GymWrapper "
+                'further in, and wrappers between that forward attributes'
+            )
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Changes nothing, but checks that the rewards can be added up."""
@@ -61,6 +82,9 @@ class EpisodeStatisticsWrapper(StepWrapper):
             self._shapes = shapes
             self._finished.clear()
         self._return, self._length = rewards.fill(0), 0
+        self._counts_at_start = {
+            x: self.count_flag(x) for x in self._arguments['flags']
+        }
         return timestep
 
     def take_step(
@@ -70,29 +94,59 @@ class EpisodeStatisticsWrapper(StepWrapper):
         timestep = step(action)
         self._return = self.inner_specs['reward'].add(self._return, timestep.reward)
         self._length += 1
+        for name in self._counts_at_start:
+            if name not in self._reported and (
+                self.get_flag(name) is not None or self.count_flag(name)
+            ):
+                self._reported.add(name)
         return timestep
 
     def end_episode(self) -> None:
         """Counts the episode."""
-        if self.has_seen_every_step:
-            self._finished.append({'return': self._return, 'length': self._length})
+        if not self.has_seen_every_step:
+            return
+        episode = {'return': self._return, 'length': self._length}
+        for name, at_start in self._counts_at_start.items():
+            episode[f'{name}_once'] = self.count_flag(name) > at_start
+            episode[f'{name}_at_end'] = bool(self.get_flag(name))
+        self._finished.append(episode)
+
+    def carry_on_from(self, earlier: EpisodeStatisticsWrapper) -> None:
+        """Keeps the episodes that have been counted."""
+        self._finished.extend(earlier._finished)
+        self._shapes, self._reported = earlier._shapes, earlier._reported
 
     def get_statistics(self) -> dict[str, Any]:
         """Returns the mean 'return' and 'length' of the latest finished episodes.
 
-        Both are Python floats. An array or a nest of rewards gives a return like it.
+        Each flag's two shares come with them. All are Python floats. An array or a
+        nest of rewards gives a return like it.
 
         Raises:
-            ValueError: No episode has finished yet.
+            ValueError: No episode has finished yet, or no step has ever had some flag.
         """
         if not self._finished:
             raise ValueError('No episode has finished yet, so there are no statistics')
+        if missing := [x for x in self._arguments['flags'] if x not in self._reported]:
+            raise ValueError(
+                f'The task has never reported the flag {missing[0]!r}. Its latest info '
+                f'has {list(self.get_info() or ())}'
+            )
         rewards = self.inner_specs['reward']
-        returns = (rewards.flatten(episode['return']) for episode in self._finished)
+        columns = {k: [x[k] for x in self._finished] for k in self._finished[0]}
+        returns = map(rewards.flatten, columns.pop('return'))
         return {
             'return': rewards.unflatten(map(_mean, zip(*returns))),
-            'length': _mean([episode['length'] for episode in self._finished]),
+            **{name: _mean(values) for name, values in columns.items()},
         }
+
+
+def _check_flags(flags: Any) -> tuple[str, ...]:
+    is_several = isinstance(flags, Iterable) and not isinstance(flags, str)
+    names = tuple(flags) if is_several else (flags,)
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f'flags must be strings, got {flags!r}')
+    return names
 
 
 def _mean(values: Any) -> Any:

@@ -79,7 +79,7 @@ class EpisodeStatisticsTest(parameterized.TestCase):
 
     def test_an_overflow_is_refused(self):
         env = aow.EpisodeStatisticsWrapper(paying([1e308, 1e308]))
-        self.assertRaisesRegex(ValueError, 'return: .*overflows', finish, env)
+        self.assertRaisesRegex(ValueError, 'reward: .*overflows', finish, env)
 
     def test_nested_rewards_give_a_nested_return(self):
         spec = {'a': specs.Array((2,), 'f4'), 'b': FLOAT}
