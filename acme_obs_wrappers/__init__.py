@@ -68,6 +68,7 @@ from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.tools.description import describe
 from acme_obs_wrappers.tools.profiling import Profile, ProfileRow, profile
 from acme_obs_wrappers.tools.replaying import replay
+from acme_obs_wrappers.tools.reseed import reseed
 from acme_obs_wrappers.transform_wrapper import ObservationWrapper, TransformWrapper
 
 __all__ = [
@@ -131,6 +132,7 @@ __all__ = [
     'observation_action_reward',
     'profile',
     'replay',
+    'reseed',
     'step_limit',
     'wrap_all',
 ]
