@@ -238,8 +238,10 @@ class _Controls:
         )
         if self._gap > _ROUNDING * self._largest:
             return f'{found} That is more than rounding.'
-        advice = '' if resync else ' Give a tolerance, and for MuJoCo resync=True.'
-        return f'{found} That is the size of rounding.{advice}'
+        advice = 'To allow for it, pass rtol and atol, and on MuJoCo resync=True.'
+        if resync:
+            advice = 'It has had only this step to grow.'
+        return f'{found} That is the size of rounding.\n{advice}'
 
 
 def _copy_state(source: Any, target: Any) -> None:

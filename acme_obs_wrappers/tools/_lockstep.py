@@ -42,12 +42,12 @@ class Lockstep:
         if self._tape.position:
             raise refusal(None, 'its result does not play the environment that it got')
         if 'action' not in self._missing:
-            wrappers = self.layers[1:]
-            self._nests = [
-                actions,
-                *(Nest(x.action_spec(), 'action') for x in wrappers),
-            ]
-            self._inverses = [None, *map(_inverse, wrappers)]
+            self._nests, self._inverses = [actions], [None]
+            for wrapper in self.layers[1:]:
+                if not actions._layout.has_spec(spec := wrapper.action_spec()):
+                    actions = Nest(spec, 'action')
+                self._nests.append(actions)
+                self._inverses.append(_inverse(wrapper))
             self._slack = _slack(self._nests)
         return timestep
 
@@ -55,8 +55,10 @@ class Lockstep:
         """Returns the agent's action for the next row, and the chain's timestep."""
         action = self._tape.row('action', self._row)
         self._row += 1
-        for index in range(len(self._nests)):
-            action = self._actions[index] = self._outward(index, action)
+        for index, nest in enumerate(self._nests):
+            if index and (self._inverses[index] or nest is not self._nests[index - 1]):
+                action = self._outward(index, action)
+            self._actions[index] = action
         return action, self.around(-1, self.layers[-1].step, copy_of(action))
 
     def _outward(self, index: int, action: Any) -> Any:
@@ -104,7 +106,7 @@ class Lockstep:
         except ValueError as error:
             raise self._no_inverse(index + 1, str(error)) from error
         for leaf, got, value in zip(nest.leaves, values, nest.flatten(wanted)):
-            if not _is_close(np.ravel(got), np.ravel(value), self._slack.get(leaf)):
+            if not _is_close(np.asarray(got), np.asarray(value), self._slack.get(leaf)):
                 finding = f'at step {self._row} it gave {got!s:.60} for {value!s:.60}'
                 raise self._no_inverse(index + 1, finding)
         return copy_of(wanted)
@@ -141,10 +143,11 @@ def _slack(nests: Sequence[Nest]) -> dict[Leaf, tuple[float, float]]:
 def _is_close(
     got: casting.Array, wanted: casting.Array, slack: tuple[float, float] | None
 ) -> bool:
-    if got.shape != wanted.shape:
+    if got.size != wanted.size:
         return False
     if got.dtype == wanted.dtype and got.tobytes() == wanted.tobytes():
         return True
+    got = got.reshape(wanted.shape)
     if slack is None or not casting.is_real(got.dtype):
         return bool(np.array_equal(got, wanted))
     return bool((np.abs(got - wanted) <= slack[0] * np.abs(wanted) + slack[1]).all())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
 import types
 from collections.abc import Mapping, Sequence
@@ -108,7 +109,8 @@ class Recording(_StandIn, dm_env.Environment):
     def __init__(self, tape: Tape, nests: Mapping[str, Nest], like: Any) -> None:
         super().__init__(like, tape.refusals, _tape=tape, _nests=nests)
         if hasattr(like, 'control_timestep'):
-            self.control_timestep = like.control_timestep
+            # A bare method would have `like` taken for a layer of the chain.
+            self.control_timestep = functools.partial(like.control_timestep)
         task: Any = getattr(like, 'task', None)
         if cameras.observables(task):
             # `RemoveVisionWrapper` finds its cameras here, and may switch them off.

@@ -13,7 +13,6 @@ import numpy as np
 from acme_obs_wrappers import _chains, checks
 from acme_obs_wrappers._dm_control import cameras, simulators
 from acme_obs_wrappers.adapters.atari import AtariWrapper
-from acme_obs_wrappers.images.mujoco_pixels import MujocoPixelWrapper
 from acme_obs_wrappers.tools import _layers, _outlines, _player, _table
 
 __all__ = ['Profile', 'ProfileRow', 'profile']
@@ -121,7 +120,7 @@ def _lost_images(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[
         for index in (i for i in timed if i > source):
             if (count := rows[source].calls / rows[index].calls) > 1:
                 remedy = f'Put it outside {rows[index].name}'
-                if not source:
+                if simulators.is_composer(layers[source]):
                     remedy = (
                         "Stop its cameras with RemoveVisionWrapper's stop_rendering, "
                         'and put a MujocoPixelWrapper outside the repeat'
@@ -137,10 +136,7 @@ def _lost_images(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[
 
 def _renders(layers: Sequence[Any], index: int) -> bool:
     layer = layers[index]
-    if simulators.is_composer(layer):
-        observables = cameras.observables(layer.task).values()
-        return any(cameras.is_camera(x) and x.enabled for x in observables)
-    if isinstance(layer, MujocoPixelWrapper):
+    if cameras.renders_each_timestep(layer):
         return True
     # Someone else's camera shows in the specs: an image appears.
     is_foreign = index > 0 and not isinstance(layer, _chains.OurWrapper)

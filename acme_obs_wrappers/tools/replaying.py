@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._dm_control import asking
+from acme_obs_wrappers._dm_control import asking, cameras
 from acme_obs_wrappers.tools import _columns, _layers, _lockstep, _recording
-from acme_obs_wrappers.tools._recording import refusal
+from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, refusal
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest
 
@@ -67,7 +68,7 @@ def replay(
     columns = _columns.read(episode, nests)
     tape = _recording.Tape(nests, columns)
     recording = _recording.Recording(tape, nests, like)
-    chain = wrap(recording)
+    chain = _build(wrap, recording)
     missing = [role for role in nests if role not in columns]
     run = _lockstep.Lockstep(tape, _wrappers(chain, recording, like), missing)
     with _layers.intercepted(dict(enumerate(run.layers[:-1])), run.around):
@@ -81,6 +82,17 @@ def replay(
     return {role: rows.nest() for role, rows in results.items()}
 
 
+def _build(wrap: Callable[[Any], Any], recording: _recording.Recording) -> Any:
+    """Calls `wrap`, and names a camera that finds nothing to render."""
+    try:
+        return wrap(recording)
+    except TypeError as error:
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if cameras.renders_each_timestep(layer := frame.f_locals.get('self')):
+                raise refusal(layer, f'it renders. {LEAVE_IT_OUT}') from error
+        raise
+
+
 def _wrappers(chain: Any, recording: Any, like: Any) -> Sequence[Any]:
     """A chain's wrappers, innermost first. Refuses those that say they will not do."""
     layers = _layers.of(chain, 'The result of wrap')
@@ -92,7 +104,7 @@ def _wrappers(chain: Any, recording: Any, like: Any) -> Sequence[Any]:
     for layer in wrappers:
         effects = layer.order_effects() if isinstance(layer, TransformWrapper) else ()
         for effect in filter(_BREAK_ROWS.__contains__, effects):
-            raise refusal(layer, f'it {effect}. {_recording.LEAVE_IT_OUT}')
+            raise refusal(layer, f'it {effect}. {LEAVE_IT_OUT}')
     return wrappers
 
 

@@ -125,7 +125,7 @@ class DifferenceTest(parameterized.TestCase):
 
     @parameterized.parameters(
         (lambda x: x / 2, 'more than rounding'),
-        (lambda x: np.float32(x).astype(float), 'size of rounding. Give a tolerance'),
+        (lambda x: np.float32(x).astype(float), 'size of rounding.\n.*pass rtol'),
     )
     def test_in_a_control_that_no_value_shows(self, edit, wanted):
         with self.assertRaisesRegex(AssertionError, f'control {LATE}.*\n.*{wanted}'):

@@ -193,6 +193,19 @@ class LiveTest(parameterized.TestCase):
         wanted = each(lambda x: x[: len(x) - 6], live)
         helpers.assert_same(aow.replay(chain, empty, like=fake()), wanted)
 
+    def test_frozen_statistics_stay_frozen(self):
+        statistics = aow.RunningStatistics(SPEC)
+        statistics.update(record(unwrapped, fake(steps=9))[0]['observation'])
+        before = copy.deepcopy((statistics.count, statistics.mean))
+        wrap = functools.partial(
+            aow.NormalizeObservationWrapper, statistics=statistics, frozen=True
+        )
+        episode, live = record(wrap, fake())
+        helpers.assert_same(aow.replay(wrap, episode, like=fake()), live)
+        helpers.assert_same((statistics.count, statistics.mean), before)
+        aow.replay(functools.partial(wrap, frozen=False), episode, like=fake())
+        self.assertEqual(statistics.count, 10 + 7)
+
 
 class Halved(aow.TransformWrapper):
     def make_transforms(self, inner):
@@ -287,6 +300,12 @@ class RefusalTest(parameterized.TestCase):
         episode, _ = record(unwrapped, fake())
         with self.assertRaisesRegex(ValueError, f'^Theirs cannot run .*: it {reason}'):
             aow.replay(wrap, episode, like=fake())
+
+    def test_a_gym_camera_is_named(self):
+        like = aow.GymWrapper(gymnasium.make('Pendulum-v1', max_episode_steps=2))
+        episode, _ = record(unwrapped, like)
+        with self.assertRaisesRegex(ValueError, '^GymPixelWrapper cannot run'):
+            aow.replay(aow.GymPixelWrapper, episode, like=like)
 
     def test_harmless_ones_run_even_if_they_hide_what_is_inside(self):
         def wrap(env):
