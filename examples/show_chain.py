@@ -23,7 +23,6 @@ from dm_control.manipulation.shared import registry
 
 import acme_obs_wrappers as aow
 import pixel_chains
-from acme_obs_wrappers import transforms
 
 _SUITE_TASKS = ['-'.join(task) for task in suite.ALL_TASKS]
 _TASK = flags.DEFINE_enum(
@@ -66,21 +65,6 @@ def load(name: str) -> dm_env.Environment:
     return composer.Environment(task, time_limit=10, random_state=0)
 
 
-def describe(spec: Any) -> dict[str, str]:
-    """The shape and dtype of each leaf of a spec."""
-    leaves = transforms.Nest(spec).leaves
-    return {x.path or x.label: f'{x.shape} {x.dtype}' for x in leaves}
-
-
-def print_changes(before: dict[str, str], after: dict[str, str]) -> None:
-    """Prints two descriptions side by side."""
-    rows = [('observation', 'before', 'after')]
-    rows += [(key, text, after.get(key, 'removed')) for key, text in before.items()]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    for row in rows:
-        print('   '.join(map(str.ljust, row, widths)).rstrip())
-
-
 def camera_for(name: str) -> int | str:
     """The camera that DrQ-v2 uses."""
     if name not in _SUITE_TASKS:
@@ -88,10 +72,8 @@ def camera_for(name: str) -> int | str:
     return 2 if name.startswith('quadruped') else 0
 
 
-def play(
-    env: Any, spec: Any, most: float = float('inf')
-) -> tuple[Any, list[Any], float]:
-    """Plays an episode at random: the last observation, the rewards, and steps/s."""
+def play(env: Any, spec: Any, most: float = float('inf')) -> tuple[list[Any], float]:
+    """Plays an episode at random: its rewards, and steps/s."""
     random = np.random.default_rng(0)
     if spec.dtype.kind == 'f':
         draw, (low, high) = random.uniform, np.clip([spec.minimum, spec.maximum], -1, 1)
@@ -102,7 +84,7 @@ def play(
     while not timestep.last() and len(rewards) < most:
         timestep = env.step(draw(low, high, spec.shape).astype(spec.dtype))
         rewards.append(timestep.reward)
-    return timestep.observation, rewards, len(rewards) / (time.perf_counter() - start)
+    return rewards, len(rewards) / (time.perf_counter() - start)
 
 
 def lowered(env: dm_env.Environment) -> dm_env.Environment:
@@ -124,8 +106,6 @@ def filmed(env: dm_env.Environment) -> dm_env.Environment:
 def show_state(name: str) -> None:
     """Prints what the core chain makes of each observation."""
     env = load(name)
-    env.reset()
-    before = describe(env.observation_spec())
     wrappers = [
         functools.partial(
             aow.RemoveVisionWrapper, stop_rendering=True, missing_ok=True
@@ -139,9 +119,8 @@ def show_state(name: str) -> None:
         ),
     ]
     with filmed(lowered(aow.wrap_all(env, wrappers))) as env:
-        _, rewards, _ = play(env, env.action_spec())
-    print(f'{name}: remove vision, copy, cast, stack {_NUM_FRAMES.value}\n')
-    print_changes(before, describe(env.observation_spec()))
+        print(f'{name}\n\n{aow.describe(env)}')
+        rewards, _ = play(env, env.action_spec())
     print(f'\nPlayed {len(rewards)} steps, for a return of {sum(rewards):.1f}.')
 
 
@@ -150,8 +129,8 @@ def show_pixels(name: str) -> None:
     camera = camera_for(name)
     with lowered(pixel_chains.ours(load(name), camera)) as env:
         spec, usual = env.action_spec(), pixel_chains.Usual(load(name), camera)
-        (stack, _, ours), (_, _, theirs) = (play(x, spec, 30) for x in (env, usual))
-        print(f'{name}: scale, repeat 2, render, stack: {stack.shape} {stack.dtype}\n')
+        print(f'{name}\n\n{aow.describe(env)}\n')
+        (_, ours), (_, theirs) = (play(x, spec, 30) for x in (env, usual))
         print(f"{theirs:7.1f} steps/s on dm_control's wrappers")
         print(f'{ours:7.1f} steps/s on ours, at {_QUALITY.value or "full"} quality')
         if _VIDEO.value:
@@ -172,21 +151,13 @@ def show_gym(kind: str, name: str) -> None:
     except gymnasium.error.Error as error:
         raise app.UsageError(f'--env: {error}') from None
     if kind == 'atari':
-        screen, lives = env.observation_spec()
-        before = describe({'screen': screen, 'lives': lives})
-        title = 'repeat 4, pool 2, turn grey, resize, stack 4, cast'
         env = aow.SinglePrecisionWrapper(aow.AtariWrapper(env, to_float=True))
-        after = describe({'screen': env.observation_spec()})
     else:
-        before = describe(env.observation_spec())
-        title = f'scale actions, cast, stack {_NUM_FRAMES.value}'
         env = aow.SinglePrecisionWrapper(aow.CanonicalSpecWrapper(env, clip=True))
         env = aow.FrameStackingWrapper(env, _NUM_FRAMES.value, False, _FILL.value)
-        after = describe(env.observation_spec())
     with env:
-        _, rewards, speed = play(env, env.action_spec(), most=27_000)
-    print(f'{name}: {title}\n')
-    print_changes(before, after)
+        print(f'{name}\n\n{aow.describe(env)}')
+        rewards, speed = play(env, env.action_spec(), most=27_000)
     print(
         f'\nPlayed {len(rewards)} steps at {speed:.0f} steps/s, '
         f'for a return of {sum(rewards):.1f}.'

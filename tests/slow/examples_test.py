@@ -24,7 +24,7 @@ def run_example(name, *arguments, **options):
 
 class ExamplesTest(parameterized.TestCase):
     @parameterized.parameters(
-        ('gym:Pendulum-v1', r'\(3, 3\) float32\s+Played 200 steps'),
+        ('gym:Pendulum-v1', r'\(3, 3\) float32[\s\S]+Played 200 steps'),
         ('atari:Pong', r'\(84, 84, 4\) float32[\s\S]+return of -\d\d'),
     )
     def test_show_chain_plays_gym_and_atari(self, name, wanted):
@@ -33,13 +33,15 @@ class ExamplesTest(parameterized.TestCase):
     def test_show_chain_needs_no_opengl(self):
         output = run_example('show_chain.py', renderer='disable')
         table = output.split('\n\n')[1]
-        self.assertRegex(table, r'height +\(\) float64 +\(3,\) float32')
+        self.assertRegex(table, r"(?s)'height': \(\) float64.*'height': \(3,\) float32")
         self.assertIn('Played 1000 steps', output)
 
     @needs_rendering
     def test_show_chain_strips_a_camera(self):
         output = run_example('show_chain.py', '--task=reach_site_vision')
-        self.assertRegex(output, r'front_close +\(1, 84, 84, 3\) uint8 +removed')
+        self.assertRegex(
+            output, r"(?s)'front_close': \(1, 84, 84, 3\).*without 'front_close'"
+        )
 
     def test_show_chain_plays_a_vision_task_without_opengl(self):
         output = run_example(
