@@ -52,9 +52,12 @@ class SuiteTest(parameterized.TestCase):
             env.step(action)
             inner.action_spec().validate(inner.physics.data.ctrl)
 
-    def test_scaling_to_lqrs_missing_limits_warns(self):
-        with self.assertWarnsRegex(UserWarning, 'no limit'):
-            aow.CanonicalSpecWrapper(suite_task('lqr', 'lqr_2_1'))
+    def test_lqrs_actions_have_no_limits_and_are_not_scaled(self):
+        env = aow.CanonicalSpecWrapper(suite_task('lqr', 'lqr_2_1'), clip=True)
+        env.reset()
+        for control_signal in 0.1, 3.0:
+            env.step([control_signal])
+            self.assertEqual(env.physics.data.ctrl.tolist(), [control_signal])
 
     def test_copies_carry_on(self):
         env = chain(suite_task())

@@ -16,7 +16,6 @@ from dm_control.manipulation import reach
 from dm_env import specs
 
 import acme_obs_wrappers as aow
-import catalog
 from acme_obs_wrappers import testing
 from helpers import assert_same
 
@@ -32,9 +31,9 @@ def arm():
     return composer.Environment(task, 0.2, 0, strip_singleton_obs_buffer_dim=True)
 
 
-def baseline(module, env):
+def baseline(module, env, clip=True):
     env = module.ConcatObservationWrapper(env)
-    return module.SinglePrecisionWrapper(module.CanonicalSpecWrapper(env, clip=True))
+    return module.SinglePrecisionWrapper(module.CanonicalSpecWrapper(env, clip=clip))
 
 
 def values(nest):
@@ -43,17 +42,6 @@ def values(nest):
 
 
 class SameAsAcmeTest(parameterized.TestCase):
-    def play_both(self, ours, acmes, draw):
-        """Yields the timesteps of both over two episodes."""
-        random = np.random.default_rng(0)
-        tree.assert_same_structure(*map(acme.make_environment_spec, (ours, acmes)))
-        self.assertEqual(*map(acme.make_environment_spec, (ours, acmes)))
-        for _ in range(2):
-            yield (pair := (ours.reset(), acmes.reset()))
-            while not pair[0].last():
-                action = draw(random, ours.action_spec())
-                yield (pair := (ours.step(action), acmes.step(action.copy())))
-
     @parameterized.product(
         make=[quadruped, arm],
         wrapper=[
@@ -68,47 +56,30 @@ class SameAsAcmeTest(parameterized.TestCase):
     def test_each_alone_bit_for_bit(self, make, wrapper):
         self.assertFalse(np.all(make().action_spec().maximum == 1))
         name, *arguments = wrapper
-        ours, acmes = (getattr(x, name)(make(), *arguments) for x in (aow, theirs))
-
-        def draw(random, spec):
-            return random.uniform(1.2 * spec.minimum, 1.2 * spec.maximum)
-
-        for got, wanted in self.play_both(ours, acmes, draw):
-            assert_same(values(got), values(wanted))
-            assert_same(ours.physics.data.ctrl, acmes.physics.data.ctrl)
+        testing.assert_same(
+            *(getattr(x, name)(make(), *arguments) for x in (theirs, aow))
+        )
 
     @parameterized.parameters(quadruped, arm)
     def test_the_baseline_chain_differs_only_in_how_actions_round(self, make):
-        ours, acmes = baseline(aow, make()), baseline(theirs, make())
+        envs = baseline(theirs, make()), baseline(aow, make())
+        self.assertEqual(*map(acme.make_environment_spec, envs))
+        testing.assert_same(*envs, resync=True, rtol=1e-4, atol=1e-4)
 
-        def draw(random, spec):
-            return np.float32(random.uniform(-1.2, 1.2, spec.shape))
-
-        for got, wanted in self.play_both(ours, acmes, draw):
-            np.testing.assert_allclose(
-                ours.physics.data.ctrl, acmes.physics.data.ctrl, atol=1e-6
-            )
-            for pair in zip(values(got), values(wanted)):
-                self.assertEqual(pair[0].dtype, pair[1].dtype)
-                np.testing.assert_allclose(*pair, rtol=1e-2, atol=1e-2)
-
-    @parameterized.parameters(quadruped, arm)
-    def test_the_baseline_chain_bit_for_bit_given_the_same_actions_inside(self, make):
-        ours, acmes = baseline(aow, make()), baseline(theirs, make())
+    @parameterized.product(make=[quadruped, arm], clip=[False, True])
+    def test_it_is_bit_for_bit_given_the_same_actions_inside(self, make, clip):
+        ours, acmes = baseline(aow, make(), clip), baseline(theirs, make(), clip)
         assert_same(values(ours.reset()), values(acmes.reset()))
-        for action in np.random.default_rng(0).uniform(
-            -1.2, 1.2, (4, *ours.action_spec().shape)
-        ):
-            action = np.float32(action)
+        shape = 4, *ours.action_spec().shape
+        for action in np.float32(np.random.default_rng(0).uniform(-1.2, 1.2, shape)):
             assert_same(
                 values(ours.step(action)), values(acmes.step(action.astype(float)))
             )
 
     def test_pixels(self):
         view = {'height': 24, 'width': 32, 'camera_id': 2}
-        ours, acmes = (x.MujocoPixelWrapper(quadruped(), **view) for x in (aow, mujoco))
-        self.assertEqual(ours.observation_spec(), acmes.observation_spec())
-        assert_same(catalog.play(ours, 3), catalog.play(acmes, 3))
+        envs = (x.MujocoPixelWrapper(quadruped(), **view) for x in (mujoco, aow))
+        testing.assert_same(*envs, num_episodes=1, max_steps=2)
 
 
 def with_oar():
