@@ -1,0 +1,95 @@
+"""What `replay` costs for a row, beside a live step, and how that grows."""
+
+from __future__ import annotations
+
+import time
+import tracemalloc
+from collections.abc import Callable
+from typing import Any
+
+import dm_env
+import numpy as np
+import tree
+
+import acme_obs_wrappers as aow
+import timing
+import workloads
+
+_ROWS = 100
+
+
+def _state(env: dm_env.Environment) -> dm_env.Environment:
+    env = aow.FlattenObservationWrapper(aow.CanonicalSpecWrapper(env))
+    return aow.FrameStackingWrapper(aow.SinglePrecisionWrapper(env), 3)
+
+
+def _pixels(env: dm_env.Environment) -> dm_env.Environment:
+    env = aow.ImageLayoutWrapper(aow.CanonicalSpecWrapper(env))
+    env = aow.FrameStackingWrapper(env, 3, axis=0, concatenate=True)
+    return aow.SinglePrecisionWrapper(env)
+
+
+# For each: what is recorded, the chain that it goes through, and live steps in a turn.
+_CASES = {
+    'Walker': (workloads.walker, _state, 40),
+    'Quadruped': (workloads.quadruped, _state, 40),
+    'Walker from pixels': (
+        lambda: aow.MujocoPixelWrapper(workloads.walker()),
+        _pixels,
+        4,
+    ),
+}
+
+
+def _episode(env: dm_env.Environment, num_steps: int) -> dict[str, Any]:
+    """Ten real steps, over and over."""
+    actions = np.random.default_rng(0).uniform(
+        -0.8, 0.8, (10, *env.action_spec().shape)
+    )
+    env.reset()
+    steps = [{'action': x, **env.step(x)._asdict()} for x in actions]
+    episode = {}
+    for role in 'observation', 'action', 'reward', 'discount':
+        rows = [steps[i % 10][role] for i in range(num_steps + (role == 'observation'))]
+        episode[role] = tree.map_structure(lambda *x: np.stack(x), *rows)
+    return episode
+
+
+def _replaying(wrap: Callable[[Any], Any], like: Any, num_steps: int) -> timing.Turn:
+    """A turn of one call, with building the chain: seconds per row."""
+    episode = _episode(like, num_steps)
+
+    def turn() -> float:
+        start = time.perf_counter()
+        aow.replay(wrap, episode, like=like)
+        return (time.perf_counter() - start) / num_steps
+
+    return turn
+
+
+def _peak(turn: timing.Turn) -> int:
+    tracemalloc.start()
+    turn()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def measure() -> dict[str, dict[str, float]]:
+    """A row of 1,000 against a live step, and 1,000 rows as a multiple of 100."""
+    rows = {}
+    for name, (make, wrap, steps) in _CASES.items():
+        like, env = make(), wrap(make())
+        turns = {
+            'live': timing.whole_steps(env, timing.action_for(env), steps),
+            'short': _replaying(wrap, like, _ROWS),
+            'long': _replaying(wrap, like, 10 * _ROWS),
+        }
+        live, short, long = timing.interleave(turns, fewer=10).values()
+        rows[name] = {
+            'µs per row': float(np.median(long)),
+            'Row / live step': float(np.median(long / live)),
+            'Time at 10 times the rows': float(np.median(10 * long / short)),
+            'Peak memory at 10 times': _peak(turns['long']) / _peak(turns['short']),
+        }
+    return rows
