@@ -75,7 +75,8 @@ class CatalogTest(absltest.TestCase):
         made = {type(wrap(catalog.fake())) for wrap in catalog.WRAPPERS.values()}
         public = {getattr(aow, x) for x in aow.__all__ if 'Wrapper' in x}
         # These run the contract in their own files.
-        public -= {aow.AtariWrapper, aow.GymWrapper, aow.NoopStartsWrapper}
+        public -= {aow.AtariWrapper, aow.EpisodicLifeWrapper, aow.FireStartsWrapper}
+        public -= {aow.GymPixelWrapper, aow.GymWrapper, aow.NoopStartsWrapper}
         bases = {aow.EnvironmentWrapper, aow.ObservationWrapper}
         # Its FIRST departs from dm_env's on purpose. Its own file tests the rest.
         self.assertEqual(public - made, {*bases, aow.ExtendedTimeStepWrapper})
@@ -236,6 +237,9 @@ class EveryWrapperTest(parameterized.TestCase):
         env.reset()
         vector = specs.BoundedArray((3,), float, 0, 1)
         inner._specs.update(action=vector, reward=vector, discount=vector)
+        if isinstance(env, aow.NormalizeRewardWrapper):  # Its statistics would be lost.
+            self.assertRaisesRegex(ValueError, 'for other specs', env.reset)
+            return
         env.reset()
         for spec in env.action_spec(), env.reward_spec(), env.discount_spec():
             self.assertEqual(spec.shape, (3,))

@@ -60,7 +60,7 @@ MAKERS = {
     'running_statistics': lambda: aow.RunningStatistics(specs.Array((2,), float)),
     'subclass_of_delay': lambda: subclasses.Counting(catalog.fake()),
     'subclass_of_repeat': lambda: subclasses.Squared(catalog.fake(), 2),
-    'subclass_of_statistics': lambda: subclasses.Reporting(subclasses.make(0, 3), 4),
+    'subclass_of_statistics': lambda: subclasses.Reporting(subclasses.make(0, 2), 4),
     'subclass_keeping_a_dict': lambda: subclasses.KeepingAll(catalog.fake()),
 }
 
