@@ -4,12 +4,15 @@ Each keeps a copy of the whole episode, and works every timestep out afresh. `ch
 is a collection of exact paths, or None for all leaves.
 """
 
+import collections
 import copy
+import itertools
 from collections.abc import Mapping
 
 import dm_env
 import numpy as np
 from dm_env import specs
+from PIL import Image
 
 TO_FLOAT = {'float64': 'float32', 'int64': 'float32', 'uint8': 'float32'}
 NARROW = {'float64': 'float32', 'int64': 'int32'}
@@ -79,12 +82,43 @@ POISON = 'An observation that fits no spec'
 class Link:
     """Knows by the fake at the bottom, where it counts them, which episode it is in."""
 
+    trait = None  # What it does that rules out some links further out.
+    is_final = False  # Whether this step is the last, by a cut further out.
+
     def __init__(self, env):
         self._env = env
 
     @property
     def episode(self):
         return getattr(self._env, 'episode', None)
+
+    @property
+    def links(self):
+        """This link, and all those further in."""
+        return [self, *getattr(self._env, 'links', [])]
+
+    def end(self):
+        """Hears of a cut further out."""
+
+    def step_inner(self, action, is_final):
+        """Steps, and tells all links further in whether that ends the episode."""
+        before = [(link, link.is_final) for link in self.links[1:]]
+        try:
+            for link, _ in before:
+                link.is_final = is_final
+            return _refuse_poison(self._env.step(action))
+        finally:
+            for link, was_final in before:
+                link.is_final = was_final
+
+
+def traits(env):
+    return {link.trait for link in getattr(env, 'links', [])}
+
+
+def _with_trait(link, trait):
+    link.trait = trait
+    return link
 
 
 def _refuse_poison(timestep):
@@ -123,6 +157,17 @@ def observing(env, function):
     )
 
 
+def editing(env, role, function):
+    """Applies a function to each leaf of the observation, or of the reward."""
+
+    def compute(episode):
+        if (value := getattr(episode[-1], role)) is None:
+            return episode[-1]
+        return episode[-1]._replace(**{role: map_leaves(function, value)})
+
+    return _Replay(env, compute)
+
+
 def _over_frames(env, function, chosen):
     def compute(episode):
         observation = map_leaves(
@@ -158,7 +203,7 @@ def stack(env, count, fill='zeros', axis=-1, join=None, chosen=None):
             return np.stack(frames, -1).reshape((*shape[:-1], shape[-1] * count))
         return np.stack(frames, axis)
 
-    return _over_frames(env, function, chosen)
+    return _with_trait(_over_frames(env, function, chosen), 'stacks')
 
 
 def buffer(env, size, interval=1, delay=0, fill='zeros', aggregator=None, chosen=None):
@@ -219,8 +264,135 @@ def flatten(env, chosen=None, into=None, sort=False):
     return observing(env, function)
 
 
+def _each(env, function, chosen=None):
+    return _over_frames(env, lambda frames: function(frames[-1]), chosen)
+
+
+def expand_scalars(env):
+    return _each(env, lambda x: x if x.shape else x.reshape(1))
+
+
 def channels_first(env, chosen=None):
-    return _over_frames(env, lambda x: np.einsum('...hwc->...chw', x[-1]), chosen)
+    link = _each(env, lambda x: np.einsum('...hwc->...chw', x), chosen)
+    return _with_trait(link, 'moves channels')
+
+
+def _over_planes(env, function, chosen):
+    """Applies a function to each (H, W) plane of each image."""
+
+    def planes(x):
+        if x.ndim == 2:
+            return function(x)
+        axis = -1 if x.ndim == 3 else 0
+        return np.stack([planes(part) for part in np.moveaxis(x, axis, 0)], axis)
+
+    return _each(env, planes, chosen)
+
+
+def resize(env, height, width, method, chosen=None):
+    """For Pillow's methods."""
+    code = getattr(getattr(Image, 'Resampling', Image), method.upper())
+
+    def function(plane):
+        image = Image.fromarray(plane.astype('f4' if plane.dtype.kind == 'f' else 'u1'))
+        return np.array(image.resize((width, height), code), plane.dtype)
+
+    return _over_planes(env, function, chosen)
+
+
+def crop(env, top, left, height, width, chosen=None):
+    return _over_planes(env, lambda x: x[top:, left:][:height, :width], chosen)
+
+
+def grayscale(env, keep_dim, chosen=None):
+    """With Gymnasium's weights."""
+
+    def function(image):
+        weighted = image.astype(float) * [0.2125, 0.7154, 0.0721]
+        return weighted.sum(-1, keepdims=keep_dim).astype(image.dtype)
+
+    return _each(env, function, chosen)
+
+
+def _rewarding(env, function):
+    """`function` takes a leaf's rewards of this episode, in float64, and its number."""
+
+    def compute(episode):
+        if episode[-1].first():
+            return episode[-1]
+        numbers = itertools.count()
+
+        def reward(*values):
+            dtype = np.asarray(values[0]).dtype
+            result = function(np.array(values, float), next(numbers))
+            return np.asarray(result, dtype if dtype.kind == 'f' else float)
+
+        rewards = [timestep.reward for timestep in episode if not timestep.first()]
+        return episode[-1]._replace(reward=map_leaves(reward, *rewards))
+
+    return _Replay(env, compute)
+
+
+def scale_reward(env, scale):
+    return _rewarding(env, lambda rewards, _: rewards[-1] * scale)
+
+
+def clip_reward(env, low, high):
+    return _rewarding(env, lambda rewards, _: np.clip(rewards[-1], low, high))
+
+
+def _deviation(samples):
+    has_moved = (np.array(samples) != samples[0]).any(axis=0)
+    return np.where(has_moved, np.sqrt(np.var(samples, axis=0) + 1e-8), 1)
+
+
+def normalize_reward(env, gamma):
+    returns = collections.defaultdict(list)
+
+    def function(rewards, number):
+        terms = (gamma**age * x for age, x in enumerate(rewards[::-1]))
+        returns[number].append(sum(terms))
+        return rewards[-1] / _deviation(returns[number])
+
+    return _rewarding(env, function)
+
+
+def normalize(env, clip=np.inf, chosen=None):
+    seen = []
+
+    def standardize(*values):
+        if (dtype := np.asarray(values[-1]).dtype).kind != 'f':
+            return values[-1]
+        samples = np.array(values, float)
+        result = (samples[-1] - samples.mean(axis=0)) / _deviation(samples)
+        return np.asarray(np.clip(result, -clip, clip), dtype)
+
+    def function(observation):
+        seen.append(observation)
+        return map_leaves(standardize, *seen, chosen=chosen)
+
+    return observing(env, function)
+
+
+def _sum(*values):
+    return sum(np.asarray(value, float) for value in values)
+
+
+def delay(env, period):
+    def compute(episode):
+        if episode[-1].first():
+            return episode[-1]
+        rewards = [timestep.reward for timestep in episode if not timestep.first()]
+        owed = len(rewards) if period is None else (len(rewards) - 1) % period + 1
+        is_due = owed == period or episode[-1].last() or link.is_final
+
+        def pay(*values):
+            return np.asarray(_sum(*values) * is_due, np.asarray(values[0]).dtype)
+
+        return episode[-1]._replace(reward=map_leaves(pay, *rewards[-owed:]))
+
+    link = _with_trait(_Replay(env, compute), None if period == 1 else 'holds')
+    return link
 
 
 def canonical(env, action_spec, clip=False):
@@ -241,6 +413,8 @@ def with_action_and_reward(env, action_spec, reward_spec, join, zero_first=False
 
     def blank(leaf):
         lowest = 0 if zero_first else getattr(leaf, 'minimum', 0)
+        if np.isinf(lowest).any():
+            lowest = np.where(np.isinf(lowest), np.minimum(leaf.maximum, 0), lowest)
         return np.full(leaf.shape, lowest, leaf.dtype)
 
     def compute(episode):
@@ -251,32 +425,36 @@ def with_action_and_reward(env, action_spec, reward_spec, join, zero_first=False
             action, reward = link.action, timestep.reward
         return timestep._replace(observation=join(timestep.observation, action, reward))
 
-    link = _Replay(env, compute)
+    link = _with_trait(_Replay(env, compute), 'shows rewards')
     return link
 
 
 class Cut(Link):
-    """Ends the episode where `cuts(steps, action)` holds."""
+    """Ends the episode where `cuts(steps, action)` holds, and announces a `limit`."""
 
-    def __init__(self, env, cuts):
+    def __init__(self, env, cuts, limit=None):
         super().__init__(env)
         self._cuts, self._steps, self._steps_in, self._was_cut = cuts, 0, None, False
+        self._limit = limit
 
     def reset(self):
         self._steps = 0
         timestep = _refuse_poison(self._env.reset())
-        self._was_cut = False
+        self._was_cut, self._steps_in = False, self.episode
         return timestep
 
     def step(self, action):
         if self._was_cut:
             return self.reset()
-        timestep = _refuse_poison(self._env.step(action))
+        is_final = self._steps + 1 == self._limit and self.episode == self._steps_in
+        timestep = self.step_inner(action, is_final or self.is_final)
         if timestep.first() or self.episode != self._steps_in:
             self._steps, self._steps_in = 0, self.episode
         self._steps += not timestep.first()
         self._was_cut = timestep.mid() and self._cuts(self._steps, action)
         if self._was_cut:
+            for link in self.links:
+                link.end()
             return timestep._replace(step_type=dm_env.StepType.LAST)
         return timestep
 
@@ -294,18 +472,81 @@ class Repeat(Link):
     def step(self, action):
         timesteps = []
         while len(timesteps) < self._count and all(x.mid() for x in timesteps):
-            timesteps.append(copy.deepcopy(_refuse_poison(self._env.step(action))))
+            is_final = self.is_final and len(timesteps) + 1 == self._count
+            timesteps.append(copy.deepcopy(self.step_inner(action, is_final)))
         if timesteps[-1].first():
             return timesteps[-1]
         weights = [1.0]
         for timestep in timesteps:
-            weights.append(weights[-1] * timestep.discount)
+            weights.append(weights[-1] * np.float64(timestep.discount))
 
         def total(*rewards):
-            result = sum(reward * weight for reward, weight in zip(rewards, weights))
+            result = sum(_sum(x) * weight for x, weight in zip(rewards, weights))
             return np.asarray(result, np.asarray(rewards[0]).dtype)
 
         return timesteps[-1]._replace(
             reward=map_leaves(total, *(timestep.reward for timestep in timesteps)),
             discount=np.asarray(weights[-1], np.asarray(timesteps[0].discount).dtype),
         )
+
+
+class NoopStarts(Link):
+    """Takes a fixed number of no-ops."""
+
+    def __init__(self, env, noop, count):
+        super().__init__(env)
+        self._noop, self._count = noop, count
+
+    def _start(self, timestep):
+        if not _refuse_poison(timestep).first():
+            return timestep
+        for _ in range(self._count):
+            timestep = self._env.step(self._noop)
+            if timestep.last():
+                timestep = self._env.reset()
+        return dm_env.restart(timestep.observation)
+
+    def reset(self):
+        return self._start(self._env.reset())
+
+    def step(self, action):
+        return self._start(self._env.step(action))
+
+
+class Statistics(Link):
+    """Keeps the episodes that it saw whole."""
+
+    def __init__(self, env, count):
+        super().__init__(env)
+        self._count, self._rewards, self._finished = count, None, []
+
+    def reset(self):
+        return self._watch(self._env.reset)
+
+    def step(self, action):
+        return self._watch(lambda: self._env.step(action))
+
+    def _watch(self, call):
+        rewards, self._rewards = self._rewards, None  # An error spoils the episode.
+        timestep = _refuse_poison(call())
+        if timestep.first():
+            self._rewards = []
+        elif rewards is not None:
+            self._rewards = [*rewards, copy.deepcopy(timestep.reward)]
+        if timestep.last():
+            self.end()
+        return timestep
+
+    def end(self):
+        if self._rewards:
+            self._finished.append(self._rewards)
+        self._rewards = None
+
+    def get_statistics(self):
+        if not (episodes := self._finished[-self._count :]):
+            raise ValueError('No episode has finished')
+        returns = [map_leaves(_sum, *rewards) for rewards in episodes]
+        return {
+            'return': map_leaves(lambda *x: np.mean(x, axis=0), *returns),
+            'length': np.mean([len(rewards) for rewards in episodes]),
+        }

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import acme_obs_wrappers as aow
 import helpers
 import reference
+from acme_obs_wrappers import transforms
 
 SETTINGS = hypothesis.settings(
     max_examples=200,
@@ -62,7 +63,18 @@ def _containers(children):
 MANY_DOUBLES = st.lists(
     st.builds(specs.Array, SHAPES, st.just('f8')), min_size=6, max_size=8
 )
+IMAGES = st.builds(
+    lambda shape, dtype, top: (
+        specs.Array(shape, dtype)
+        if top is None
+        else specs.BoundedArray(shape, dtype, 2, top)
+    ),
+    st.sampled_from([(4, 5, 3), (2, 5, 4, 3)]),
+    st.sampled_from(['u1', 'u1', 'f4', 'f8']),
+    st.sampled_from([None, 99]),
+)
 NESTS = st.one_of(
+    st.fixed_dictionaries({'z': LEAVES, 'eye': IMAGES}),
     st.recursive(LEAVES, _containers, max_leaves=6),
     _containers(LEAVES),
     st.builds(lambda xs, x: dict(zip('zapixelsm', [x, *xs])), MANY_DOUBLES, LEAVES),
@@ -99,6 +111,35 @@ def _selection(draw, spec, suits=lambda leaf: True):
 
 def _is_number(leaf):
     return leaf.dtype.kind in 'biuf'
+
+
+def _is_float(leaf):
+    return leaf.dtype.kind == 'f'
+
+
+def _is_image(leaf):
+    """Bytes or floats, with no two neighbouring axes both longer than a side."""
+    shape = leaf.shape
+    if len(shape) < 2 or 0 in shape or not (_is_float(leaf) or leaf.dtype == 'u1'):
+        return False
+    return max(map(min, shape, shape[1:])) == min(_sides(leaf))
+
+
+def _sides(leaf):
+    return leaf.shape if len(leaf.shape) == 2 else leaf.shape[-3:-1]
+
+
+def _in_order(make, naive, refused=(), may_refuse=()):
+    """Makes our wrapper, which must be refused just where the chain has such traits."""
+    traits = reference.traits(naive)
+    try:
+        wrapper = make()
+    except ValueError as error:
+        if 'outside' not in str(error) or not traits & {*refused, *may_refuse}:
+            raise
+        hypothesis.reject()
+    assert not traits & set(refused), f'{wrapper} should have been refused'
+    return wrapper
 
 
 # Each takes (draw, our environment, the naive one), and wraps both alike.
@@ -172,6 +213,136 @@ def image_layout(draw, env, naive):
     return aow.ImageLayoutWrapper(env, keys), reference.channels_first(naive, chosen)
 
 
+def _image_reader(make, naive):
+    return _in_order(make, naive, ['moves channels'], may_refuse=['stacks'])
+
+
+def resize(draw, env, naive):
+    keys, chosen = _choose(draw, env.observation_spec(), _is_image)
+    size = draw(st.tuples(st.integers(1, 7), st.integers(1, 7)))
+    method = draw(st.sampled_from(['nearest', 'box', 'bilinear', 'bicubic', 'lanczos']))
+    make = functools.partial(aow.ResizeImageWrapper, env, size, keys, method=method)
+    return _image_reader(make, naive), reference.resize(naive, *size, method, chosen)
+
+
+def grayscale(draw, env, naive):
+    keys, chosen = _choose(
+        draw,
+        env.observation_spec(),
+        lambda x: _is_image(x) and x.shape[2:][-1:] == (3,),
+    )
+    keep_dim = draw(st.booleans())
+    make = functools.partial(
+        aow.GrayscaleWrapper, env, keys, method='gymnasium', keep_dim=keep_dim
+    )
+    return _image_reader(make, naive), reference.grayscale(naive, keep_dim, chosen)
+
+
+def crop(draw, env, naive):
+    spec = env.observation_spec()
+    keys, chosen = _choose(draw, spec, _is_image)
+    room = np.min([_sides(x) for p, x in reference.leaves(spec) if p in chosen], axis=0)
+    box = {}
+    for start, length, side in zip(('top', 'left'), ('height', 'width'), room.tolist()):
+        box[start] = draw(st.integers(0, side - 1))
+        box[length] = draw(st.integers(1, side - box[start]))
+    make = functools.partial(aow.CropImageWrapper, env, keys, **box)
+    return _image_reader(make, naive), reference.crop(naive, **box, chosen=chosen)
+
+
+def expand_scalars(draw, env, naive):
+    wrapper = aow.ExpandScalarObservationShapesWrapper(env)
+    return wrapper, reference.expand_scalars(naive)
+
+
+def scale_reward(draw, env, naive):
+    scale = draw(st.sampled_from([0.1, -3, 0]))
+    return aow.ScaleRewardWrapper(env, scale), reference.scale_reward(naive, scale)
+
+
+def clip_reward(draw, env, naive):
+    limits = draw(st.sampled_from([(-1, 1), (0.3, 0.4), (-np.inf, 20)]))
+    return aow.ClipRewardWrapper(env, *limits), reference.clip_reward(naive, *limits)
+
+
+def _round(value):
+    if (dtype := np.asarray(value).dtype).kind != 'f':
+        return value
+    return np.asarray(np.round(np.asarray(value, float), 5), dtype)
+
+
+class Rounding(aow.TransformWrapper):
+    """Hides the last digits, in which a running variance differs from NumPy's."""
+
+    def make_transforms(self, inner):
+        role = self._arguments['role']
+        return {role: inner[role].map(lambda x: transforms.Transform(x.spec, _round))}
+
+
+def _rounded(role, env, naive):
+    return Rounding(env, role=role), reference.editing(naive, role, _round)
+
+
+def normalize(draw, env, naive):
+    spec, clip = env.observation_spec(), draw(st.sampled_from([np.inf, 1]))
+    keys, chosen = (
+        _choose(draw, spec, _is_float) if draw(st.booleans()) else (None,) * 2
+    )
+    hypothesis.assume(any(_is_float(leaf) for _, leaf in reference.leaves(spec)))
+    statistics = aow.RunningStatistics(spec, keys, clip=clip)
+    wrapper = aow.NormalizeObservationWrapper(env, statistics)
+    return _rounded('observation', wrapper, reference.normalize(naive, clip, chosen))
+
+
+def normalize_reward(draw, env, naive):
+    # With these, both ways to add up a return round alike where it stands still.
+    gamma = draw(st.sampled_from([0, 0.5, 1]))
+    wrapper = aow.NormalizeRewardWrapper(env, gamma=gamma)
+    return _rounded('reward', wrapper, reference.normalize_reward(naive, gamma))
+
+
+def delay(draw, env, naive):
+    period = draw(st.sampled_from([1, 2, 3, None]))
+    make = functools.partial(aow.DelayedRewardWrapper, env, period)
+    wrapper = _in_order(make, naive, ['shows rewards'] * (period != 1))
+    return wrapper, reference.delay(naive, period)
+
+
+def noop_starts(draw, env, naive):
+    count, noop = draw(st.integers(0, 3)), action(draw, env.action_spec())
+    make = functools.partial(aow.NoopStartsWrapper, env, noop, count, noop_min=count)
+    wrapper = _in_order(make, naive, ['holds'] * (count > 0))
+    return wrapper, reference.NoopStarts(naive, noop, count)
+
+
+def _with_statistics(env, observation):
+    """Adds the mean length, and the sum of the mean returns, or else zeros."""
+    try:
+        found = env.get_statistics()
+    except ValueError:
+        return helpers.Pair(observation, np.zeros(2))
+    total = sum(np.sum(x) for _, x in reference.leaves(found['return']))
+    return helpers.Pair(observation, np.array([found['length'], total]))
+
+
+class ShowingStatistics(aow.TransformWrapper):
+    """Puts the statistics into the observation, where they are compared."""
+
+    def make_transforms(self, inner):
+        spec = helpers.Pair(inner['observation'].spec, specs.Array((2,), float))
+        show = functools.partial(_with_statistics, self.environment)
+        return {'observation': transforms.Transform(spec, show)}
+
+
+def statistics(draw, env, naive):
+    count = draw(st.integers(1, 2))
+    twin = reference.Statistics(naive, count)
+    return (
+        ShowingStatistics(aow.EpisodeStatisticsWrapper(env, count)),
+        reference.observing(twin, functools.partial(_with_statistics, twin)),
+    )
+
+
 def buffer(draw, env, naive):
     size, interval, delay = (draw(st.integers(low, 3)) for low in (1, 1, 0))
     fill = draw(FILLS)
@@ -189,7 +360,6 @@ def buffer(draw, env, naive):
         delay=draw(st.sampled_from([delay, functools.partial(int, delay)])),
         aggregator=aggregator,
         fill_behavior=fill,
-        strip_singleton_buffer_dim=not aggregator,
         **arguments,
     )
     return wrapper, reference.buffer(
@@ -199,7 +369,9 @@ def buffer(draw, env, naive):
 
 def repeat(draw, env, naive):
     count = draw(st.integers(1, 3))
-    return aow.ActionRepeatWrapper(env, count), reference.Repeat(naive, count)
+    make = functools.partial(aow.ActionRepeatWrapper, env, count)
+    wrapper = _in_order(make, naive, ['shows rewards'] * (count > 1))
+    return wrapper, reference.Repeat(naive, count)
 
 
 def canonical(draw, env, naive):
@@ -249,8 +421,11 @@ def action_and_reward(draw, env, naive):
 
 def step_limit(draw, env, naive):
     limit = draw(st.sampled_from([1, 2, 3, 5, None]))
+    # Where an error ate the FIRST, a limit of 1 is reached before it can warn a delay.
+    if limit == 1 and 'holds' in reference.traits(naive):
+        limit = 2
     return aow.StepLimitWrapper(env, limit), reference.Cut(
-        naive, lambda steps, _: steps == limit
+        naive, lambda steps, _: steps == limit, limit
     )
 
 
@@ -270,6 +445,8 @@ class Resigning(aow.StepWrapper):
 
 
 def resign(draw, env, naive):
+    # A delay further in would raise at the cut, as it gets no warning of it.
+    hypothesis.assume('holds' not in reference.traits(naive))
     return Resigning(env), reference.Cut(naive, lambda n, x: n > 1 and bool(x['pick']))
 
 
@@ -287,7 +464,18 @@ LINKS = [
     select,
     flatten,
     image_layout,
+    resize,
+    grayscale,
+    crop,
+    expand_scalars,
     buffer,
+    scale_reward,
+    clip_reward,
+    normalize,
+    normalize_reward,
+    delay,
+    noop_starts,
+    statistics,
     *STEP_LINKS,
 ]
 REWARDS = st.sampled_from(
