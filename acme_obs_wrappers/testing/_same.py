@@ -96,18 +96,21 @@ class _Side(_player.Player):
 
     def step(self, action: Any) -> _player.Fields:
         self.control = None
-        with _layers.intercepted({0: self.simulator}, self._note):
+        with _layers.intercepted([self.simulator], self._watch):
             fields = self.fields(self.environment.step(copy_of(action)))
         if self.mujoco is not None:
             self.control = np.array(self.mujoco.data.ctrl)
         return fields
 
-    def _note(self, _: int, step: _layers.Step, action: Any) -> Any:
-        nodes = sorted(_outlines.walk(action, 'action'), key=lambda x: str(x[0]))
-        leaves = [np.ravel(x) for _, x in nodes if not containers.is_container(x)]
-        if leaves and all(casting.is_real(x.dtype) for x in leaves):
-            self.control = np.concatenate(leaves)
-        return step(action)
+    def _watch(self, _: int, step: _layers.Step) -> _layers.Step:
+        def note(action: Any) -> Any:
+            nodes = sorted(_outlines.walk(action, 'action'), key=lambda x: str(x[0]))
+            leaves = [np.ravel(x) for _, x in nodes if not containers.is_container(x)]
+            if leaves and all(casting.is_real(x.dtype) for x in leaves):
+                self.control = np.concatenate(leaves)
+            return step(action)
+
+        return note
 
 
 class _Pair:

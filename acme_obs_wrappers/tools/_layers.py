@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from acme_obs_wrappers import _chains
@@ -40,23 +39,19 @@ def name(layer: Any) -> str:
 
 @contextlib.contextmanager
 def intercepted(
-    layers: Mapping[int, Any], around: Callable[[int, Step, Any], Any]
+    layers: Sequence[Any], replace: Callable[[int, Step], Step]
 ) -> Iterator[None]:
-    """Sends each `layers[i].step(action)` to `around(i, step, action)` for a while.
+    """Puts `replace(i, step)` in the place of each `layers[i].step` for a while.
 
-    Resets belong outside it, since `AtariWrapper` takes its slower path for an episode
-    that begins on a patched layer. A layer with no `__dict__` is passed over.
+    `AtariWrapper` takes its slower path for an episode that begins on a patched layer,
+    so reset a game outside this. A layer with no `__dict__` is passed over.
     """
-
-    def enter(index: int, step: Step, action: Any) -> Any:  # Some pass `action=`.
-        return around(index, step, action)
-
     with contextlib.ExitStack() as stack:
-        for index, layer in layers.items():
+        for index, layer in enumerate(layers):
             attributes = vars(layer) if type(layer).__dictoffset__ else {}
             if 'step' in attributes:
                 stack.callback(attributes.__setitem__, 'step', attributes['step'])
             else:
                 stack.callback(attributes.pop, 'step', None)
-            attributes['step'] = functools.partial(enter, index, layer.step)
+            attributes['step'] = replace(index, layer.step)
         yield

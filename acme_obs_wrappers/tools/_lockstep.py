@@ -59,7 +59,7 @@ class Lockstep:
             if index and (self._inverses[index] or nest is not self._nests[index - 1]):
                 action = self._outward(index, action)
             self._actions[index] = action
-        return action, self.around(-1, self.layers[-1].step, copy_of(action))
+        return action, self._take(-1, self.layers[-1].step, copy_of(action))
 
     def _outward(self, index: int, action: Any) -> Any:
         nest, inverse = self._nests[index], self._inverses[index]
@@ -68,11 +68,13 @@ class Lockstep:
         except ValueError as error:
             raise self._no_inverse(index, str(error)) from error
 
-    def around(self, index: int, step: _layers.Step, action: Any) -> Any:
+    def watch(self, index: int, step: _layers.Step) -> _layers.Step:
+        """What stands in for a layer's `step`."""
+        return lambda action: self._take(index, step, self._admit(index, action))
+
+    def _take(self, index: int, step: _layers.Step, action: Any) -> Any:
         """Takes one layer's step. The outermost layer has the index -1."""
         row, layer = self._row, self.layers[index]
-        if index >= 0:
-            action = self._admit(index, action)
         try:
             timestep = step(action)
         except (TypeError, ValueError) as error:

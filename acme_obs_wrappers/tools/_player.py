@@ -21,6 +21,8 @@ class Player:
     """Gives what `reset` and `step` return as fields by name."""
 
     def __init__(self, environment: Any) -> None:
+        if hasattr(environment, 'single_action_space'):
+            raise TypeError('Give one environment of a vector, and not the vector')
         self.environment = environment
         self.is_gym = _layers.is_gym(environment)
 

@@ -76,41 +76,46 @@ def profile(environment: Any, *, num_steps: int = 200) -> Profile:
     """
     _layers.of(environment)
     num_steps = checks.integer('num_steps', num_steps, minimum=1)
-    clock, player = _Clock(), _player.Player(environment)
-    random = np.random.default_rng(0)
-    while clock.calls[0] < num_steps:
+    player, random = _player.Player(environment), np.random.default_rng(0)
+    timers: dict[int, _Timer] = collections.defaultdict(_Timer)  # From the outside in.
+    step = timers[0].around(environment.step)
+    while timers[0].calls < num_steps:
         player.reset()
         draw, has_ended = player.drawer(random), False
         layers = _layers.of(environment)  # A reset may bring another simulator.
-        with _layers.intercepted(dict(enumerate(layers[-2::-1], 1)), clock.time):
-            while clock.calls[0] < num_steps and not has_ended:
-                result = clock.time(0, environment.step, draw())
-                has_ended = player.has_ended(player.fields(result))
-    rows = tuple(
-        ProfileRow(
-            _layers.name(x), clock.calls[i] / num_steps, clock.seconds[i] / num_steps
-        )
-        for i, x in enumerate(reversed(layers))
-    )[::-1]
+        with _layers.intercepted(layers[-2::-1], lambda i, x: timers[i + 1].around(x)):
+            while timers[0].calls < num_steps and not has_ended:
+                has_ended = player.has_ended(player.fields(step(draw())))
+    rows = tuple(_rows(layers, [timers[i] for i in range(len(layers))][::-1]))
     return Profile(rows, (*_lost_images(layers, rows), *_paths(layers, rows)))
 
 
-class _Clock:
-    """Counts each layer's steps and adds up its own time, by its depth in the chain."""
+class _Timer:
+    """Counts a layer's steps, and adds up their time with that of the layers inside."""
 
     def __init__(self) -> None:
-        self.calls: dict[int, int] = collections.defaultdict(int)
-        self.seconds: dict[int, float] = collections.defaultdict(float)
-        self._given_out = 0.0
+        self.calls, self.seconds = 0, 0.0
 
-    def time(self, depth: int, step: _layers.Step, action: Any) -> Any:
-        before, start = self._given_out, time.perf_counter()
-        result = step(action)
-        elapsed = time.perf_counter() - start
-        self.calls[depth] += 1
-        self.seconds[depth] += elapsed - (self._given_out - before)
-        self._given_out = before + elapsed
-        return result
+    def around(self, step: _layers.Step) -> _layers.Step:
+        now = time.perf_counter
+
+        def timed(action: Any) -> Any:
+            start = now()
+            result = step(action)
+            self.seconds += now() - start
+            self.calls += 1
+            return result
+
+        return timed
+
+
+def _rows(layers: Sequence[Any], timers: Sequence[_Timer]) -> Iterator[ProfileRow]:
+    """Takes from each layer's time that of the next one in that was called."""
+    num_steps, inside = timers[-1].calls, 0.0
+    for layer, timer in zip(layers, timers):
+        total = max(timer.seconds, inside)
+        own, inside = total - inside, total
+        yield ProfileRow(_layers.name(layer), timer.calls / num_steps, own / num_steps)
 
 
 def _lost_images(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:

@@ -71,7 +71,7 @@ def replay(
     chain = _build(wrap, recording)
     missing = [role for role in nests if role not in columns]
     run = _lockstep.Lockstep(tape, _wrappers(chain, recording, like), missing)
-    with _layers.intercepted(dict(enumerate(run.layers[:-1])), run.around):
+    with _layers.intercepted(run.layers[:-1], run.watch):
         first = run.reset(nests['action'])
         results = {x: _Rows(chain, x, len(columns[x][0])) for x in columns}
         results['observation'].append(first.observation)

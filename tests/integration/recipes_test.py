@@ -8,6 +8,7 @@ from absl.testing import parameterized
 
 import helpers
 import reference
+from acme_obs_wrappers import testing
 from recipe_twins import Twin, recipes, scaled, vector
 from simulators import assert_twins, suite_task
 
@@ -41,10 +42,7 @@ class RecipesTest(parameterized.TestCase):
     def test_acme_baseline_pickles(self):
         env = recipes()['acme_baseline']('quadruped', 'walk', 7)
         env.reset()
-        twin, action = pickle.loads(pickle.dumps(env)), np.full(12, 0.5, np.float32)
-        helpers.assert_same(
-            [twin.reset(), twin.step(action)], [env.reset(), env.step(action)]
-        )
+        testing.assert_same(env, pickle.loads(pickle.dumps(env)), max_steps=2)
 
     def test_late_sensors(self):
         # The first episode's delays, one for each sample, from the recipe's generator.

@@ -65,9 +65,7 @@ def constant(value, spec):
 
 
 def gym_chain(wrap=lambda x: x, name='Pendulum-v1', **options):
-    return GymnasiumAdapter(
-        wrap(aow.GymWrapper(gymnasium.make(name, **options), seed=0))
-    )
+    return GymnasiumAdapter(wrap(aow.GymWrapper(gymnasium.make(name, **options))))
 
 
 LATE = 'differs in episode 2 at step 9'

@@ -149,6 +149,8 @@ class ProfileTest(parameterized.TestCase):
             self.assertBetween(np.abs(env.last_action[key]).max(), 1e-9, limit)
 
     def test_bad_arguments(self):
+        vector = gymnasium.vector.SyncVectorEnv([lambda: gymnasium.make('CartPole-v1')])
+        self.assertRaisesRegex(TypeError, 'not the vector', aow.profile, vector)
         self.assertRaisesRegex(TypeError, 'environment', aow.profile, 3)
         self.assertRaisesRegex(
             ValueError, 'num_steps', aow.profile, state(), num_steps=0
