@@ -1,10 +1,9 @@
 """Wrappers as a user would write them, on public names alone.
 
-The smoothing, the normalisation and the fall are those of the manual. The examples that
-are not step wrappers run the contract in tests/slow.
+Many are those of the manual. The examples that are not step wrappers run the contract
+in tests/slow.
 """
 
-import copy
 import pickle
 
 import numpy as np
@@ -18,6 +17,7 @@ from helpers import FLOAT, Scripted, assert_same, lists, observe
 
 MANUAL = helpers.run_page(helpers.ROOT / 'docs' / 'extending.md')
 FallWrapperTest = MANUAL['FallWrapperTest']
+ChapterWrapperTest = MANUAL['ChapterWrapperTest']
 
 
 class NoiseWrapper(aow.TransformWrapper):
@@ -114,23 +114,6 @@ class StickyActionsWrapper(aow.StepWrapper):
         return timestep
 
 
-class BonusWrapper(aow.StepWrapper):
-    """Adds to the reward of an episode's last step."""
-
-    def __init__(self, environment, bonus):
-        super().__init__(environment, bonus=bonus)
-
-    def make_transforms(self, inner):
-        (leaf,) = inner['reward'].leaves
-        return {'reward': transforms.stateless(leaf, FLOAT, lambda x: x)}  # No bounds.
-
-    def take_step(self, step, action):
-        timestep = step(action)
-        if not (timestep.last() or self.is_final_step):
-            return timestep
-        return timestep._replace(reward=timestep.reward + self._arguments['bonus'])
-
-
 class StepCountWrapper(aow.StepWrapper):
     """Counts the steps of all episodes."""
 
@@ -143,7 +126,8 @@ class StepCountWrapper(aow.StepWrapper):
 
 
 StickyTest = helpers.contract_case(lambda env: StickyActionsWrapper(env, 0.5, seed=1))
-BonusTest = helpers.contract_case(lambda env: BonusWrapper(env, 10))
+BonusTest = helpers.contract_case(MANUAL['BonusWrapper'])
+ResignTest = helpers.contract_case(MANUAL['ResignWrapper'])
 StepCountTest = helpers.contract_case(StepCountWrapper)
 
 
@@ -160,19 +144,14 @@ class ValuesTest(absltest.TestCase):
         env = MANUAL['SmoothingWrapper'](Scripted(FLOAT, [8, 0, 2], [4, 8]), 0.25)
         self.assertEqual(lists(env, 5), [8, 6, 5, 4, 5])
 
-    def test_normalisation_outlasts_episodes_and_pickles_until_it_is_frozen(self):
-        frames = np.array([3.0, 5, 1, 8, 2, 7, 9, 4])
-        env = MANUAL['NormalizeWrapper'](Scripted(FLOAT, *frames.reshape(4, 2)))
-        got = observe(env, 4)
-        env = pickle.loads(pickle.dumps(env))  # Just after a LAST.
-        got += [env.step(None).observation]
-        env.freeze()
-        got += [env.step(None).observation, *observe(copy.deepcopy(env), 2)]
-        seen = [frames[: min(i + 1, 5)] for i in range(8)]
-        wanted = [
-            (x - y.mean()) / np.sqrt(y.var() + 1e-8) for x, y in zip(frames, seen)
-        ]
-        np.testing.assert_allclose(got, wanted)
+    def test_the_fade_runs_on_through_episodes_errors_and_pickles(self):
+        inner = Scripted([FLOAT], [[0]] * 3, [[0], 'bad', [0], [0], [0]], reward=5.0)
+        env = MANUAL['FadingWrapper'](inner, 1, 4)
+        got = [env.step(None).reward for _ in range(4)]
+        self.assertRaises(ValueError, env.step, None)
+        env = pickle.loads(pickle.dumps(env))
+        got += [env.step(None).reward for _ in range(3)]
+        self.assertEqual(got, [None, 5, 4, None, 3, 2, 1])
 
     def test_noise_runs_on_through_episodes_errors_and_pickles(self):
         frames = [{'a': 1.0, 'b': 1.0}] * 2
@@ -225,7 +204,9 @@ class ValuesTest(absltest.TestCase):
 
     def test_the_bonus_comes_at_last(self):
         spec = specs.BoundedArray((), float, 0, 1)
-        env = BonusWrapper(Scripted(FLOAT, range(3), reward=1.0, reward_spec=spec), 10)
+        env = MANUAL['BonusWrapper'](
+            Scripted(FLOAT, range(3), reward=1.0, reward_spec=spec)
+        )
         self.assertEqual([env.step(None).reward for _ in range(3)], [None, 1, 11])
         helpers.assert_spec(env.reward_spec(), specs.Array, (), float)
 

@@ -1,4 +1,4 @@
-"""Holds the manual's links, commands and signatures to the project."""
+"""Holds the manual's links, commands and names to the project."""
 
 import inspect
 import re
@@ -6,7 +6,7 @@ import re
 from absl.testing import absltest
 
 import acme_obs_wrappers as aow
-from acme_obs_wrappers import gymnasium_adapter, testing, transforms
+from acme_obs_wrappers import checks, gymnasium_adapter, testing, transforms
 from helpers import PAGES, ROOT
 
 
@@ -28,17 +28,26 @@ class ManualTest(absltest.TestCase):
             for command in re.findall(r'\./run (\w+)', page.read_text()):
                 self.assertIn(f'def {command}(session', sessions)
 
-    def test_the_reference_has_every_signature(self):
-        text = ' '.join((ROOT / 'docs' / 'api.md').read_text().split())
-        for module in aow, gymnasium_adapter, testing, transforms:
+    def test_the_index_has_every_name_and_the_readme_every_wrapper(self):
+        index, readme = (x.read_text() for x in (ROOT / 'docs' / 'api.md', PAGES[0]))
+        for module in aow, checks, gymnasium_adapter, testing, transforms:
             for name in module.__all__:
-                self.assertIn(f'`{name}', text)
-                if f'`{name}(' in text:
-                    shown = text.split(f'`{name}(')[1].split(')`')[0]
-                    wanted = inspect.signature(getattr(module, name)).parameters
-                    self.assertEqual(
-                        re.findall(r'(?:^|, )\**([a-z_]\w*)', shown), list(wanted)
-                    )
+                if not inspect.ismodule(thing := getattr(module, name)):
+                    self.assertIn(f'`{name}`', index)
+        bases = {'Environment', 'Observation', 'Step', 'Transform'}
+        for name in aow.__all__:
+            if 'Wrapper' in name and name.removesuffix('Wrapper') not in bases:
+                self.assertIn(f'`{name}`', readme)
+
+    def test_the_readme_links_every_page(self):
+        for page in PAGES[1:]:
+            self.assertIn(f'(docs/{page.name})', PAGES[0].read_text())
+
+    def test_every_import_that_is_shown_works(self):
+        for page in PAGES:
+            pattern = r'from acme_obs_wrappers[\w.]* import \w+(?:, \w+)*'
+            for line in re.findall(pattern, page.read_text()):
+                exec(line, {})
 
 
 if __name__ == '__main__':

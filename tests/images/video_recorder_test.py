@@ -21,10 +21,10 @@ import gymnasium
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
-from drawn_task import Drawn, picture
 
 import acme_obs_wrappers as aow
 import catalog
+from drawn_task import Drawn, picture
 from helpers import FLOAT, Forwarding, Scripted, Simulated, assert_same, decode
 
 SIZE = {'height': 16, 'width': 32}

@@ -19,7 +19,9 @@ class MixinSweepTest(parameterized.TestCase):
 
     @parameterized.parameters(
         examples.MANUAL['SmoothingWrapperTest'],
-        examples.MANUAL['NormalizeWrapperTest'],
+        helpers.contract_case(
+            lambda env: examples.MANUAL['FadingWrapper'](env, 0, 99),
+        ),
         helpers.contract_case(lambda env: examples.NoiseWrapper(env, 0.1, seed=3)),
         helpers.contract_case(lambda env: examples.ActionDelayWrapper(env, 2)),
         helpers.contract_case(lambda env: examples.RewardScaleWrapper(env, -0.5)),

@@ -6,7 +6,6 @@ import pickle
 import re
 import subprocess
 import sys
-import warnings
 
 import acme
 import dm_env
@@ -200,13 +199,6 @@ def restarted(wrap, action):
 def joined(module, spec, *names):
     frame = {key: leaf.generate_value() for key, leaf in spec.items()}
     return module.ConcatObservationWrapper(Scripted(spec, [frame]), *names)
-
-
-def warns(call):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter('always')
-        call()
-    return bool(caught)
 
 
 def overwritten_action(module):
@@ -419,9 +411,34 @@ DIFFERENCES = {
         True,
     ),
     'concat_absent': (
-        lambda m: warns(lambda: joined(m, {'a': UNIT}, ['a', 'b'])),
-        False,
+        lambda m: joined(m, {'a': UNIT}, ['a', 'b']).observation_spec().shape,
+        (1,),
+        ValueError,
+    ),
+    'scale_no_limit': (
+        lambda m: scaled(
+            m, UNIT.replace(minimum=-1e10, maximum=1e10), np.ones(1)
+        ).item(),
+        1e10,
+        1,
+    ),
+    'oar_no_limit': (
+        lambda m: (
+            m.ObservationActionRewardWrapper(
+                Scripted(FLOAT, [0], action_spec=UNIT.replace(minimum=-np.inf))
+            )
+            .reset()
+            .observation.action.item()
+        ),
+        -np.inf,
+        0,
+    ),
+    'repeat_oar': (
+        lambda m: bool(
+            m.ActionRepeatWrapper(m.ObservationActionRewardWrapper(Scripted(FLOAT)), 2)
+        ),
         True,
+        ValueError,
     ),
     'concat_matrix': (
         lambda m: joined(m, {'a': MATRIX}).reset().observation.shape,
