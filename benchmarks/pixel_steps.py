@@ -23,6 +23,7 @@ Rows = dict[str, dict[str, float]]
 _QUALITIES = {'Identical': None, "`'fast'`": 'fast', "`'plain'`": 'plain'}
 
 _STEPS = 500  # A suite episode's, under a repeat of 2. The others are shorter.
+_DEPTH_STEPS = 100  # Each step does the same work, so a short episode will do.
 _TURN = 5  # Few, so that a change in the machine's speed meets all the chains alike.
 _COMPARED = 11  # Later, rounding in the scaled actions may part the simulations.
 
@@ -105,4 +106,28 @@ def measure() -> Rows:
                 row[f'{label} dB'] = _least_psnr(played[label], played['Usual'])
         plain = times["`'plain'`"]
         rows[name] = {**row, "Reset at `'plain'`, %": 100 * plain[0] / sum(plain)}
+    return rows
+
+
+def measure_depth() -> Rows:
+    """What depth adds to an episode of pixels, as a multiple of its time without."""
+    rows, steps = {}, _DEPTH_STEPS if timing.rounds() > 1 else 3
+    for name in 'walker-walk', 'cartpole-swingup':
+        make, camera = _TASKS[name]
+        for label, quality in _QUALITIES.items():
+            pixels = partial(aow.MujocoPixelWrapper, camera_id=camera, into='pixels')
+            second = partial(pixels, into='depth', render_kwargs={'depth': True})
+            tasks = [aow.ActionRepeatWrapper(make(), 2) for _ in range(3)]
+            envs = {
+                'None': pixels(tasks[0]),
+                '`depth_into`': pixels(tasks[1], depth_into='depth'),
+                'A second wrapper': second(pixels(tasks[2])),
+            }
+            for task in tasks if quality else ():
+                aow.lower_render_quality(task, quality)
+            shape = steps, *tasks[0].action_spec().shape
+            played = _play(envs, np.random.default_rng(0).uniform(-1, 1, shape))
+            times = {key: sum(seconds for _, seconds in x) for key, x in played.items()}
+            without = times.pop('None')
+            rows[f'{name}, {label}'] = {k: x / without for k, x in times.items()}
     return rows

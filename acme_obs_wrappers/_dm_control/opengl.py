@@ -7,6 +7,7 @@ which holds the model's meshes and textures, and the buffer that is drawn into.
 from __future__ import annotations
 
 import sys
+import threading
 from typing import Any
 
 from acme_obs_wrappers import _chains
@@ -30,6 +31,14 @@ def check_process(physics: Any) -> None:
     if _chains.is_instance(physics, _ENGINE, 'Physics'):
         contexts = _existing(physics)
         forks.check(contexts and contexts.gl)
+
+
+def forget_current() -> None:
+    """Has dm_control make its context current again, as another is taking its place."""
+    base: Any = sys.modules.get('dm_control._render.base')
+    if private_names.has(base, private_names.CURRENT):
+        context = base._CURRENT_CONTEXT_FOR_THREAD.pop(threading.current_thread(), None)
+        base._CURRENT_THREAD_FOR_CONTEXT.pop(context, None)
 
 
 def is_open(physics: Any) -> bool:

@@ -5,14 +5,17 @@ from __future__ import annotations
 import copy
 import random
 import sys
+import weakref
 from typing import Any
 
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._dm_control import forks
+from acme_obs_wrappers._dm_control import forks, opengl
 
 RESET_FIRST = 'Call reset() on the environment before you wrap it'
+# The `MjrContext` of each MuJoCo viewer that we have drawn with, and that viewer.
+_VIEWERS: dict[Any, weakref.ref[Any]] = {}
 
 
 def task_of(environment: Any) -> Any:
@@ -32,14 +35,39 @@ def check_render_mode(environment: Any, advice: str = '') -> None:
 
 
 def render(environment: Any) -> Any:
-    """Returns what the task's `render()` does."""
-    if renderer := getattr(task_of(environment), 'mujoco_renderer', None):
-        forks.note_rendering()
-        # Gymnasium draws with the OpenGL context that any task made last. That gives
-        # another model's meshes or, once that task is closed, a black image.
-        if renderer.viewer:
-            renderer.viewer.make_context_current()
-    return environment.render()
+    """Returns what the task's `render()` does, undisturbed by other MuJoCo tasks.
+
+    Gymnasium gives each of those an OpenGL context, but then uses whichever was made
+    last. That shows another model's meshes or, once that task is closed, nothing.
+    """
+    renderer = getattr(task_of(environment), 'mujoco_renderer', None)
+    if not renderer:
+        return environment.render()
+    forks.note_rendering()
+    opengl.forget_current()
+    if renderer.viewer:
+        renderer.viewer.make_context_current()
+    image = environment.render()
+    if renderer.viewer and renderer.viewer.con not in _VIEWERS:
+        _keep_buffers(renderer.viewer)
+    return image
+
+
+def _keep_buffers(viewer: Any) -> None:
+    """Keeps a viewer's buffers past its end, and frees those of viewers that are gone.
+
+    Buffers are freed by number, in whichever context is current. Left to Python, that
+    would delete another task's. So it is done here, in a context made for the purpose.
+    """
+    _VIEWERS[viewer.con] = weakref.ref(viewer)
+    if unused := [buffers for buffers, owner in list(_VIEWERS.items()) if not owner()]:
+        scratch = type(viewer.opengl_context)(1, 1)
+        scratch.make_current()
+        for buffers in unused:
+            buffers.free()
+            _VIEWERS.pop(buffers, None)
+        scratch.free()
+        viewer.make_context_current()
 
 
 def image_spec(environment: Any, name: str) -> specs.Array:

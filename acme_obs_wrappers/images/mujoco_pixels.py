@@ -119,12 +119,12 @@ class MujocoPixelWrapper(TransformWrapper):
     # Composer uses OpenGL before we do: in a reset, and for cameras of its own.
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode."""
-        opengl.check_process(self._environment.physics)
+        opengl.check_process(self.physics)
         return super().reset()
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step."""
-        opengl.check_process(self._environment.physics)
+        opengl.check_process(self.physics)
         return super().step(action)
 
     def close(self) -> None:

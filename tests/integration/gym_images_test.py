@@ -1,6 +1,8 @@
 """Images and videos of real Gym tasks, against the bare task."""
 
+import gc
 import tempfile
+import weakref
 
 import gymnasium
 import numpy as np
@@ -8,6 +10,8 @@ import pytest
 from absl.testing import parameterized
 
 import acme_obs_wrappers as aow
+import scenes
+from acme_obs_wrappers.images import _gym_images
 from helpers import assert_same, decode
 from simulators import needs_rendering
 
@@ -47,6 +51,9 @@ def bare_run(name, steps):
                 _, reward, terminated, truncated, _ = task.step(action)
                 is_over = terminated or truncated
             run.append((task.render().copy(), reward))
+    if hasattr(task.unwrapped, 'mujoco_renderer'):
+        del task
+        gc.collect()  # Later, it would take another task's buffers with it.
     return actions, run
 
 
@@ -76,15 +83,41 @@ class GymPixelsTest(parameterized.TestCase):
         self.assertEqual(env.observation_spec().shape, (36, 48, 3))
 
     def test_another_mujoco_task_does_not_spoil_the_images(self):
-        actions, wanted = bare_run('hopper', 2)
-        with aow.GymPixelWrapper(aow.GymWrapper(make('hopper'), seed=3)) as env:
-            images = [env.reset().observation]
-            with make('reacher') as other:
-                other.reset(), other.render()
-                images.append(env.step(actions[0]).observation)
-                other.unwrapped.mujoco_renderer.viewer.make_context_current()
-            images.append(env.step(actions[1]).observation)
+        def pixels(name):
+            return aow.GymPixelWrapper(aow.GymWrapper(make(name), seed=3))
+
+        actions, wanted = bare_run('hopper', 5)
+        with pixels('hopper') as env:
+            images, others = [env.reset().observation], [pixels('reacher')]
+            events = [
+                lambda: others[0].reset(),
+                lambda: (others[0].reset(), others[0].close()),
+                lambda: (others.clear(), gc.collect()),
+                lambda: pixels('reacher').reset(),
+                lambda: pixels('reacher').reset(),
+            ]
+            for event, action in zip(events, actions):
+                event()
+                images.append(env.step(action).observation)
         assert_same(images, [image for image, _ in wanted])
+
+    def test_the_buffers_of_a_mujoco_task_that_is_gone_are_freed(self):
+        first, second = (aow.GymPixelWrapper(repeated(make('reacher'))) for _ in 'ab')
+        first.reset()
+        buffers = weakref.ref(first.unwrapped.mujoco_renderer.viewer.con)
+        del first
+        gc.collect()
+        with second:
+            second.reset()
+        self.assertIsNone(buffers())
+
+    def test_a_mujoco_task_does_not_spoil_dm_controls_images(self):
+        physics = scenes.pendulum().physics
+        wanted = physics.render(36, 48, 0)
+        with aow.GymPixelWrapper(aow.GymWrapper(make('reacher'))) as env:
+            first = env.reset().observation
+            assert_same(physics.render(36, 48, 0), wanted)
+            assert_same(_gym_images.render(env), first)
 
     def test_a_new_wrapper_leaves_pygame_running_for_another(self):
         _, ((wanted, _),) = bare_run('blackjack', 0)  # It needs pygame's fonts.
