@@ -23,7 +23,7 @@ Rows = dict[str, dict[str, float]]
 _QUALITIES = {'Identical': None, "`'fast'`": 'fast', "`'plain'`": 'plain'}
 
 _STEPS = 500  # A suite episode's, under a repeat of 2. The others are shorter.
-_DEPTH_STEPS = 100  # Each step does the same work, so a short episode will do.
+_DEPTH_STEPS = 50  # Each step does the same work, so a short episode will do.
 _TURN = 5  # Few, so that a change in the machine's speed meets all the chains alike.
 _COMPARED = 11  # Later, rounding in the scaled actions may part the simulations.
 

@@ -83,18 +83,19 @@ def _has_stock_render(physics: Any) -> bool:
     return _is_mujoco(physics) and render is _engine().Physics.render
 
 
-def _depth_of_latest(physics: Any, height: int, width: int) -> Array:
-    """Reads the depth that the latest image left in the buffer."""
-    mujoco, contexts = sys.modules['mujoco'], opengl.FittedPhysics(physics).contexts
-    share = np.empty((height, width), np.float32)  # 0 at `near`, and 1 at `far`.
-    box = mujoco.MjrRect(0, 0, width, height)
-    with contexts.gl.make_current() as gl:
-        gl.call(mujoco.mjr_readPixels, None, share, box, contexts.mujoco.ptr)
-    planes, extent = physics.model.vis.map, physics.model.stat.extent
-    near, far = planes.znear * extent, planes.zfar * extent
-    # The inverse of OpenGL's projection, whose rows count from the bottom.
-    metres: Array = near / (1 - share[::-1] * (1 - near / far))
-    return metres
+class _DepthReader:
+    """Passes for an overlay, as dm_control calls those once the scene is drawn."""
+
+    def draw(self, context: Any, box: Any) -> None:
+        self._share = np.empty((box.height, box.width), np.float32)
+        sys.modules['mujoco'].mjr_readPixels(None, self._share, box, context)
+
+    def metres(self, model: Any) -> Array:
+        """Undoes OpenGL's projection, which goes from 0 at `near` to 1 at `far`."""
+        planes, extent = model.vis.map, model.stat.extent
+        near, far = planes.znear * extent, planes.zfar * extent
+        depth: Array = near / (1 - self._share * (1 - near / far))
+        return depth[::-1]  # OpenGL counts rows from the bottom.
 
 
 class Renderer:
@@ -121,12 +122,15 @@ class Renderer:
 
     def render_with_depth(self) -> tuple[Array, Array]:
         """Returns an image, and its depth in metres as (height, width, 1)."""
-        image, physics = self.render(), self._environment.physics
+        physics, options = self._environment.physics, self._options
         if _has_stock_render(physics):
-            depth = _depth_of_latest(physics, self._view['height'], self._view['width'])
-        else:  # Nobody knows what it has left in the buffer.
-            scene = {k: x for k, x in self._options.items() if k.startswith('scene_')}
-            depth = self._draw(physics, {**scene, 'depth': True})
+            reader = _DepthReader()
+            overlays = reader, *options.get('overlays', ())
+            image = self._draw(physics, {**options, 'overlays': overlays})
+            image, depth = np.array(image, order='C'), reader.metres(physics.model)
+        else:  # Its own `render` may make anything of a drawing, so it draws twice.
+            scene = {k: x for k, x in options.items() if k.startswith('scene_')}
+            image, depth = self.render(), self._draw(physics, {**scene, 'depth': True})
         return image, np.array(depth[..., np.newaxis], np.float32, order='C')
 
     def _draw(self, physics: Any, options: Mapping[str, Any]) -> Any:
