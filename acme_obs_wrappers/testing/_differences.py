@@ -26,9 +26,9 @@ def gaps(expected: Array, actual: Array) -> Array:
     """How far apart each pair of real numbers is: 0 only if the two are the same."""
     with np.errstate(all='ignore'):
         same = (expected == actual) | ((expected != expected) & (actual != actual))
-        if 'f' in (expected.dtype.kind, actual.dtype.kind):
+        if 'f' in (expected.dtype.kind, actual.dtype.kind) or expected.itemsize < 8:
             found = np.abs(expected.astype(float) - actual.astype(float))
-        else:  # Python's integers neither wrap nor round.
+        else:  # A float cannot hold these, and NumPy's integers wrap.
             found = np.asarray(
                 abs(expected.astype(object) - actual.astype(object)), float
             )

@@ -105,9 +105,9 @@ def _find(node: Any, keys: Sequence[Any]) -> Any:
     items = containers.by_key(node)
     parts = '/'.join(map(str, keys)).split('/')
     names = set(items)  # Not `in`, which reads the array of an .npz file.
-    ways = [(key, rest)]
-    ways += [('/'.join(parts[:n]), parts[n:]) for n in range(1, len(parts) + 1)]
-    found = (_find(items[name], left) for name, left in ways if name in names)
+    joined = [('/'.join(parts[:n]), *parts[n:]) for n in range(1, len(parts) + 1)]
+    ways = dict.fromkeys([tuple(keys), *joined])
+    found = (_find(items[name], left) for name, *left in ways if name in names)
     return next((x for x in found if x is not _MISSING), _MISSING)
 
 

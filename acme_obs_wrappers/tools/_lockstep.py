@@ -9,9 +9,9 @@ import numpy as np
 from dm_env import StepType
 
 from acme_obs_wrappers import _chains
-from acme_obs_wrappers._arrays import casting
+from acme_obs_wrappers._arrays import bounds, casting
 from acme_obs_wrappers._arrays.leaf import copy_of, unchanged
-from acme_obs_wrappers.tools import _layers, _player, _recording
+from acme_obs_wrappers.tools import _layers, _recording
 from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, refusal
 from acme_obs_wrappers.transforms import Leaf, Nest
 
@@ -137,7 +137,7 @@ def _slack(nests: Sequence[Nest]) -> dict[Leaf, tuple[float, float]]:
 
     def reach(leaf: Leaf) -> float:
         ends = np.abs(np.concatenate([np.ravel(x) for x in leaf.bounds or [1.0]]))
-        return float(np.where(ends < _player.NO_LIMIT, ends, 1).max(initial=0))
+        return float(np.where(bounds.means_no_limit(ends), 1, ends).max(initial=0))
 
     return {leaf: (share, share * reach(leaf)) for leaf in leaves}
 

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from dm_env import StepType
 
-from acme_obs_wrappers._arrays import casting, containers, timesteps
+from acme_obs_wrappers._arrays import bounds, casting, containers, timesteps
 from acme_obs_wrappers.tools import _layers, _outlines
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 Fields = dict[str, Any]
-NO_LIMIT = 1e10  # MuJoCo's way to say so.
 
 
 class Player:
@@ -86,7 +85,9 @@ def _draw(
     if dtype.kind != 'f':
         kind = dtype.newbyteorder('=')
         return np.asarray(random.integers(low, high, shape, kind, endpoint=True), dtype)
+    no_low, no_high = (bounds.means_no_limit(np.asarray(x)) for x in (low, high))
     low, high = np.asarray(low, float), np.asarray(high, float)
-    low = np.where(low > -NO_LIMIT, low, np.maximum(low, np.minimum(high, 0) - 1))
-    high = np.where(high < NO_LIMIT, high, np.minimum(high, np.maximum(low, 0) + 1))
-    return np.asarray(random.uniform(low, high, shape), dtype)
+    low = np.where(no_low, np.maximum(low, np.minimum(high, 0) - 1), low)
+    high = np.where(no_high, np.minimum(high, np.maximum(low, 0) + 1), high)
+    halves = random.uniform(low / 2, high / 2, shape)  # The full width could overflow.
+    return np.asarray(2 * halves, dtype)
