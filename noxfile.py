@@ -24,7 +24,7 @@ LOOPBACK = str(ROOT / 'scripts' / 'loopback')
 TRAINING_STACK = 'requirements/training-py39.txt'
 # mujoco's latest release for Python 3.9 is source alone, and does not build.
 CONTROL = ['--only-binary=mujoco', '--overrides=requirements/overrides.txt']
-FOR_INTEGRATION = ['matplotlib', 'psutil', 'pytest-xdist']
+FOR_INTEGRATION = ['h5py', 'matplotlib', 'ml-collections', 'psutil', 'pytest-xdist']
 # Gymnasium's MuJoCo tasks import imageio.
 GYM = ['gym==0.26.2', 'imageio', 'minigrid']
 UNIT_TESTS = ['-q', '--no-skips', '--ignore=tests/integration']
@@ -253,6 +253,7 @@ def install(session: nox.Session, source: str) -> None:
         '': [],
         'gymnasium': ['gymnasium'],
         'atari': ['ale-py', 'gymnasium'],
+        'opencv': ['opencv-python-headless'],
         'video': ['av'],
         'control': ['dm-control'],
     }

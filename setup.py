@@ -6,7 +6,7 @@ import setuptools
 
 setuptools.setup(
     name='acme_obs_wrappers',
-    version='0.3.0',
+    version='0.4.0',
     description='Observation wrappers for Acme and dm_control',
     long_description=pathlib.Path(__file__).with_name('README.md').read_text('utf-8'),
     long_description_content_type='text/markdown',

@@ -222,14 +222,16 @@ def _cast_action(leaf: Leaf) -> Transform | None:
             spec.maximum > inner.maximum
         ).any():
             raise ValueError(f'no {spec.dtype} value is within {inner}')
-    outer = Leaf(spec, leaf.place)
+    to_outer = quick_cast.leaf_caster(leaf, spec.dtype)
+    inner_limits, outer_limits = leaf.bounds, bounds.of(spec)
 
     def narrow(action: Any) -> Any:
         given = leaf.read(action, dynamic=True)
-        result = outer.read(given, dynamic=True)
-        if leaf.bounds and outer.bounds:  # Rounding must leave a valid action valid.
-            is_valid = (leaf.bounds[0] <= given) & (given <= leaf.bounds[1])
-            result = np.where(is_valid, np.clip(result, *outer.bounds), result)
+        result = to_outer(given)
+        if inner_limits and outer_limits:  # Rounding must leave a valid action valid.
+            is_valid = (inner_limits[0] <= given) & (given <= inner_limits[1])
+            within = np.minimum(np.maximum(result, outer_limits[0]), outer_limits[1])
+            result = np.where(is_valid, within, result)
         return casting.plain(result)
 
     def cast_scalar(action: Any) -> Any:

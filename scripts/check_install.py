@@ -19,6 +19,7 @@ modules = {
     'atari': {'ale_py', 'gymnasium'},
     'control': {'dm_control'},
     'gymnasium': {'gymnasium'},
+    'opencv': {'cv2'},
     'video': {'av'},
 }
 expected = modules.get(extra, set())
@@ -35,7 +36,11 @@ else:
         env = aow.VideoRecorderWrapper(env, 'videos', key='pixels')
     except ImportError as error:
         assert extra != 'video' and 'pip install av' in str(error), error
-    env = aow.RemoveVisionWrapper(env)
+    try:
+        env = aow.ResizeImageWrapper(env, (4, 4), 'pixels', method='cv2_area')
+    except ImportError as error:
+        assert extra != 'opencv' and '`opencv` extra' in str(error), error
+    env = aow.RemoveVisionWrapper(aow.ResizeImageWrapper(env, (2, 2), 'pixels'))
 wrappers = [
     aow.CopyGuardWrapper,
     aow.CanonicalSpecWrapper,

@@ -16,7 +16,7 @@ from dm_env import specs
 from acme_obs_wrappers import testing
 
 ROOT = pathlib.Path(__file__).parents[1]
-PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
+PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md')), ROOT / 'CHANGELOG.md']
 FLOAT = specs.Array((), np.float64)
 Pair = collections.namedtuple('Pair', ['left', 'right'])
 

@@ -32,7 +32,7 @@ class ManualTest(absltest.TestCase):
         index, readme = (x.read_text() for x in (ROOT / 'docs' / 'api.md', PAGES[0]))
         for module in aow, checks, gymnasium_adapter, testing, transforms:
             for name in module.__all__:
-                if not inspect.ismodule(thing := getattr(module, name)):
+                if not inspect.ismodule(getattr(module, name)):
                     self.assertIn(f'`{name}`', index)
         bases = {'Environment', 'Observation', 'Step', 'Transform'}
         for name in aow.__all__:
@@ -41,7 +41,7 @@ class ManualTest(absltest.TestCase):
 
     def test_the_readme_links_every_page(self):
         for page in PAGES[1:]:
-            self.assertIn(f'(docs/{page.name})', PAGES[0].read_text())
+            self.assertIn(f'({page.relative_to(ROOT)})', PAGES[0].read_text())
 
     def test_every_import_that_is_shown_works(self):
         for page in PAGES:

@@ -92,13 +92,13 @@ class _Scaler:
 
     def unscale(self, action: Any) -> Any:
         """The action that is scaled to this one, up to rounding."""
-        action, low, high, half = (
-            x.astype(np.result_type(x, float))
-            for x in (self._leaf.read(action), self._low, self._high, self._half)
-        )
+        action = self._leaf.read(action)
+        low, high, half = self._low, self._high, self._half
+        middle = low.astype(np.result_type(low, float)) / 2 + high / 2
         # Equal bounds take any action to the same value.
-        result = (action - (low / 2 + high / 2)) / np.where(half, half, 1)
-        within = np.select([action == high, action == low], [1, -1], result.clip(-1, 1))
+        result = (action - middle) / np.where(half, half, 1)
+        within = np.minimum(np.maximum(result, -1), 1)
+        within = np.where(action == high, 1, np.where(action == low, -1, within))
         result = np.where((low <= action) & (action <= high), within, result)
         return casting.plain(self._leaf.read(result))
 

@@ -176,8 +176,8 @@ class DrawnOrdersTest(parameterized.TestCase):
         assert_same(got, record(chain(twin, order), len(got)), str((order, limit)))
         return 'exact'
 
-    def check_drawn(self, count):
-        draw, outcomes = random.Random(0), []
+    def check_drawn(self, count, seed=0):
+        draw, outcomes = random.Random(seed), []
         for _ in range(count):
             order = draw.sample(sorted(OURS), draw.randint(1, 4))
             order.append(draw.choice(sorted(FOREIGN)))

@@ -5,6 +5,7 @@ from absl.testing import absltest
 from hypothesis import stateful
 
 import boundaries_test
+import order_test
 import properties_test
 
 
@@ -17,3 +18,6 @@ class PropertiesSweepTest(absltest.TestCase):
             boundaries_test.ChainsTest.settings, max_examples=120
         )
         stateful.run_state_machine_as_test(boundaries_test.Chains, settings=settings)
+
+    def test_orders_of_step_wrappers(self):
+        order_test.DrawnOrdersTest().check_drawn(400, seed=1)
