@@ -2,7 +2,6 @@
 
 import collections
 
-import dm_env
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -137,27 +136,15 @@ class Skipping(gymnasium.Wrapper):
 
 
 class AsGame(aow.EnvironmentWrapper):
-    """Lets a `FakeEnvironment` pass for a game. Its fifth step loses a life."""
+    """Lets a `FakeEnvironment` pass for a game that loses a life near its end."""
 
-    steps = 0
     unwrapped = ale = property(lambda self: self)
 
     def get_action_meanings(self):
         return ['NOOP', 'FIRE', 'RIGHT']
 
     def lives(self):
-        return 2 if self.steps < 5 else 1
-
-    def reset(self):
-        self.steps = 0
-        return super().reset()
-
-    def step(self, action):
-        timestep = super().step(action)
-        self.steps = (
-            0 if timestep.step_type is dm_env.StepType.FIRST else self.steps + 1
-        )
-        return timestep
+        return 2 if self._steps_left > 4 else 1
 
 
 def atari(game, seed=None, **options):

@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from acme_obs_wrappers._arrays.casting import Array
-
-NoteStep = Callable[[Any, bool, bool], None]
+from acme_obs_wrappers.adapters.gym_wrapper import GymAtariAdapter, gym_layers
 
 
 def is_patched(thing: Any) -> bool:
@@ -27,6 +26,11 @@ def frameskip(game: Any) -> Any:
     """The frames in one step of a Gym game: a number, a range, or None if unknown."""
     # ale-py has no public name for it, and Gymnasium's own wrapper reads this one too.
     return getattr(game, '_frameskip', None) or getattr(game, 'frameskip', None)
+
+
+def frame_counter(game: Any) -> Callable[[], int]:
+    """Reads the emulator's count of frames, or always 0 in a game that keeps none."""
+    return getattr(getattr(game, 'ale', None), 'getEpisodeFrameNumber', lambda: 0)
 
 
 class Frames:
@@ -55,14 +59,9 @@ class Emulator:
     """One episode of a game."""
 
     @classmethod
-    def under(cls, layers: Sequence[Any], note_step: NoteStep) -> Emulator | None:
-        """Returns the emulator, if it alone decides what Gym's `step` gives.
-
-        Args:
-            layers: Gym's wrappers from the outside in, and then the game.
-            note_step: Is told each step's info, whether the episode is over, and
-                whether it ran out of time.
-        """
+    def under(cls, adapter: GymAtariAdapter) -> Emulator | None:
+        """Returns the emulator, if it alone decides what Gym's `step` gives."""
+        layers = gym_layers(adapter.environment)
         *outer, game = layers
         if type(game) is not getattr(sys.modules.get('ale_py.env'), 'AtariEnv', None):
             return None
@@ -73,10 +72,10 @@ class Emulator:
             and not any(map(is_patched, layers))
             and frameskip(game) == 1
         )
-        return cls(game, note_step) if is_direct else None
+        return cls(game, adapter) if is_direct else None
 
-    def __init__(self, game: Any, note_step: NoteStep) -> None:
-        self._ale, self._note_step = game.ale, note_step
+    def __init__(self, game: Any, adapter: GymAtariAdapter) -> None:
+        self._ale, self._adapter = game.ale, adapter
         actions = sys.modules['ale_py'].Action
         self._actions = [getattr(actions, x) for x in game.get_action_meanings()]
         channels = game.observation_space.shape[2:]
@@ -85,6 +84,10 @@ class Emulator:
         self._palette = np.zeros((256, *channels), np.uint8)
         self._known = b''  # The indices whose colours have been learnt.
         self._latest: Array | None = None  # A screen that has only those.
+
+    def can_play(self, action: Any) -> bool:
+        """Only the adapter can refuse a None, or start an episode that is due."""
+        return action is not None and not self._adapter._reset_next_step
 
     def play(self, action: int, count: int, frames: Frames) -> None:
         """Plays so many frames, or until the episode ends."""
@@ -108,7 +111,7 @@ class Emulator:
             'episode_frame_number': ale.getEpisodeFrameNumber(),
             'frame_number': ale.getFrameNumber(),
         }
-        self._note_step(info, frames.is_last)
+        self._adapter._note_step(info, frames.is_last)
 
     def _read_indices(self) -> Array:
         """Returns the screen as indices, all of which the palette then knows."""

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.images import grayscale, resize
+
+_Size = tuple[int, int]
 
 
 class _Band(NamedTuple):
@@ -30,17 +34,16 @@ class Resizer:
     def __init__(
         self,
         shape: tuple[int, ...],
-        size: tuple[int, int],
+        size: _Size,
         resize_method: str,
         grayscale_method: str | None,
     ) -> None:
         """Takes the screen's shape, and None for colours that stay as they are."""
         self._size = size
         self._to_gray = grayscale_method and grayscale.make_grayscale(grayscale_method)
-        self._resize_to = functools.cache(
-            functools.partial(resize.make_resize, method=resize_method)
-        )
         channels = () if grayscale_method else shape[2:]
+        largest = shape[0] * max(shape[1], size[1])
+        self._resize = _resizing(resize_method, not channels, largest)
         self._band = band = _band_for((*shape[:2], *channels), size, resize_method)
         self._bands_shape = shape[0] // band.rows, band.rows, *shape[1:]
         self._results = np.zeros(
@@ -56,7 +59,8 @@ class Resizer:
         """
         if not self._to_gray and screen.shape[:2] == self._size:
             return screen
-        bands, results = screen.reshape(self._bands_shape), self._results
+        band, results = self._band, self._results
+        bands = screen.reshape(self._bands_shape)
         words = screen.reshape(len(bands), -1).view(self._word)  # Quicker to compare.
         # Cleared meanwhile, so that an interrupt leaves nothing half up to date.
         previous, self._previous = self._previous, None
@@ -68,16 +72,40 @@ class Resizer:
             rows = bands.take(changed, axis=0).reshape(-1, *screen.shape[1:])
             if self._to_gray:
                 rows = self._to_gray(rows)
-            rows = self._resize(rows, count * self._band.new_rows, self._band.new_width)
+            rows = self._resize(rows, (count * band.new_rows, band.new_width))
             results[changed] = rows.reshape(count, *results.shape[1:])
         self._previous = words
-        return self._resize(results.reshape(-1, *results.shape[2:]), *self._size)
-
-    def _resize(self, image: Array, *size: int) -> Array:
-        return image if image.shape[:2] == size else self._resize_to(size)(image)
+        return self._resize(results.reshape(-1, *results.shape[2:]), self._size)
 
 
-def _band_for(shape: tuple[int, ...], size: tuple[int, int], method: str) -> _Band:
+def _resizing(
+    method: str, is_grey: bool, largest: int
+) -> Callable[[Array, _Size], Array]:
+    """Returns a function of an image, of at most `largest` pixels, and a size."""
+    resize_to = functools.cache(functools.partial(resize.make_resize, method=method))
+    code = resize.PILLOW_FILTERS.get(method) if is_grey else None
+    memory = np.empty(largest, np.uint8)
+
+    # Making a Pillow image takes as long as resizing a few dozen rows. A grey one can
+    # share an array's memory, and so is made once for each shape.
+    @functools.cache
+    def canvas(height: int, width: int) -> tuple[Array, Image.Image]:
+        pixels = memory[: height * width].reshape(height, width)
+        return pixels, Image.frombuffer('L', (width, height), pixels, 'raw', 'L', 0, 1)
+
+    def apply(image: Array, size: _Size) -> Array:
+        if image.shape[:2] == size:
+            return image
+        if code is None:
+            return resize_to(size)(image)
+        pixels, shared = canvas(*image.shape)
+        pixels[...] = image
+        return np.ndarray(size, np.uint8, shared.resize(size[::-1], code).tobytes())
+
+    return apply
+
+
+def _band_for(shape: tuple[int, ...], size: _Size, method: str) -> _Band:
     """The band with which the first pass does the most, and changes no bit."""
     (height, width), (new_height, new_width) = shape[:2], size
     count = math.gcd(height, new_height)
@@ -94,9 +122,7 @@ def _band_for(shape: tuple[int, ...], size: tuple[int, int], method: str) -> _Ba
     return _Band(1, 1, width)
 
 
-def _agrees(
-    band: _Band, shape: tuple[int, ...], size: tuple[int, int], method: str
-) -> bool:
+def _agrees(band: _Band, shape: tuple[int, ...], size: _Size, method: str) -> bool:
     """Tries it on noise, as a library's order depends on its release and the sizes."""
     if math.prod(size) < 1000:
         return False  # So few values might agree by chance.
