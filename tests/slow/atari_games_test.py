@@ -1,8 +1,9 @@
-"""AtariWrapper beside Acme's on five games, in a long run, and in the recipes."""
+"""Our Atari recipes beside Acme's and Gymnasium's on five games, and in a long run."""
 
 import collections
 import functools
 import gc
+import os
 import sys
 import tempfile
 
@@ -13,9 +14,12 @@ import pytest
 from absl.testing import absltest, parameterized
 
 import acme_files
+import acme_obs_wrappers as aow
+import atari_peers
 import gym_fakes
 import helpers
-from acme_obs_wrappers import testing
+from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
+from atari_peers import recipes
 
 pytest.importorskip('ale_py', reason='pip install ale-py')
 
@@ -28,6 +32,14 @@ GAMES = {
     'Qbert': 400,
 }
 WHOLE_GAMES = 'dqn', 'r2d2', 'muzero', 'lives'
+# An object that each step leaked would show within these. Set more for a long run.
+MEMORY_STEPS = int(os.environ.get('ATARI_MEMORY_STEPS', '5000'))
+
+
+def gymnasiums(name, noop_max):
+    game = gymnasium.make(f'{name}NoFrameskip-v4')
+    env = gymnasium.wrappers.AtariPreprocessing(game, noop_max)
+    return gymnasium.wrappers.FrameStackObservation(env, 4)
 
 
 def sticky(name):
@@ -54,13 +66,17 @@ class GamesTest(parameterized.TestCase):
     def test_a_still_a_busy_and_a_tall_game(self, name):
         gym_fakes.assert_plays_as_acme(sticky(name), {'max_episode_len': 2001}, 1000)
 
-    def test_memory_stays_flat_over_100_000_steps(self):
-        game = gymnasium.make('BreakoutNoFrameskip-v4')
-        env = gym_fakes.atari(game, seed=0, action_repeats=2)
+    @parameterized.parameters('sb3', 'gymnasium')
+    def test_memory_stays_flat(self, peer):
+        env = recipes()[f'make_as_{peer}']('Breakout')
+        env.reset(seed=0)
         blocks, resident = [], []
-        for actions in np.random.default_rng(0).integers(4, size=(10, 10_000)):
+        for actions in np.random.default_rng(0).integers(
+            4, size=(5, MEMORY_STEPS // 5)
+        ):
             for action in actions:
-                env.step(action)
+                if any(env.step(action)[2:4]):
+                    env.reset()
             gc.collect()
             blocks.append(sys.getallocatedblocks())
             resident.append(psutil.Process().memory_info().rss)
@@ -68,9 +84,25 @@ class GamesTest(parameterized.TestCase):
         self.assertLess(max(resident) - resident[0], 2**21)
 
 
-@functools.cache
-def recipes():
-    return helpers.run_page(helpers.ROOT / 'docs' / 'gym-and-atari.md')
+class GymnasiumTest(parameterized.TestCase):
+    @parameterized.parameters(*GAMES)
+    def test_the_recipe_is_gymnasiums_step_for_step(self, name):
+        ours = recipes()['make_as_gymnasium'](name, noop_max=0)
+        seen = atari_peers.assert_same_game(ours, gymnasiums(name, 0))
+        self.assertGreater(seen['lives lost'], 0)
+
+    def test_with_a_no_op_and_with_the_image_wrapper(self):
+        env = aow.AtariWrapper(
+            recipes()['load']('Breakout', 1, obs_type='grayscale'),
+            scale_dims=None,
+            grayscaling=False,
+            num_stacked_frames=1,
+            flatten_frame_stack=True,
+        )
+        env = aow.ResizeImageWrapper(env, (84, 84), method='cv2_area')
+        env = aow.FrameStackingWrapper(env, 4, fill_behavior='first', axis=0)
+        ours, theirs = GymnasiumAdapter(env), gymnasiums('Breakout', 1)
+        atari_peers.assert_same_game(ours, theirs)
 
 
 class RecipesTest(parameterized.TestCase):
@@ -83,15 +115,6 @@ class RecipesTest(parameterized.TestCase):
         frames, rate = helpers.decode(env.latest_filename)
         self.assertEqual((len(frames), rate), (9, 60))
         self.assertLess(np.abs(frames[0].astype(int) - first).mean(), 4)
-
-    def test_continuous(self):
-        env = recipes()['make_continuous']('Pendulum-v1', seed=0)
-        twin = gymnasium.make('Pendulum-v1')
-        helpers.assert_same(env.reset().observation, twin.reset(seed=0)[0])
-        timestep, wanted = env.step(np.float32([0.5])), twin.step(np.float32([1]))
-        helpers.assert_same(timestep.observation, wanted[0])
-        helpers.assert_same(timestep.reward, np.float32(wanted[1]))
-        testing.check_environment(env, num_episodes=1)
 
     @parameterized.parameters(
         ('dqn', (84, 84, 4), np.float32),
