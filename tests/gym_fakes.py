@@ -136,7 +136,7 @@ class Skipping(gymnasium.Wrapper):
 
 
 class AsGame(aow.EnvironmentWrapper):
-    """Lets a `FakeEnvironment` pass for a game that loses a life near its end."""
+    """Lets a `FakeEnvironment` pass for a game, whose lives come and go."""
 
     unwrapped = ale = property(lambda self: self)
 
@@ -144,7 +144,7 @@ class AsGame(aow.EnvironmentWrapper):
         return ['NOOP', 'FIRE', 'RIGHT']
 
     def lives(self):
-        return 2 if self._steps_left > 4 else 1
+        return 2 - self.tick // 7 % 2
 
 
 def atari(game, seed=None, **options):

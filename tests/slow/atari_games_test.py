@@ -1,7 +1,6 @@
 """Our Atari recipes beside Acme's and Gymnasium's on five games, and in a long run."""
 
 import collections
-import functools
 import gc
 import os
 import sys
