@@ -111,7 +111,7 @@ class Emulator:
             'episode_frame_number': ale.getEpisodeFrameNumber(),
             'frame_number': ale.getFrameNumber(),
         }
-        self._adapter._note_step(info, frames.is_last)
+        self._adapter._note_step(info, frames.is_last, ale.game_truncated())
 
     def _read_indices(self) -> Array:
         """Returns the screen as indices, all of which the palette then knows."""

@@ -12,6 +12,7 @@ import acme_obs_wrappers as aow
 import gym_fakes
 import helpers
 from acme_obs_wrappers.adapters import _atari_emulator
+from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 
 ale_py = pytest.importorskip('ale_py', reason='pip install ale-py')
 
@@ -63,6 +64,13 @@ class AtariTest(parameterized.TestCase):
             self.assertEqual({x.discount for x in earlier[1:]}, {1})
             self.assertEqual(env.get_info()['lives'], 4)
             self.assertEqual((last.last(), last.discount), (True, 0))
+
+    def test_a_life_lost_at_the_limit_is_terminated_and_truncated(self):
+        game = gymnasium.make('BreakoutNoFrameskip-v4', max_num_frames_per_episode=97)
+        env = GymnasiumAdapter(aow.EpisodicLifeWrapper(gym_fakes.atari(game)))
+        env.reset()
+        self.assertEqual([env.step(1) for _ in range(25)][-1][2:4], (True, True))
+        self.assertEqual(env.reset()[1]['lives'], 5)
 
     def test_no_op_starts_on_backgammon_are_true_no_ops_or_refused(self):
         def make(**options):
