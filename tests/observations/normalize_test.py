@@ -152,16 +152,14 @@ class ContractTest(testing.WrapperContractMixin, absltest.TestCase):
     def make_wrapper(self, environment):
         return aow.NormalizeObservationWrapper(environment)
 
+
+class FrozenContractTest(testing.WrapperContractMixin, absltest.TestCase):
     def make_observation_spec(self):
         """The mixin grows the other leaves, but none whose bounds have its shape."""
         spec = super().make_observation_spec()
         spec['position'] = specs.BoundedArray((3,), 'f8', [1, 2, 3], 99)
         spec['empty'] = specs.BoundedArray((0,), 'f8', [], [])
         return spec
-
-
-class FrozenContractTest(ContractTest):
-    has_lasting_state = False
 
     def make_wrapper(self, environment):
         source = testing.FakeEnvironment(environment.observation_spec())
