@@ -22,6 +22,7 @@ class Columns:
         nest: All the specs.
         shapes: The shape of each chosen leaf, by its name.
         width: Their number of elements.
+        largest: The largest number that all their dtypes hold.
     """
 
     def __init__(self, nest: Nest, keys: Keys, exclude: Keys) -> None:
@@ -48,7 +49,7 @@ class Columns:
                 self.shapes[name] = leaf.shape
                 self._spans.append((index, leaf, slice(start, self.width)))
         self._only_chosen = nest.drop(set(nest.leaves) - chosen).apply
-        self._largest = min(_largest(leaf) for leaf in chosen)
+        self.largest = min(_largest(leaf) for leaf in chosen)
 
     def spec(self, clip: float | None) -> Any:
         """The specs of normalised values."""
@@ -87,7 +88,7 @@ class Columns:
         if clip and peak > clip:
             self.check_finite(rows)
             rows, peak = rows.clip(-clip, clip), clip
-        if not peak <= self._largest:
+        if not peak <= self.largest:
             for _, leaf, span in self._spans:
                 _check_finite(leaf, rows[..., span].astype(leaf.dtype))
         result, leading = list(values), rows.shape[:-1]

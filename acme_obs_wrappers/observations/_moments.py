@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 Vector = npt.NDArray[np.float64]
+_EPSILON = 1e-8
 
 
 class Moments(NamedTuple):
-    """They are never edited, so a reader in another thread sees them whole."""
+    """Nothing edits them, so a reader in another thread sees them whole."""
 
     size: int
-    mean: Vector
-    variance: Any  # For one sample, a plain 0.
+    mean: Any  # A vector, or a number that stands for each element.
+    variance: Any
 
     @classmethod
     def of(cls, rows: Vector) -> Moments:
@@ -43,6 +45,11 @@ class Moments(NamedTuple):
 
     def deviation(self) -> Vector:
         """What to divide by. It is 1 where all samples have been equal."""
-        result: Vector = np.sqrt(self.variance + 1e-8)
+        result: Vector = np.sqrt(self.variance + _EPSILON)
         result[self.variance == 0] = 1
         return result
+
+
+def deviation_of(variance: float) -> float:
+    """As `Moments.deviation`, for one number."""
+    return math.sqrt(variance + _EPSILON) if variance else 1.0

@@ -8,10 +8,8 @@ from typing import Any
 import dm_env
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers.observations.running_statistics import (
-    Normalizer,
-    RunningStatistics,
-)
+from acme_obs_wrappers.observations.normalizer import Normalizer
+from acme_obs_wrappers.observations.running_statistics import RunningStatistics
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 

@@ -12,8 +12,8 @@ import numpy as np
 from acme_obs_wrappers import checks
 from acme_obs_wrappers.observations import _statistics_file
 from acme_obs_wrappers.observations._columns import Columns
-from acme_obs_wrappers.observations._moments import Moments, Vector
-from acme_obs_wrappers.transforms import Keys, Nest, State
+from acme_obs_wrappers.observations._moments import Moments
+from acme_obs_wrappers.transforms import Keys, Nest
 
 __all__ = ['RunningStatistics']
 
@@ -154,79 +154,6 @@ class RunningStatistics:
     def __repr__(self) -> str:
         given = [f', {k}={x!r}' for k, x in self._arguments().items() if x is not None]
         return f'{type(self).__name__}(count={self.count}{"".join(given)})'
-
-
-class Normalizer(State):
-    """One wrapper's use of some statistics, which others may be using too.
-
-    A step's sample counts toward its own result at once. It joins the statistics only
-    in `commit`, so there is never anything to take back from them.
-
-    Attributes:
-        spec: The specs of normalised values.
-    """
-
-    def __init__(self, nest: Nest, statistics: RunningStatistics, frozen: bool) -> None:
-        """Takes the specs of the values that the wrapper is to normalise."""
-        super().__init__(nest)
-        self._columns = Columns(nest, statistics._keys, statistics._exclude)
-        self._frozen, self._clip = frozen, statistics._clip
-        self._pending: tuple[Moments, Moments, Moments] | None = None
-        self.spec = self._columns.spec(self._clip)
-        self.use(statistics)
-
-    def use(self, statistics: RunningStatistics) -> None:
-        """Turns to some statistics, unless they are for other specs."""
-        self._columns.check_same(statistics._columns.shapes, 'The statistics')
-        self._statistics = statistics
-
-    def standardize(self, values: Any) -> Any:
-        """Takes values for a sample, and returns them normalised."""
-        columns = self._columns
-        row = columns.read_row(leaves := columns.nest.flatten(values))
-        with np.errstate(all='ignore'):
-            moments = self._with(row)
-            result = row - moments.mean
-            result /= moments.deviation()
-            return columns.write(result, leaves, self._clip)
-
-    def rescale(self, values: Any, carried: Any) -> tuple[Any, Vector]:
-        """Adds values to a row for a sample, and only divides them by the deviation.
-
-        Returns:
-            The divided values, and the sample.
-        """
-        columns = self._columns
-        row = columns.read_row(leaves := columns.nest.flatten(values))
-        with np.errstate(all='ignore'):
-            sample = row + carried
-            row /= self._with(sample).deviation()
-            return columns.write(row, leaves, self._clip), sample
-
-    def _with(self, row: Vector) -> Moments:
-        before = self._statistics._moments
-        if self._frozen:
-            return before
-        after = before.merged(sample := Moments(1, row, 0))
-        self._columns.check_finite(after.variance)
-        self._pending = before, sample, after
-        return after
-
-    def commit(self) -> None:
-        """Adds this step's sample, whatever others have added meanwhile."""
-        pending, self._pending = self._pending, None
-        if pending:
-            (before, sample, after), statistics = pending, self._statistics
-            with statistics._lock:
-                is_alone = statistics._moments is before
-                if is_alone:
-                    statistics._moments = after
-            if not is_alone:
-                statistics._add(sample)
-
-    def undo(self) -> None:
-        """Drops this step's sample."""
-        self._pending = None
 
 
 def _kept(keys: Any) -> Any:

@@ -58,8 +58,9 @@ class NormalizeRewardWrapper(NormalizingWrapper):
         discounted = State(rewards, 0.0)  # The return so far, times gamma.
 
         def normalize(reward: Any) -> Any:
-            result, total = normalizer.rescale(reward, discounted.value)
-            discounted.value = (gamma * total).tolist()  # A list pickles quickly.
+            result, discounted.value = normalizer.rescale(
+                reward, discounted.value, gamma
+            )
             return result
 
         return {

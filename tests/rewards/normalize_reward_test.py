@@ -83,6 +83,20 @@ class NormalizeRewardWrapperTest(parameterized.TestCase):
         assert_spec(env.reward_spec(), specs.BoundedArray, (), 'f8', -3, 3)
         self.assert_returns(env, [98, 102])
 
+    @parameterized.product(clip=(None, 0.3), frozen=(False, True), dtype=('f4', 'f8'))
+    def test_numbers_and_arrays_give_the_same_bits(self, clip, frozen, dtype):
+        numbers = np.r_[0, 0, np.random.default_rng(0).normal(3, 9, 40)]
+        results = []
+        for shape in (), (1,):
+            spec = specs.Array(shape, dtype)
+            statistics = aow.RunningStatistics(spec, clip=clip)
+            statistics.update(np.reshape([1, 8] if frozen else [], (-1, *shape)))
+            inner = paying(numbers.reshape(-1, *shape).tolist(), spec=spec)
+            env = aow.NormalizeRewardWrapper(inner, statistics, frozen=frozen)
+            parts = rewards(env, 42), statistics.mean, statistics.variance
+            results.append([np.ravel(x) for x in parts])
+        assert_same(*results)
+
     def test_each_element_has_its_own_return(self):
         spec = {'a': specs.DiscreteArray(9), 'b': specs.Array((2,), 'f4')}
         episode = [{'a': 1, 'b': [1, 8]}, {'a': 4, 'b': [8, 0]}]
