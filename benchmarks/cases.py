@@ -22,7 +22,10 @@ ACME, GYM, BARE = 'Acme', 'Gymnasium', 'Bare Python'
 
 @dataclasses.dataclass
 class Case:
-    """One job. `ours` takes the package and an environment; `peer` just the latter."""
+    """One job. `ours` takes the package and an environment; `peer` just the latter.
+
+    The two must give the same values, or be within `tolerance` once they have settled.
+    """
 
     name: str
     workload: workloads.Workload
@@ -30,6 +33,7 @@ class Case:
     peer_name: str
     peer: Callable[[Any], Any]
     action_dtype: type = np.float32
+    tolerance: float = 0
 
 
 def named(wrapper: str, *arguments: Any, **options: Any) -> Callable[[Any, Any], Any]:
@@ -171,6 +175,33 @@ def gymnasium() -> list[Case]:
         ),
     ]
     return [Case(name, x, ours, GYM, peer) for name, x, ours, peer in rows]
+
+
+def everyday() -> list[Case]:
+    """Resizing, grey and normalising, against Gymnasium's wrappers for them."""
+    camera = record(workloads.walker_pixels).edited(lambda x: x['pixels'])
+    screen = record(workloads.walker).edited(workloads.screen_maker())
+    walker = record(workloads.walker).edited(workloads.vector)
+    rodent = record(workloads.rodent, False).edited(workloads.vector)
+    cases = []
+    for name, images, size in (
+        ('camera', camera, (64, 64)),
+        ('screen', screen, (84, 84)),
+    ):
+        ours = named('ResizeImageWrapper', size, method='cv2_area')
+        peer = partial(gym.ResizeObservation, shape=size)
+        cases.append(Case(f'Resize {name}', images, ours, GYM, peer))
+        ours = named('GrayscaleWrapper', method='gymnasium', keep_dim=False)
+        cases.append(Case(f'Grey {name}', images, ours, GYM, gym.GrayscaleObservation))
+    # Gymnasium's statistics start from a prior, so its values differ a little.
+    for name, workload, ours, peer in (
+        ('walker', walker, 'NormalizeObservationWrapper', gym.NormalizeObservation),
+        ('rodent', rodent, 'NormalizeObservationWrapper', gym.NormalizeObservation),
+        ('rewards', walker, 'NormalizeRewardWrapper', gym.NormalizeReward),
+    ):
+        job = named(ours)
+        cases.append(Case(f'Normalise {name}', workload, job, GYM, peer, tolerance=0.1))
+    return cases
 
 
 def bare() -> list[Case]:

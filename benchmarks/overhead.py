@@ -20,15 +20,27 @@ def _check_outputs(case: Case, envs: dict[str, Any], action: Any) -> None:
     """Stops the benchmark unless all contenders agree."""
     for env in envs.values():
         env.reset()
+    # The prior of Gymnasium's statistics takes a while to fade.
+    for _ in range(10_000 if case.tolerance else 0):
+        for env in envs.values():
+            env.step(action)
     for _ in range(9):
-        outputs = {k: x.step(action)[0 if k == GYM else 3] for k, x in envs.items()}
+        outputs = {k: _output(k, x.step(action)) for k, x in envs.items()}
         for name, output in outputs.items():
-            for theirs, ours in zip(
-                *map(tree.flatten, (output, outputs[OURS])), strict=True
-            ):
-                np.testing.assert_array_equal(
-                    theirs, ours, strict=True, err_msg=f'{case.name}: {name}'
-                )
+            for theirs, ours in zip(output, outputs[OURS], strict=True):
+                where = f'{case.name}: {name}'
+                if case.tolerance:
+                    np.testing.assert_allclose(
+                        theirs, ours, 0, case.tolerance, err_msg=where
+                    )
+                else:
+                    np.testing.assert_array_equal(theirs, ours, where, strict=True)
+
+
+def _output(contender: str, result: Any) -> list[Any]:
+    """The leaves of a step's observation, and then its reward."""
+    observation, reward = result[0 if contender == GYM else 3], result[1]
+    return [*tree.flatten(observation), float(reward)]
 
 
 def measure(

@@ -84,6 +84,17 @@ def contiguous(frame: Any) -> Any:
     return collections.OrderedDict((key, x.copy()) for key, x in frame.items())
 
 
+def vector(frame: Any) -> np.ndarray:
+    """An observation as one float32 vector, as most Gymnasium tasks give it."""
+    return np.concatenate(list(frame.values()), axis=None, dtype=np.float32)
+
+
+def screen_maker() -> Callable[[Any], np.ndarray]:
+    """An edit that puts noise, the size of an Atari screen, in each frame's place."""
+    random = np.random.default_rng(0)
+    return lambda _: random.integers(256, size=(210, 160, 3), dtype=np.uint8)
+
+
 class Replay(dm_env.Environment):
     """Cycles through a workload. Its specs take as long to get as the real ones."""
 
