@@ -116,7 +116,7 @@ class FrameStacker:
         axis: int = -1,
         concatenate: bool = False,
     ) -> None:
-        """Takes the same arguments as `FrameStackingWrapper`."""
+        """Takes the arguments that `FrameStackingWrapper` has under these names."""
         self._arguments = _check(num_frames, flatten, fill_behavior, axis, concatenate)
         self._stack: _Stack | None = None
 
@@ -132,6 +132,11 @@ class FrameStacker:
     def step(self, frame: Any) -> npt.NDArray[Any]:
         """Adds a frame, and returns the latest frames as a fresh array."""
         stack = self._stack
+        if frame is None or isinstance(frame, Mapping):
+            raise TypeError(
+                f'frame must be one array, got a {type(frame).__name__}. For a dict, '
+                'give each key a FrameStacker of its own'
+            )
         if stack is None:
             is_text = isinstance(frame, (str, bytes))  # Later ones may be longer.
             frame = np.asarray(frame, object if is_text else None)

@@ -339,6 +339,11 @@ class AsGivenTest(parameterized.TestCase):
             aow.FrameStacker(2, fill_behavior=name).step(3).tolist(), [3, 3]
         )
 
+    def test_a_stacker_refuses_what_is_no_array(self):
+        for frame in None, {'a': np.ones(2)}:
+            with self.assertRaisesRegex(TypeError, 'one array.*each key'):
+                aow.FrameStacker(2).step(frame)
+
     @parameterized.product(axis=[0, 1, -1], concatenate=[False, True])
     def test_a_stacker_serves_any_layout_with_no_environment(self, axis, concatenate):
         frames = np.arange(24).reshape(4, 2, 3)
