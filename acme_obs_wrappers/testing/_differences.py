@@ -108,3 +108,14 @@ def of_bounds(
                     yield place, f'The {end} of {place} differs {finding}'
         elif wanted.bounds or got.bounds:
             yield place, f'The bounds of {place} differ (expected {wanted}, got {got})'
+
+
+def actions_fit(narrow: Outline, wide: Outline) -> bool:
+    """Whether every action of one outline is within the bounds of another."""
+    for place in (x for x in narrow if x.role == 'action'):
+        (low, high), (lowest, highest) = (
+            x[place].bounds or (-np.inf, np.inf) for x in (narrow, wide)
+        )
+        if np.any(low < lowest) or np.any(high > highest):
+            return False
+    return True

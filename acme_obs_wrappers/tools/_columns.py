@@ -29,6 +29,8 @@ def read(episode: Any, nests: Mapping[str, Nest]) -> dict[str, list[Array]]:
     first = None
     for role, nest in nests.items():
         is_there = any(str(key).split('/')[0] == role for key in episode)
+        if not is_there and f'{role}s' in set(episode):
+            raise ValueError(f"episode has '{role}s', and no {role!r}. Rename it")
         if not is_there and role != 'observation':
             continue
         found[role] = []
@@ -45,6 +47,12 @@ def _gather(episode: Mapping[Any, Any], role: str, nest: Nest) -> list[Any]:
     whole = _find(episode, [role])
     if whole is not _MISSING and _is_list_of_nests(whole, nest):
         rows = list(whole)
+        is_bare = rows and not containers.is_named(rows[-1])
+        if is_bare and containers.is_named(nest.spec):
+            raise ValueError(
+                f'{role}: expected the keys {nest.paths}, got one array. If it was '
+                'recorded flat, give a `like` that flattens too'
+            )
         return [
             [None if x is None else _get(x, leaf.place.keys, leaf) for x in rows]
             for leaf in nest.leaves
@@ -143,8 +151,15 @@ def _without_dummy(leaf: Leaf, rows: Any, first: str, count: int) -> Any:
 
 
 def _looks_real(leaf: Leaf, rows: Any) -> bool:
-    """A dummy is None, NaN, a whole number, the minimum, or a copy of the next row."""
+    """Whether a first row is none of the things that people use for a dummy.
+
+    Those are None, NaN, 0, the minimum, and an index that is no valid action. Among
+    floats they are also any whole number, and a copy of the next row.
+    """
     row = np.ravel(rows[0])
+    if leaf.dtype.kind in 'iu' and leaf.bounds and casting.is_real(row.dtype):
+        low, high = leaf.bounds[0].min(), leaf.bounds[1].max()
+        return bool(((low < row) & (row <= high) & (row != 0)).any())
     if row.dtype.kind != 'f' or len(rows) < 2 or np.array_equal(rows[0], rows[1]):
         return False
     minimum = np.ravel(leaf.spec.generate_value())

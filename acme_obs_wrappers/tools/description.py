@@ -20,7 +20,7 @@ from acme_obs_wrappers.tools import _layers, _outlines, _table
 __all__ = ['describe']
 
 Outline = Mapping[Place, _outlines.Part]
-_MOST_CHANNELS = 4
+_CHANNELS = (1, 3, 4)
 
 
 def describe(environment: Any) -> str:
@@ -105,19 +105,18 @@ def _shown(value: Any) -> str:
 def _stacks_before_layout(
     layers: Sequence[Any], outlines: Sequence[Outline]
 ) -> Iterator[str]:
-    """Finds a layout that takes a stack's new last axis for the channels."""
-    stacked_by: dict[Place, Any] = {}
-    for layer, before, after in zip(layers[1:], outlines, outlines[1:]):
-        for place in filter(before.__contains__, after):
-            old, new = before[place].shape or (), after[place].shape or ()
-            if new == old:
-                continue
-            stack = stacked_by.pop(place, None)
-            if new[:-1] == old and len(old) >= 3 and old[-1] <= _MOST_CHANNELS:
-                stacked_by[place] = layer
-            elif stack and isinstance(layer, ImageLayoutWrapper) and new[-1] == old[-2]:
+    """Finds a layout that is given (H, W, C, frames), and takes it for (N, H, W, C)."""
+    for index, layer in enumerate(layers):
+        if not (index and isinstance(layer, ImageLayoutWrapper)):
+            continue
+        for place, part in outlines[index].items():
+            old, new = outlines[index - 1][place].shape or (), part.shape
+            is_stack = (
+                len(old) >= 4 and old[-2] in _CHANNELS and old[-3] > max(_CHANNELS)
+            )
+            if is_stack and new and new[-3:] == (old[-1], *old[-3:-1]):
                 yield (
                     f'{_layers.name(layer)} takes the {old[-1]} frames of {place} for '
                     f'its channels, and makes {new} of {old}. Put it inside '
-                    f'{_layers.name(stack)}.'
+                    'FrameStackingWrapper, or flatten the stack.'
                 )

@@ -13,9 +13,14 @@ import numpy as np
 from acme_obs_wrappers import _chains, checks
 from acme_obs_wrappers._dm_control import cameras, simulators
 from acme_obs_wrappers.adapters.atari import AtariWrapper
+from acme_obs_wrappers.observations.select import SelectObservationsWrapper
+from acme_obs_wrappers.remove_vision import RemoveVisionWrapper
 from acme_obs_wrappers.tools import _layers, _outlines, _player, _table
 
 __all__ = ['Profile', 'ProfileRow', 'profile']
+
+_REMOVERS = (RemoveVisionWrapper, SelectObservationsWrapper)
+_SHORTEST_SIDE = 16
 
 
 class ProfileRow(NamedTuple):
@@ -119,10 +124,17 @@ def _rows(layers: Sequence[Any], timers: Sequence[_Timer]) -> Iterator[ProfileRo
 
 
 def _lost_images(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:
-    """Finds each layer that renders inside a repeat, with no stack between the two."""
+    """Finds each layer whose images are removed, or lost in a repeat before a stack."""
     timed = [i for i, row in enumerate(rows) if row.calls]
     for source in filter(lambda i: _renders(layers, i), timed):
         for index in (i for i in timed if i > source):
+            if _removes_images(layers, index):
+                yield (
+                    f'{rows[index].name} throws away every image of '
+                    f'{rows[source].name}. Leave the camera out, or use '
+                    "RemoveVisionWrapper's stop_rendering."
+                )
+                break
             if (count := rows[source].calls / rows[index].calls) > 1:
                 remedy = f'Put it outside {rows[index].name}'
                 if simulators.is_composer(layers[source]):
@@ -145,12 +157,21 @@ def _renders(layers: Sequence[Any], index: int) -> bool:
         return True
     # Someone else's camera shows in the specs: an image appears.
     is_foreign = index > 0 and not isinstance(layer, _chains.OurWrapper)
-    return is_foreign and _count_images(layer) > _count_images(layers[index - 1])
+    return is_foreign and _has_images(layer) and not _has_images(layers[index - 1])
 
 
-def _count_images(layer: Any) -> int:
-    parts = _outlines.outline(layer).values()
-    return sum(len(x.shape or ()) >= 2 and x.form.endswith('uint8') for x in parts)
+def _removes_images(layers: Sequence[Any], index: int) -> bool:
+    inner, layer = layers[index - 1 : index + 1]
+    return isinstance(layer, _REMOVERS) and _has_images(inner) > _has_images(layer)
+
+
+def _has_images(layer: Any) -> bool:
+    """Whether a leaf is a grid of bytes, or a large grid of any numbers."""
+    for part in _outlines.outline(layer).values():
+        shortest = 1 if part.form.endswith('uint8') else _SHORTEST_SIDE
+        if sum(length >= shortest for length in part.shape or ()) >= 2:
+            return True
+    return False
 
 
 def _keeps_frames(layer: Any) -> bool:

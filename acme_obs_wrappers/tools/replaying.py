@@ -9,7 +9,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._dm_control import asking, cameras
+from acme_obs_wrappers._dm_control import asking, cameras, simulators
+from acme_obs_wrappers.adapters.gym_wrapper import GymWrapper
 from acme_obs_wrappers.tools import _columns, _layers, _lockstep, _recording
 from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, refusal
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
@@ -66,6 +67,7 @@ def replay(
     ask = asking.Asker(like).ask
     nests = {role: Nest(ask(role), role) for role in asking.ROLES}
     columns = _columns.read(episode, nests)
+    _check_one_episode(columns, like)
     tape = _recording.Tape(nests, columns)
     recording = _recording.Recording(tape, nests, like)
     chain = _build(wrap, recording)
@@ -82,6 +84,21 @@ def replay(
     return {role: rows.nest() for role, rows in results.items()}
 
 
+def _check_one_episode(columns: Mapping[str, Sequence[Any]], like: Any) -> None:
+    """In Gym and in the suite, only an episode's last step can have a discount of 0."""
+    layers = [x for x in _layers.of(like) if not _layers.is_gym(x)]
+    if not (simulators.is_suite(layers[0]) or type(layers[0]) is GymWrapper):
+        return
+    if not all(isinstance(x, TransformWrapper) for x in layers[1:]):
+        return  # Someone else's wrapper may mark a lost life so.
+    for column in columns.get('discount', ()):
+        for row in np.flatnonzero(column[:-1] == 0):
+            raise ValueError(
+                f'discount is 0 at step {row + 1} of {len(column)}, which ends an '
+                "episode. Replay each episode alone, or leave 'discount' out"
+            )
+
+
 def _build(wrap: Callable[[Any], Any], recording: _recording.Recording) -> Any:
     """Calls `wrap`, and names a camera that finds nothing to render."""
     try:
@@ -96,8 +113,8 @@ def _build(wrap: Callable[[Any], Any], recording: _recording.Recording) -> Any:
 def _wrappers(chain: Any, recording: Any, like: Any) -> Sequence[Any]:
     """A chain's wrappers, innermost first. Refuses those that say they will not do."""
     layers = _layers.of(chain, 'The result of wrap')
-    if _layers.is_gym(chain):
-        raise refusal(chain, 'it is no dm_env. Leave it out of wrap')
+    for layer in filter(_layers.is_gym, layers):
+        raise refusal(layer, f"only a dm_env's wrappers can. {LEAVE_IT_OUT}")
     if layers[0] is _layers.of(like)[0]:
         raise refusal(None, 'it wraps `like`, and not the environment that it got')
     wrappers = [layer for layer in layers if layer is not recording]

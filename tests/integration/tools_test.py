@@ -79,6 +79,10 @@ class InspectingTest(parameterized.TestCase):
         self.assertRegex(result.notes[0], '^AtariWrapper takes a direct .*AtariEnv')
         self.assertIsNotNone(env._emulator)
 
+    def test_ataris_stack_of_colour_frames_gets_the_layouts_note(self):
+        env = aow.AtariWrapper(aow.GymAtariAdapter(pong()), grayscaling=False)
+        self.assertIn('takes the 4 frames', aow.describe(aow.ImageLayoutWrapper(env)))
+
     def test_its_slower_path_is_announced(self):
         env = aow.AtariWrapper(aow.CopyGuardWrapper(aow.GymAtariAdapter(pong())))
         result = aow.profile(env, num_steps=2)
@@ -95,6 +99,16 @@ class SameTest(parameterized.TestCase):
         ):
             testing.assert_same(make(), env := make(), num_episodes=1, resync=True)
             self.assertGreater(getattr(env, 'environment', env).physics.time(), 0)
+
+    def test_at_a_reset_it_tells_seeds_from_wrappers(self):
+        with self.assertRaisesRegex(AssertionError, 'different poses.*seed'):
+            testing.assert_same(suite_task(seed=1), suite_task(seed=2))
+        stacks = [
+            aow.FrameStackingWrapper(suite_task(), fill_behavior=x)
+            for x in ('zeros', 'first')
+        ]
+        with self.assertRaisesRegex(AssertionError, 'same pose.*padding'):
+            testing.assert_same(*stacks)
 
     def test_atari_is_compared_on_its_direct_path(self):
         ours = aow.AtariWrapper(aow.GymAtariAdapter(pong(), seed=1))

@@ -114,6 +114,22 @@ class DifferenceTest(parameterized.TestCase):
         with self.assertRaisesRegex(AssertionError, wanted):
             testing.assert_same(catalog.fake(), Tampered(**{f'{role}_spec': edit}))
 
+    @parameterized.parameters(
+        (-2, 1, 'All values were the same'), (-0.5, 1, 'All values'), (0, 2, r'1\.$')
+    )
+    def test_other_action_bounds_are_played_if_one_side_suits_both(
+        self, low, high, end
+    ):
+        spec = specs.BoundedArray((2,), float, low, high)
+        envs = [testing.FakeEnvironment(helpers.FLOAT, x) for x in (None, spec)]
+        with self.assertRaisesRegex(AssertionError, f'minimum of action.*{end}'):
+            testing.assert_same(*envs)
+
+    def test_in_the_number_of_repeats(self):
+        envs = (aow.ActionRepeatWrapper(catalog.fake(), x) for x in (5, 4))
+        with self.assertRaisesRegex(AssertionError, 'step 1.*\n.*took 5 and 4 steps'):
+            testing.assert_same(*envs)
+
     def test_a_bound_hides_no_later_difference(self):
         env = Tampered(
             leaf('pixels', one_pixel), observation_spec=in_spec('position', maximum=100)
@@ -136,7 +152,9 @@ class DifferenceTest(parameterized.TestCase):
 
     def test_at_a_reset_it_asks_about_seeds(self):
         envs = [testing.FakeEnvironment(helpers.FLOAT, seed=x) for x in (0, 1)]
-        with self.assertRaisesRegex(AssertionError, 'episode 1 at step 0.*\n.*seed'):
+        with self.assertRaisesRegex(
+            AssertionError, 'episode 1 at step 0.*\n.*seeds.*padding'
+        ):
             testing.assert_same(*envs)
 
     @parameterized.parameters(
@@ -164,6 +182,16 @@ class SamenessTest(parameterized.TestCase):
         testing.assert_same(*map(wrap, inner))
         self.assertEqual(inner[1].tick, 2 * 13)
         self.assertNotIn('step', vars(inner[1]))
+
+    def test_it_says_how_much_was_put_to_the_test(self):
+        self.assertEqual(
+            testing.assert_same(catalog.fake(), catalog.fake()),
+            'The same in 24 steps. 2 of 2 episodes reached their end, and 24 rewards '
+            'were not 0.',
+        )
+        envs = [helpers.Scripted(helpers.FLOAT, [1.0] * 5) for _ in 'ab']
+        summary = testing.assert_same(*envs, num_episodes=1, max_steps=3)
+        self.assertRegex(summary, '3 steps. 0 of 1 .* 0 rewards')
 
     def test_nan_equals_nan(self):
         envs = [constant(np.nan, helpers.FLOAT) for _ in 'ab']

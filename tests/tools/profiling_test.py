@@ -44,10 +44,10 @@ class Twice(helpers.Forwarding):
 
 class Camera(helpers.Forwarding):
     def observation_spec(self):
-        return specs.Array((2, 2, 3), np.uint8)
+        return specs.Array((16, 16), np.uint8)
 
     def step(self, action):
-        return self.env.step(action)._replace(observation=np.zeros((2, 2, 3), np.uint8))
+        return self.env.step(action)._replace(observation=np.zeros((16, 16), np.uint8))
 
 
 def state():
@@ -100,6 +100,16 @@ class ProfileTest(parameterized.TestCase):
     )
     def test_images_that_are_used_get_none(self, wrap):
         self.assertEmpty(aow.profile(wrap(state()), num_steps=6).notes)
+
+    def test_images_that_are_removed_get_one(self):
+        def notes(remove):
+            env = helpers.Simulated({'height': helpers.FLOAT})
+            env = aow.MujocoPixelWrapper(env, height=16, width=16, into='pixels')
+            return aow.profile(remove(env), num_steps=1).notes
+
+        (note,) = notes(aow.RemoveVisionWrapper)
+        self.assertStartsWith(note, 'RemoveVisionWrapper throws away every image of Mu')
+        self.assertEmpty(notes(lambda x: aow.SelectObservationsWrapper(x, 'pixels')))
 
     def test_a_layer_that_is_passed_over_is_named(self):
         outer = helpers.Forwarding(aow.CopyGuardWrapper(state()))

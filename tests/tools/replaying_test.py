@@ -344,6 +344,10 @@ class RefusalTest(parameterized.TestCase):
             self.assertRaisesRegex(TypeError, wanted, aow.replay, wrap, data, like=like)
         with self.assertRaisesRegex(ValueError, '^GymnasiumAdapter cannot run'):
             aow.replay(GymnasiumAdapter, episode, like=fake())
+        with self.assertRaisesRegex(ValueError, '^GymnasiumAdapter cannot run'):
+            aow.replay(
+                lambda x: aow.GymWrapper(GymnasiumAdapter(x)), episode, like=fake()
+            )
 
     @parameterized.parameters(
         (
@@ -383,6 +387,24 @@ class RefusalTest(parameterized.TestCase):
     def test_another_name_for_the_observations(self):
         with self.assertRaisesRegex(ValueError, "no observation. It has 'obs'"):
             aow.replay(unwrapped, saved({'obs': [1.0]}), like=fake(helpers.FLOAT))
+
+    @parameterized.parameters(
+        ({'action': [1, 0, 1, 0]}, 'first should be a dummy'),
+        ({'discount': [1.0, 0.0, 1.0]}, 'discount is 0 at step 2 of 3'),
+        ({'actions': [1, 0, 1]}, "has 'actions', and no 'action'"),
+    )
+    def test_data_that_would_be_misread(self, more, wanted):
+        like = aow.GymWrapper(gymnasium.make('CartPole-v1'))
+        episode = {'observation': np.zeros((4, 4))}
+        with self.assertRaisesRegex(ValueError, wanted):
+            aow.replay(unwrapped, {**episode, **more}, like=like)
+        episode.update(action=[-1, 1, 0, 1], discount=[0, 1, 1, 0])
+        got = aow.replay(unwrapped, episode, like=like)
+        self.assertEqual(got['action'].tolist(), [1, 0, 1])
+
+    def test_one_array_for_several_keys(self):
+        with self.assertRaisesRegex(ValueError, "'velocity'.*got one array"):
+            aow.replay(chain, {'observation': np.zeros((7, 4))}, like=fake())
 
     def test_a_square_of_lists_is_ambiguous(self):
         episode, like = {'observation': [[1, 2], [3, 4]]}, fake([helpers.FLOAT] * 2)
