@@ -54,7 +54,7 @@ class Part:
         ]
         each = [_space(leaf, _origin(leaf, origins)) for leaf in inner.leaves]
         self.space: Space = _rebuilt(outer.unflatten(each), _dict_space, spaces.Tuple)
-        if _is_same(self.space, task_spaces.get(role)):
+        if is_same(self.space, task_spaces.get(role)):
             self.space = task_spaces[role]  # Shared, as by Gymnasium's own wrappers.
         self.outward = _mapper(inner, list(map(_outward, inner.leaves, each)), outer)
         self.inward = _mapper(outer, list(map(_inward, inner.leaves)), inner)
@@ -89,13 +89,14 @@ def _dict_space(items: dict[Any, Space]) -> Space:
     return space
 
 
-def _is_same(space: Any, other: Any) -> bool:
-    """Gymnasium's `==` overlooks the order of keys, and small changes of bounds."""
+def is_same(space: Any, other: Any) -> bool:
+    """Gymnasium's `==` may overlook key order, dtypes and small changes of bounds."""
     if not (isinstance(other, spaces.Space) and space == other):
         return False
     ours, theirs = (Nest(to_spec(x, '')).leaves for x in (space, other))
     return all(
-        x.place == y.place and _has_same_values(x, y) for x, y in zip(ours, theirs)
+        (x.place, x.dtype) == (y.place, y.dtype) and _has_same_values(x, y)
+        for x, y in zip(ours, theirs)
     )
 
 
@@ -118,16 +119,16 @@ def _origin(leaf: Leaf, origins: Sequence[tuple[Leaf, Any]]) -> Any:
             and _has_same_values(leaf, old)
         )
 
-    def is_in_place(old: Leaf) -> bool:
-        keys = old.place.keys
-        return leaf.place.keys[len(leaf.place.keys) - len(keys) :] == keys
+    def likeness(old: Leaf) -> tuple[int, bool]:
+        """Wrappers put a nest under more keys, so the old path ends the new one."""
+        keys, path = old.place.keys, leaf.place.keys
+        depth = len(keys) if path[len(path) - len(keys) :] == keys else -1
+        return depth, old.place.role == leaf.place.role
 
-    found = [(old, space) for old, space in origins if fits(old, space)]
-    found = [x for x in found if is_in_place(x[0])] or found
-    found = [x for x in found if x[0].place.role == leaf.place.role] or found
-    if found and all(space == found[0][1] for _, space in found):
-        return found[0][1]
-    return None
+    found = [(likeness(old), space) for old, space in origins if fits(old, space)]
+    highest = max((rank for rank, _ in found), default=None)
+    best = [space for rank, space in found if rank == highest]
+    return best[0] if best and all(x == best[0] for x in best) else None
 
 
 def _space(leaf: Leaf, origin: Any) -> Space:

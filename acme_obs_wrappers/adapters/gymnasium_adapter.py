@@ -27,7 +27,7 @@ from acme_obs_wrappers.tools import reseed
 try:
     import gymnasium
 
-    from acme_obs_wrappers.adapters._gymnasium_spaces import Parts
+    from acme_obs_wrappers.adapters._gymnasium_spaces import Parts, is_same
 except ImportError as error:
     raise ImportError(
         'GymnasiumAdapter needs the `gymnasium` extra of acme_obs_wrappers: '
@@ -216,7 +216,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         new = GymnasiumAdapter(factory.build(seed))
         for role in 'observation', 'action':
             now, before = (getattr(x._parts, role).space for x in (new, self))
-            if now != before:
+            if not is_same(now, before):
                 new.close()
                 raise ValueError(
                     f'make({seed}) changed the {role} space from {before} to {now}'

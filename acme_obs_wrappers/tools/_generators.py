@@ -46,21 +46,20 @@ def out_of_reach(environment: Any) -> list[Any]:
     """The generators, and parts of dm_control's tasks, that `reseed` cannot seed."""
     links = list(gym_wrapper.links_to_task(environment))
     bottom = links[-1]
-    is_gym = isinstance(bottom, gym_wrapper.GymWrapper)
-    # What a Gym task does with its seed is its own affair.
-    task = [bottom, *gym_wrapper.gym_layers(bottom.environment)] if is_gym else []
+    task = []
+    if isinstance(bottom, gym_wrapper.GymWrapper):
+        # What a Gym task does with its seed is its own affair.
+        task = [bottom, *gym_wrapper.gym_layers(bottom.environment)]
     found = [
         x
-        for x in parts(environment, [*task, seeding.generator(bottom)])
+        for x in parts([environment], [*task, seeding.generator(bottom)])
         if is_generator(x) or seeding.obstacle(x)
     ]
-    if not found or links == task[:1]:
+    if not found:
         return []
     others = [*links, getattr(bottom, 'task', None)]
     owners = filter(_has_hook, links)
     reached = {id(x) for link in owners for x in parts(link, others) if is_generator(x)}
-    if is_gym:  # A wrapper may have a second name for one of the task's.
-        reached.add(id(getattr(task[-1], '_np_random', None)))
     return [x for x in found if id(x) not in reached]
 
 
