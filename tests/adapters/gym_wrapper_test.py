@@ -205,6 +205,21 @@ class EpisodesTest(parameterized.TestCase):
         self.assertEqual(one, same)
         self.assertNotEqual(one, other)
 
+    def test_a_leftover_seed_method_does_not_make_the_api_old(self):
+        class Leftover(Sampling):
+            seed = mock.Mock()
+
+            def reset(self, **kwargs):
+                return super().reset(**kwargs)
+
+        self.assertEqual(started(Leftover()).seeds, [0])
+        Leftover.seed.assert_not_called()
+
+    def test_reaches_the_attributes_of_each_of_gyms_layers(self):
+        env = started(gymnasium.Wrapper(middle := gymnasium.Wrapper(Sampling())))
+        middle.length = 7
+        self.assertEqual((env.length, env.seeds), (7, [0]))
+
     @parameterized.parameters((Sampling, {'steps': 0}), (Old, None))
     def test_info_is_the_latest(self, kind, after_reset):
         env = aow.GymWrapper(kind())

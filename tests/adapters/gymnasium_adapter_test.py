@@ -1,12 +1,11 @@
 """Tests of the Gymnasium adapter on fakes. Real tasks are in the integration tests."""
-# ruff: noqa: NPY002
 
 import collections
 import copy
 import importlib
 import pickle
-import pickletools
 import sys
+import types
 from unittest import mock
 
 import dm_env
@@ -115,9 +114,27 @@ class GymnasiumAdapterTest(parameterized.TestCase):
         self.assertRaisesRegex(ValueError, 'action: expected a dict', env.step, [1, 1])
         self.assertEqual(inner.actions, [])
 
-    def test_warns_where_it_cannot_seed(self):
-        with self.assertWarnsRegex(UserWarning, 'Cannot seed Fake'):
-            GymnasiumAdapter(testing.FakeEnvironment(FLOAT)).reset(seed=0)
+    def test_render_kwargs_may_be_a_config(self):
+        view = {'height': 2, 'width': 3, 'camera_id': 1}
+        config = types.SimpleNamespace(items=view.items)  # No Mapping, as a ConfigDict.
+        env = GymnasiumAdapter(
+            Simulated(FLOAT), render_mode='rgb_array', render_kwargs=config
+        )
+        assert_same(env.render(), env.environment.physics.render(**view))
+
+    @parameterized.parameters('depth', 'segmentation')
+    def test_rgb_array_is_for_colour_alone(self, name):
+        with self.assertRaisesRegex(ValueError, f'for colour, and not {name}'):
+            GymnasiumAdapter(
+                Simulated(FLOAT), render_mode='rgb_array', render_kwargs={name: True}
+            )
+
+    def test_sets_an_attribute_on_the_simulator(self):
+        env = GymnasiumAdapter(
+            aow.StepLimitWrapper(inner := testing.FakeEnvironment(FLOAT))
+        )
+        env.set_wrapper_attr('tick', 7)
+        self.assertEqual((inner.tick, env.get_wrapper_attr('tick')), (7, 7))
 
     def test_renders_only_if_asked(self):
         self.assertIsNone(GymnasiumAdapter(Simulated(FLOAT)).render())
@@ -169,103 +186,6 @@ class GymnasiumAdapterTest(parameterized.TestCase):
             del sys.modules[GymnasiumAdapter.__module__]
             with self.assertRaisesRegex(ImportError, 'pip install gymnasium'):
                 importlib.import_module(gymnasium_adapter.__name__)
-
-
-class Drawing(Simulated):
-    """Starts at its seed's tick, and draws on NumPy's global generator as mazes do."""
-
-    def __init__(self, seed, spec=FLOAT):
-        super().__init__(spec, seed=seed % 100)
-        self.draws, self.closes = [np.random.random()], 0
-
-    def reset(self):
-        self.draws.append(np.random.random())
-        return super().reset()
-
-    def close(self):
-        self.closes += 1
-
-
-def play(env, **options):
-    return [env.reset(**options), env.step([0, 0]), env.reset(), env.environment.draws]
-
-
-class FromFactoryTest(parameterized.TestCase):
-    def test_a_seed_closes_the_chain_and_builds_another(self):
-        env = GymnasiumAdapter.from_factory(Drawing, seed=0)
-        first, space = env.environment, env.action_space
-        for options, seed in ({}, 0), ({'seed': 5}, 5), ({'seed': 0}, 0):
-            twin = testing.FakeEnvironment(FLOAT, seed=seed)
-            wanted = [twin.reset(), twin.step(np.zeros(2)), twin.reset()]
-            got = play(env, **options)[:3]
-            self.assertEqual([x[0] for x in got], [x.observation for x in wanted])
-        self.assertIs(env.action_space, space)
-        self.assertEqual((first.closes, env.environment.closes), (1, 0))
-        env.close()
-        self.assertEqual((first.closes, env.environment.closes), (1, 1))
-
-    def test_global_draws_come_from_the_seed(self):
-        env = GymnasiumAdapter.from_factory(Drawing, seed=2**70)
-        wanted, other = play(env), play(env, seed=1)
-        assert_same(play(env, seed=2**70), wanted)
-        task = np.random.RandomState(1).random(3)  # Nor are they a seeded task's.
-        self.assertLen({*wanted[-1], *other[-1], *task}, 9)
-
-    def test_the_global_generator_carries_on_as_if_nothing_had_drawn(self):
-        np.random.seed(4)
-        env = GymnasiumAdapter.from_factory(Drawing)
-        got = [np.random.normal()]
-        play(env, seed=1)
-        got.append(np.random.normal())
-        self.assertRaises(
-            ZeroDivisionError, env.from_factory, lambda _: Drawing(0) and 1 / 0
-        )
-        got.append(np.random.normal())
-        self.assertEqual(got, list(np.random.RandomState(4).normal(size=3)))
-
-    def test_renders_the_new_chain(self):
-        view = {'height': 2, 'width': 3, 'camera_id': 1}
-        env = GymnasiumAdapter.from_factory(
-            Drawing, render_mode='rgb_array', render_kwargs=view
-        )
-        for seed in 1, 9:
-            env.reset(seed=seed)
-            assert_same(env.render(), env.get_wrapper_attr('physics').render(**view))
-
-    def test_copies_carry_on_and_build_anew(self):
-        env = GymnasiumAdapter.from_factory(Drawing, seed=3)
-        env.reset()
-        stored = pickle.dumps(env)
-        twins = [copy.deepcopy(env), pickle.loads(stored)]
-        for options in {}, {'seed': 7}:
-            assert_same([play(x, **options) for x in twins], [play(env, **options)] * 2)
-        for _, text, _ in pickletools.genops(stored):
-            self.assertNotIn('acme_obs_wrappers._', str(text))
-
-    @parameterized.parameters(
-        (lambda: 1 / 0, ZeroDivisionError, 'zero'),
-        (lambda: None, TypeError, 'must be a dm_env'),
-        (lambda: Drawing(1, SPEC), ValueError, r'make\(1\) changed the observation'),
-    )
-    def test_after_a_bad_build_only_a_seed_goes_on(self, bad, error, message):
-        env = GymnasiumAdapter.from_factory(
-            lambda x: bad() if x == 1 else Drawing(x), seed=0
-        )
-        first, wanted = env.environment, play(env)
-        self.assertRaisesRegex(error, message, env.reset, seed=1)
-        self.assertRaises(gymnasium.error.ResetNeeded, env.step, [0, 0])
-        self.assertRaisesRegex(ValueError, 'closed: give reset', env.reset)
-        assert_same(play(env, seed=0), wanted)
-        self.assertEqual(first.closes, 1)
-
-    @parameterized.parameters(
-        (Scripted(FLOAT), 0, TypeError, 'make must be a function'),
-        (Drawing, '1', TypeError, 'seed must be an integer'),
-        (Drawing, -1, ValueError, 'seed must be at least 0'),
-    )
-    def test_bad_arguments(self, make, seed, error, message):
-        with self.assertRaisesRegex(error, message):
-            GymnasiumAdapter.from_factory(make, seed=seed)
 
 
 if __name__ == '__main__':

@@ -6,10 +6,12 @@ import pickle
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
+from gymnasium import spaces
 
 import acme_obs_wrappers as aow
 from acme_obs_wrappers import testing
-from helpers import FLOAT, Scripted, assert_same
+from gym_tasks import Robot
+from helpers import FLOAT, Forwarding, Scripted, assert_same
 
 
 def paying(*episodes, spec=FLOAT):
@@ -110,6 +112,78 @@ class EpisodeStatisticsTest(parameterized.TestCase):
     def test_bad_arguments(self, spec, deque_size, error, message):
         with self.assertRaisesRegex(error, message):
             aow.EpisodeStatisticsWrapper(paying(spec=spec), deque_size)
+
+
+class TheirRepeat(Forwarding):
+    def step(self, action):
+        for _ in range(3):
+            if not (timestep := self.env.step(action)).mid():
+                break
+        return timestep
+
+
+def counting(task, wrap=lambda x: x, flags=('is_success',)):
+    task.action_space = spaces.Discrete(2)
+    return aow.EpisodeStatisticsWrapper(wrap(aow.GymWrapper(task)), 4, flags=flags)
+
+
+class FlagsTest(parameterized.TestCase):
+    @parameterized.parameters(
+        lambda x: x, lambda x: aow.ActionRepeatWrapper(x, 3), TheirRepeat
+    )
+    def test_shares_count_every_step_of_the_task(self, wrap):
+        env = counting(task := Robot(), wrap)
+        for task.successes in [2], [0], [1, 6], [4, 5]:  # 0 is the reset.
+            got = finish(env)
+        self.assertEqual(
+            list(got), ['return', 'length', 'is_success_once', 'is_success_at_end']
+        )
+        self.assertEqual(
+            (got['is_success_once'], got['is_success_at_end']), (0.75, 0.25)
+        )
+
+    def test_the_end_is_where_a_limit_further_out_puts_it(self):
+        got = finish(aow.StepLimitWrapper(counting(Robot([2]), flags='is_success'), 2))
+        self.assertEqual(got['is_success_at_end'], 1)
+
+    def test_no_ops_and_abandoned_episodes_do_not_count(self):
+        env = counting(
+            task := Robot([1, 3]), lambda x: aow.NoopStartsWrapper(x, 0, 2, noop_min=2)
+        )
+        env.reset(), env.step(0)
+        task.successes = [1]
+        env.reset()
+        self.assertEqual(finish(env)['is_success_once'], 0)
+
+    @parameterized.parameters([1.0], [np.ones(1)], [np.True_])
+    def test_a_flag_may_be_any_number_and_come_on_some_steps_alone(self, value):
+        env = counting(task := Robot(), TheirRepeat, ['won'])
+        observe = task.observe
+        task.observe = lambda: (
+            task.info.update(won=value) if task.steps == 1 else task.info.pop('won', 0),
+            observe(),
+        )[1]
+        got = finish(env)
+        self.assertEqual((got['won_once'], got['won_at_end']), (1, 0))
+
+    @parameterized.parameters(
+        ('success', "never reported the flag 'success'.*'is_success'"),
+        ('log', r"info\['log'\]: a flag is one number"),
+    )
+    def test_names_a_flag_that_is_none(self, name, message):
+        self.assertRaisesRegex(
+            ValueError, message, finish, counting(Robot(), flags=name)
+        )
+
+    def test_a_copy_carries_on(self):
+        env = counting(Robot([1]))
+        env.reset(), env.step(0)
+        self.assertEqual(finish(pickle.loads(pickle.dumps(env)))['is_success_once'], 1)
+
+    def test_bad_arguments(self):
+        self.assertRaisesRegex(TypeError, 'flags must be', counting, Robot(), flags=[1])
+        with self.assertRaisesRegex(ValueError, 'need our GymWrapper'):
+            aow.EpisodeStatisticsWrapper(paying(), flags='success')
 
 
 if __name__ == '__main__':

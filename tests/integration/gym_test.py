@@ -1,8 +1,9 @@
-"""GymWrapper on real environments, beside a bare twin."""
+"""Real Gym tasks in GymWrapper, and out again, beside a bare twin."""
 
 import copy
 import importlib
 
+import gymnasium
 import numpy as np
 import pytest
 from absl.testing import absltest, parameterized
@@ -10,18 +11,20 @@ from dm_env import StepType
 
 import acme_files
 import acme_obs_wrappers as aow
+import gym_tasks
 import helpers
 import reference
 import simulators
 from acme_obs_wrappers import gymnasium_adapter
+from gym_fakes import Sampling
 
 
-def make(name, library='gymnasium'):
+def make(name, library='gymnasium', **options):
     """An environment with short episodes."""
     pytest.importorskip(name.split(':')[0] if ':' in name else library)
     # The checker of Gym 0.26 does not run on NumPy 2.
     return importlib.import_module(library).make(
-        name, max_episode_steps=25, disable_env_checker=True
+        name, max_episode_steps=25, disable_env_checker=True, **options
     )
 
 
@@ -107,17 +110,33 @@ class GymWrapperTest(parameterized.TestCase):
             types.add(got.step_type)
         self.assertLen(types, 3)
 
-    def test_a_gym_task_survives_the_round_trip(self):
-        env = gymnasium_adapter.GymnasiumAdapter(
-            aow.GymWrapper(make('CartPole-v1'), seed=0)
+    def test_refuses_gyms_autoreset(self):
+        with self.assertRaisesRegex(ValueError, 'without autoreset=True'):
+            aow.GymWrapper(make('CartPole-v1', 'gym', autoreset=True))
+
+    def test_gyms_spaces_become_gymnasiums(self):
+        gym = pytest.importorskip('gym')
+
+        def space(spaces):
+            return spaces.Dict(
+                a=spaces.MultiDiscrete([3, 4]),
+                b=spaces.MultiBinary([2, 2]),
+                c=spaces.Discrete(3, start=-1),
+                d=spaces.Tuple([spaces.Text(3, charset='xy'), spaces.Box(0, 1, (2,))]),
+            )
+
+        env = gym_tasks.trip(Sampling(space(gym.spaces), space(gym.spaces)))
+        self.assertEqual(env.observation_space, space(gymnasium.spaces))
+        env.reset(seed=0)
+        self.assertIn(env.step(env.action_space.sample())[0], env.observation_space)
+
+    def test_a_task_of_gyms_gets_its_seed_and_options(self):
+        env, bare = (
+            gym_tasks.trip(make('CartPole-v1', 'gym')),
+            make('CartPole-v1', 'gym'),
         )
-        twin = make('CartPole-v1')
-        self.assertEqual(env.observation_space, twin.observation_space)
-        self.assertEqual(env.action_space, twin.action_space)
-        helpers.assert_same(env.reset()[0], twin.reset(seed=0)[0])
-        while not (result := env.step(1))[2]:
-            helpers.assert_same(result[:4], twin.step(1)[:4])
-        helpers.assert_same(result[:4], twin.step(1)[:4])
+        arguments = {'seed': 5, 'options': {'low': 0.2, 'high': 0.3}}
+        helpers.assert_same(env.reset(**arguments), bare.reset(**arguments))
 
 
 if __name__ == '__main__':

@@ -3,6 +3,7 @@
 import functools
 import random
 import warnings
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -120,6 +121,35 @@ class GymnasiumTest(parameterized.TestCase):
         with self.assertWarnsRegex(UserWarning, 'fixed_initial_state.*from_factory'):
             got = episode(GymnasiumAdapter(env), seed=3)
         assert_same(got, episode(GymnasiumAdapter(arm(3).environment)))
+
+    def test_a_make_that_ignores_its_seed_repeats(self):
+        for task in (
+            ('pendulum', 'swingup'),
+            ('lqr', 'lqr_2_1'),
+        ):  # It draws its springs.
+            make = functools.partial(suite_task, *task, 3)
+            env = GymnasiumAdapter.from_factory(lambda _, make=make: make(None))
+            first, other, again = (episode(env, seed=x) for x in (1, 2, 1))
+            assert_same(again, first)
+            self.assertRaises(AssertionError, assert_same, other, first)
+
+    def test_a_factory_seeds_what_is_drawn_as_the_task_is_built(self):
+        make = functools.partial(suite_task, 'lqr', 'lqr_2_1', 3)
+        one, two = (GymnasiumAdapter.from_factory(make) for _ in range(2))
+        assert_same(episode(one, seed=1), episode(two, seed=1))
+
+    def test_a_hook_does_not_excuse_a_generator_of_the_tasks(self):
+        env = aow.NoopStartsWrapper(suite_task('pendulum', 'swingup', 9), noop_max=5)
+        adapter = GymnasiumAdapter(env)
+        assert_same(episode(adapter, seed=1), episode(adapter, seed=1))
+        env.held, env.task.noise = env.task, np.random.default_rng()
+        self.assertRaisesRegex(ValueError, 'Generator of its own', aow.reseed, env, 1)
+
+    def test_composer_closes_again_after_a_reset(self):
+        env = GymnasiumAdapter(inner := arm().environment)
+        with mock.patch.object(inner, 'close', wraps=inner.close) as close:
+            env.close(), episode(env), env.close(), env.close()
+        self.assertEqual(close.call_count, 2)
 
     def test_a_failure_terminates(self):
         env = arm(raise_exception_on_physics_error=False)

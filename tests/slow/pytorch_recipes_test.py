@@ -1,6 +1,7 @@
 """The quick recipes for PyTorch projects, used as their own loops use them."""
 
 import pickle
+import sys
 import types
 
 import numpy as np
@@ -13,7 +14,7 @@ from helpers import assert_same
 from recipe_twins import Twin, recipes, scaled, vector
 
 # isort: split
-from dm_control import composer, suite
+from dm_control import composer, manipulation, suite
 
 
 def bare(domain, task):
@@ -32,6 +33,46 @@ def arm():
     task.observables['jaco_arm/joints_pos'].enabled = False
     task.observables['jaco_arm/jaco_hand/pinch_site_rmat'].enabled = False
     return composer.Environment(task, 0.11, 7, strip_singleton_obs_buffer_dim=True)
+
+
+class UrlbTest(parameterized.TestCase):
+    def setUp(self):
+        """Stock tasks stand in for URLB's own, behind the two functions that it has."""
+        super().setUp()
+
+        def make(domain, task, task_kwargs=None, environment_kwargs=None):
+            self.assertEqual((domain, task), ('walker', 'flip'))
+            return suite.load(domain, 'run', task_kwargs, environment_kwargs)
+
+        def make_jaco(task, obs_type, seed):
+            self.assertEqual(task, 'reach_top_left')
+            kind = 'vision' if obs_type == 'pixels' else 'features'
+            return manipulation.load(f'reach_site_{kind}', seed)
+
+        self.urlb = types.SimpleNamespace(make=make, make_jaco=make_jaco)
+        sys.modules['custom_dmc_tasks'] = self.urlb
+        self.addCleanup(sys.modules.pop, 'custom_dmc_tasks')
+
+    @parameterized.parameters(
+        ('walker_flip', lambda _: bare('walker', 'run')),
+        ('cup_catch', lambda _: bare('ball_in_cup', 'catch')),
+        ('jaco_reach_top_left', lambda x: x.make_jaco('reach_top_left', 'states', 7)),
+    )
+    def test_states(self, name, make):
+        env = recipes('pytorch')['make_urlb'](name, 'states', 3, 2, 7)
+        twin = Twin(scaled(make(self.urlb)), lambda x: vector(x[-1].values()), 2)
+        action = np.zeros(env.action_spec().shape, np.float32)
+        for _ in range(3):
+            got, wanted = env.step(action), twin.step(action.astype(float))
+            assert_same(got.observation, wanted.observation)
+        self.assertEqual(got.reward, wanted.reward)
+
+    @simulators.needs_rendering
+    def test_pixels_are_the_arms_own_camera(self):
+        env = recipes('pytorch')['make_urlb']('jaco_reach_top_left', 'pixels', 2, 2, 7)
+        first = self.urlb.make_jaco('reach_top_left', 'pixels', 7).reset()
+        frame = first.observation['front_close'][0].transpose(2, 0, 1)
+        assert_same(env.reset().observation, np.concatenate([frame] * 2))
 
 
 class TdMpc2Test(parameterized.TestCase):

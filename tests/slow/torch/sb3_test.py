@@ -1,5 +1,7 @@
 """Stable-Baselines3 on the manual's recipe, and the example. `./run torch` runs it."""
 
+import csv
+import functools
 import pathlib
 import re
 import subprocess
@@ -10,9 +12,12 @@ import numpy as np
 from absl.testing import parameterized
 
 # Before dm_control: loading some of PyTorch's libraries after OSMesa can segfault.
-from stable_baselines3.common import env_checker
+from stable_baselines3 import PPO
+from stable_baselines3.common import callbacks, env_checker, logger, monitor
 
+import acme_obs_wrappers as aow
 import helpers
+from gym_tasks import Robot, trip
 from recipe_twins import recipes
 from simulators import needs_rendering
 
@@ -24,6 +29,33 @@ def has_scalar_leaf(domain, task):
     return any(
         not x.shape for x in suite.load(domain, task).observation_spec().values()
     )
+
+
+class GymTaskTest(parameterized.TestCase):
+    def test_ppo_chooses_among_a_tasks_actions_and_logs_its_success(self):
+        class EveryOther(Robot):
+            def reset(self, **arguments):
+                self.successes = [6] if len(self.options) % 2 else []
+                return super().reset(**arguments)
+
+        def make():
+            repeat = functools.partial(aow.ActionRepeatWrapper, num_repeats=2)
+            return monitor.Monitor(
+                trip(EveryOther(), repeat, aow.SinglePrecisionWrapper)
+            )
+
+        env_checker.check_env(make().env)
+        model = PPO('MlpPolicy', make(), n_steps=12, batch_size=12, seed=0)
+        before = model.policy.parameters_to_vector()
+        evaluation = callbacks.EvalCallback(make(), n_eval_episodes=4, eval_freq=24)
+        folder = self.enter_context(tempfile.TemporaryDirectory())
+        model.set_logger(logger.configure(folder, ['csv']))
+        model.learn(24, evaluation)
+        self.assertEqual(model.policy.action_dist.action_dims, [3, 4])
+        self.assertFalse(np.array_equal(model.policy.parameters_to_vector(), before))
+        with open(f'{folder}/progress.csv') as file:
+            rates = {row['eval/success_rate'] for row in csv.DictReader(file)}
+        self.assertEqual(rates - {''}, {'0.5'})
 
 
 @needs_rendering  # quadruped-escape uploads its terrain.
