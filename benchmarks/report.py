@@ -21,6 +21,7 @@ import cases
 import overhead
 import pixel_steps
 import real_tasks
+import replaying
 import scaling
 import whole_chains
 
@@ -35,6 +36,7 @@ _PARTS = [
     'gymnasium',
     'bare',
     'scaling',
+    'replay',
 ]
 _ONLY = flags.DEFINE_multi_enum('only', _PARTS, _PARTS, 'The tables to make.')
 _CHART = flags.DEFINE_string('chart', None, "Where to save a chart of ours and Acme's.")
@@ -121,6 +123,8 @@ def main(argv: list[str]) -> None:
         compare('Against bare Python', cases.bare())
     if 'scaling' in _ONLY.value:
         print_table('Growth at ten times the size', scaling.measure())
+    if 'replay' in _ONLY.value:
+        print_table('Replayed rows', replaying.measure())
 
 
 if __name__ == '__main__':
