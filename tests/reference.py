@@ -216,7 +216,7 @@ def buffer(env, size, interval=1, delay=0, fill='zeros', aggregator=None, chosen
             return getattr(np, aggregator)(result, axis=0)
         return result[0, ...] if size == 1 else result
 
-    return _over_frames(env, function, chosen)
+    return _with_trait(_over_frames(env, function, chosen), 'stacks')
 
 
 def cast(env, spec, table, scale=False, chosen=None, action_spec=None):
@@ -311,7 +311,8 @@ def grayscale(env, keep_dim, chosen=None):
         weighted = image.astype(float) * [0.2125, 0.7154, 0.0721]
         return weighted.sum(-1, keepdims=keep_dim).astype(image.dtype)
 
-    return _each(env, function, chosen)
+    link = _each(env, function, chosen)
+    return _with_trait(link, None if keep_dim else 'drops channels')
 
 
 def _rewarding(env, function):

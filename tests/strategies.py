@@ -214,7 +214,9 @@ def image_layout(draw, env, naive):
 
 
 def _image_reader(make, naive):
-    return _in_order(make, naive, ['moves channels'], may_refuse=['stacks'])
+    return _in_order(
+        make, naive, ['moves channels'], may_refuse=['stacks', 'drops channels']
+    )
 
 
 def resize(draw, env, naive):

@@ -20,7 +20,7 @@ def height_axis(shape: tuple[int, ...]) -> int:
         raise ValueError(f'expected a fixed (H, W) or (..., H, W, C), got {shape}')
     axis = max(len(shape) - 3, 0)
     shorter_sides = list(map(min, shape, shape[1:]))
-    if shorter_sides[axis] < max(shorter_sides):
+    if max(shorter_sides) > max(shorter_sides[axis], 4):  # Up to 4 may be channels.
         raise ValueError(
             f'{shape} does not look like (..., H, W, C). Put this wrapper inside '
             'the one that stacks the images or moves their channels'

@@ -87,6 +87,13 @@ class GrayscaleWrapper(TransformWrapper):
         """It looks for the channels on the last axis."""
         return ['reads images']
 
+    def order_conflicts(self) -> Mapping[str, str]:
+        """Without its channel, (N, H, W, 1) would pass for (H, W, C)."""
+        leaves = self.inner_specs['observation'].select(self._arguments['keys'])
+        if self._arguments['keep_dim'] or all(len(x.shape) == 3 for x in leaves):
+            return {}
+        return {'reads images': 'would hand it the width as the channels'}
+
 
 def make_grayscale(method: str) -> Callable[[_Image], _Image]:
     """Returns a function from (..., W, 3) to a fresh (..., W) of the same dtype."""

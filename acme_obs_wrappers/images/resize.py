@@ -32,8 +32,8 @@ class ResizeImageWrapper(TransformWrapper):
     """Resizes images of bytes or floats, and keeps their dtype.
 
     An image is (H, W) or (..., H, W, C), and keeps its other axes. No channel is taken
-    for alpha. A shape is refused if two other neighbouring axes are both longer than
-    its shorter side, as in (3, 84, 84) and (84, 84, 3, 4).
+    for alpha. A shape is refused if it has a likelier image elsewhere, as (3, 84, 84)
+    and (84, 84, 3, 4) have: two neighbouring axes, both longer than 4 and than a side.
 
     `method` says whose bits to give:
 

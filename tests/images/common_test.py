@@ -44,6 +44,10 @@ class ImageReadersTest(parameterized.TestCase):
                 wrap(aow.ImageLayoutWrapper(fake(shape)))
         self.assertRaisesRegex(ValueError, 'does not look like', wrap, fake((3, 8, 8)))
 
+    def test_several_greys_with_no_channel_are_refused(self, wrap):
+        greys = aow.GrayscaleWrapper(fake((4, 4, 3, 3)), keep_dim=False)
+        self.assertRaisesRegex(ValueError, 'GrayscaleWrapper outside', wrap, greys)
+
     def test_a_layout_that_only_squeezes_is_taken(self, wrap):
         def squeeze(env):
             return aow.ImageLayoutWrapper(env, channels_first=False, squeeze=True)

@@ -47,7 +47,12 @@ class ResizeImageWrapperTest(parameterized.TestCase):
 
     @parameterized.parameters(*METHODS)
     def test_gives_the_bits_of_the_library(self, method):
-        images = noise((42, 30)), noise((42, 30, 3)), noise((42, 30), 'f4')
+        images = (
+            noise((42, 30)),
+            noise((42, 30, 3)),
+            noise((42, 30), 'f4'),
+            noise((1, 40, 3)),
+        )
         sizes = (32, 64), (21, 15), (17, 11), (42, 30), (1, 1)
         for image, size in itertools.product(images, sizes):
             wanted = by_library(image, *size, method)
