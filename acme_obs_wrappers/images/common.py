@@ -45,5 +45,6 @@ def opencv(method: str) -> Any:
         return importlib.import_module('cv2')
     except ImportError as error:
         raise ImportError(
-            f"{method!r} needs OpenCV: pip install 'acme_obs_wrappers[opencv]'"
+            f'{method!r} needs the `opencv` extra of acme_obs_wrappers: '
+            'pip install opencv-python-headless'
         ) from error

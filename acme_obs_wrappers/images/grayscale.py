@@ -84,8 +84,8 @@ class GrayscaleWrapper(TransformWrapper):
         return layout.map_images(inner, self._arguments['keys'], make)
 
     def order_effects(self) -> Collection[str]:
-        """It looks for the channels on the last axis."""
-        return ['reads images']
+        """It looks for the channels on the last axis, and takes them for RGB."""
+        return ['reads images', 'reads colours']
 
     def order_conflicts(self) -> Mapping[str, str]:
         """Without its channel, (N, H, W, 1) would pass for (H, W, C)."""

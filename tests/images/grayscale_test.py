@@ -75,7 +75,7 @@ class GrayscaleWrapperTest(parameterized.TestCase):
     def test_names_the_opencv_extra(self):
         with mock.patch.dict(sys.modules, cv2=None):
             self.assertRaisesRegex(
-                ImportError, r'\[opencv\]', grey, IMAGE, method='cv2'
+                ImportError, '`opencv` extra', grey, IMAGE, method='cv2'
             )
 
 

@@ -147,7 +147,7 @@ class ResizeImageWrapperTest(parameterized.TestCase):
     def test_needs_opencv_for_its_methods_alone(self):
         with mock.patch.dict(sys.modules, cv2=None):
             self.resized(noise((8, 8)), (4, 4), 'bilinear')
-            with self.assertRaisesRegex(ImportError, r'acme_obs_wrappers\[opencv\]'):
+            with self.assertRaisesRegex(ImportError, '`opencv` extra'):
                 self.resized(noise((8, 8)), (4, 4), 'cv2_area')
 
 
