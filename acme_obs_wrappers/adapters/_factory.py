@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import dataclasses
 import pickle
@@ -17,9 +16,8 @@ from acme_obs_wrappers import checks
 from acme_obs_wrappers._dm_control import seeding
 from acme_obs_wrappers.adapters import _global_random, gym_wrapper
 from acme_obs_wrappers.tools import _generators
-from acme_obs_wrappers.transform_wrapper import TransformWrapper
 
-_UNDRAWN = 624  # Where a `RandomState` stands in its block of words once it is seeded.
+_UNDRAWN = (623, 624)  # Where a new `RandomState` stands, without a seed and with one.
 _GLOBAL = np.random.mtrand._rand
 
 
@@ -74,7 +72,7 @@ def _beyond_reseed(chain: Any) -> list[bytes]:
     found = list(filter(_generators.is_generator, _generators.out_of_reach(chain)))
     *_, bottom = gym_wrapper.links_to_task(chain)
     own = seeding.generator(bottom)
-    if own and own.get_state(legacy=False)['state'].get('pos') != _UNDRAWN:
+    if own and own.get_state(legacy=False)['state'].get('pos') not in _UNDRAWN:
         found.append(own)  # As by `lqr`, for its springs.
     # The global one is lent a stream, and Python's `SystemRandom` has no state.
     return sorted(
@@ -82,35 +80,3 @@ def _beyond_reseed(chain: Any) -> list[bytes]:
         for x in found
         if x is not _GLOBAL and not isinstance(x, random.SystemRandom)
     )
-
-
-def carry_over(old: Any, new: Any) -> None:
-    """Gives each wrapper what its forerunner kept across episodes."""
-    forerunners = collections.defaultdict(list)
-    for wrapper in _ours(old):
-        forerunners[_kind(wrapper)].append(wrapper)
-    for wrapper in _ours(new):
-        if waiting := forerunners[_kind(wrapper)]:
-            earlier = waiting.pop(0)
-            _carry_states(earlier, wrapper)
-            wrapper.carry_on_from(earlier)
-
-
-def _ours(chain: Any) -> list[TransformWrapper]:
-    links = gym_wrapper.links_to_task(chain)
-    return [x for x in links if isinstance(x, TransformWrapper)]
-
-
-def _kind(wrapper: Any) -> tuple[str, str]:
-    """A class that is defined within `make` is a new one each time."""
-    return type(wrapper).__module__, type(wrapper).__qualname__
-
-
-def _carry_states(earlier: TransformWrapper, wrapper: TransformWrapper) -> None:
-    old, new = (x._engine_runner.pipeline(x) for x in (earlier, wrapper))
-    # A state with a generator in it keeps the seed that `make` has just given it.
-    fresh = [(state, state.save()) for state in new.states if state.lasting]
-    new.take_over(old)
-    for state, saved in fresh:
-        if any(map(_generators.is_generator, _generators.parts(saved))):
-            state.restore(saved)

@@ -22,7 +22,7 @@ from acme_obs_wrappers.adapters import (
     gym_wrapper,
 )
 from acme_obs_wrappers.images import _gym_images
-from acme_obs_wrappers.tools import reseed
+from acme_obs_wrappers.tools import _carry_over, reseed
 
 try:
     import gymnasium
@@ -223,7 +223,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
                 )
         for name, value in factory.settings.items():
             new.set_wrapper_attr(name, value, force=False)
-        _factory.carry_over(self.environment, new.environment)
+        _carry_over.carry_over(self.environment, new.environment)
         reseed.seed_links(new.environment, seed)
         self.environment, self._is_closed = new.environment, False
         self._specs, self._parts, self._gym = new._specs, new._parts, new._gym
