@@ -282,6 +282,8 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
 
         If none has it, `force` sets it on the adapter.
         """
+        if name == 'render_mode' and self._view is None and self._gym:
+            self._gym.unwrapped.render_mode = value  # Ours only mirrors the task's.
         owner = self._owner(name)
         if owner is None or owner is self:
             if is_set := force or owner is self:

@@ -178,6 +178,13 @@ class RoundTripTest(parameterized.TestCase):
         env.np_random = generator = np.random.default_rng(0)
         self.assertIs(task.np_random, generator)
 
+    def test_a_render_mode_that_is_set_later_reaches_the_task(self):
+        env = trip(task := Robot())
+        env.unwrapped.render_mode = 'rgb_array'
+        env.reset()
+        self.assertEqual(task.render_mode, 'rgb_array')
+        assert_same(env.render(), task.render())
+
     def test_a_new_attribute_goes_on_the_adapter_if_forced(self):
         env = trip(task := Robot())
         self.assertFalse(env.set_wrapper_attr('label', 1, force=False))

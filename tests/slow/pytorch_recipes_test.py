@@ -5,7 +5,6 @@ import sys
 import types
 
 import numpy as np
-import pytest
 from absl.testing import parameterized
 
 import acme_obs_wrappers as aow
@@ -97,7 +96,6 @@ class TdMpc2Test(parameterized.TestCase):
             wanted = observation, float(reward), False, {'terminated': False}
             assert_same(env.step(action), wanted)
 
-    @pytest.mark.filterwarnings('ignore:.*no limit')
     def test_an_episode_ends_at_500_steps_or_where_the_task_does(self):
         env, action = tdmpc2('lqr-lqr-2-1'), np.float32([1e-9])
         env.reset()
