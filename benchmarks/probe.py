@@ -114,7 +114,7 @@ def run(title: str, function: Callable[..., Any], jobs: dict[Any, Any]) -> dict:
 
 
 def main(argv: list[str]) -> None:
-    """Prints the table of docs/pixels.md."""
+    """Prints the table of docs/performance.md."""
     if argv[1:]:
         raise app.UsageError(f'Unexpected arguments: {argv[1:]}')
     rows = list(itertools.product(_TASKS.value, _QUALITIES))

@@ -99,6 +99,8 @@ def main(argv: list[str]) -> None:
     print(f'Python {platform.python_version()}, {versions}; {os.cpu_count()} cores')
     if 'pixels' in _ONLY.value:
         print_table('Pixel episodes, as a multiple of the usual', pixel_steps.measure())
+        rows = pixel_steps.measure_depth()
+        print_table('A pixel step with depth, as a multiple of its time without', rows)
     if 'atari' in _ONLY.value:
         print_table("Atari steps, as a multiple of Acme's speed", atari.measure())
     if 'chains' in _ONLY.value:

@@ -20,7 +20,7 @@ def fake(length=9, **options):
 
 
 class Watching(aow.StepWrapper):
-    """Logs 'B' and 'E' for a beginning and an end, and '.' or 'F' for a step."""
+    """Logs 'B' and 'E' for a beginning and an end, and '.', 'F' or 'D' for a step."""
 
     log = ''
 
@@ -29,7 +29,7 @@ class Watching(aow.StepWrapper):
         return timestep
 
     def take_step(self, step, action):
-        self.log += 'F' if self.is_final_step else '.'
+        self.log += 'F' if self.is_final_step else 'D' if self.is_dropped_step else '.'
         return step(action)
 
     def end_episode(self):
@@ -75,6 +75,7 @@ class EndsTest(parameterized.TestCase):
             lambda env: aow.StepLimitWrapper(aow.ActionRepeatWrapper(env, 2), 1),
             'B.FE' * 3,
         ),
+        (lambda env: aow.NoopStartsWrapper(env, 0, 1, noop_min=1), 'BD..EBD..E'),
         (lambda env: Ending(env, splits=True), 'B...EB'),
     )
     def test_each_episode_ends_once(self, wrap, wanted):
