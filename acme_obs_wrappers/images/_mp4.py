@@ -141,16 +141,21 @@ class Writer:
         _finish(*self._parts)
         return self._file.path
 
+    def discard(self) -> None:
+        """Removes the file."""
+        self._finalizer()  # PyAV can crash as it frees a container that is still open.
+        if self._file.is_ours:
+            self._file.remove()
+
     def salvage(self) -> pathlib.Path | None:
         """After an error, returns the file's path if it plays, and else removes it."""
-        self._finalizer()  # PyAV can crash as it frees a container that is still open.
-        if not self._file.is_ours:
-            return None
+        self._finalizer()
         path = self._file.path
-        with contextlib.suppress(Exception), self._av.open(str(path)) as video:
-            next(video.decode(video=0))
-            return path
-        self._file.remove()
+        if self._file.is_ours:
+            with contextlib.suppress(Exception), self._av.open(str(path)) as video:
+                next(video.decode(video=0))
+                return path
+        self.discard()
         return None
 
 

@@ -61,6 +61,12 @@ class EndsAtTick4(aow.StepWrapper):
         return timestep._replace(step_type=dm_env.StepType.LAST) if ends else timestep
 
 
+class SplitsAtTick3(aow.StepWrapper):
+    def take_step(self, step, action):
+        timestep = step(action)
+        return self.split_episode(timestep) if self.tick == 3 else timestep
+
+
 class Twice(gymnasium.Wrapper):
     def step(self, action):
         self.env.step(action)
@@ -171,7 +177,21 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
         for name, number in zip(self.names(), numbers):
             self.assert_shows(name, filmed(range(6 * number + 2, 6 * number + 7)))
 
-    def test_nor_does_one_whose_only_step_is_refused(self):
+    def test_nor_does_one_in_which_no_ops_are_played(self):
+        inner = self.recorder(record_every=100)
+        env = aow.NoopStartsWrapper(inner, noop_min=2, noop_max=2)
+        env.reset(), env.reset()
+        catalog.play(env, 2)
+        self.assertEqual(self.names(), ['episode_000000_0.mp4'])
+        self.assert_shows(env.latest_filename, filmed(range(4, 9)))
+
+    def test_a_split_further_out_does_not_end_the_video(self):
+        env = SplitsAtTick3(self.recorder())
+        self.assertEqual(sum(x.last() for x in catalog.play(env, 6)), 2)
+        self.assertEqual(self.names(), ['episode_000000_0.mp4'])
+        self.assert_shows(env.latest_filename, filmed(range(1, 6)))
+
+    def test_an_episode_whose_only_step_is_refused_does_not_count(self):
         env = self.recorder(record_every=100)
         env.reset()
         self.assertRaises(ValueError, env.step, np.zeros(7))
