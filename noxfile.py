@@ -25,8 +25,9 @@ TRAINING_STACK = 'requirements/training-py39.txt'
 # mujoco's latest release for Python 3.9 is source alone, and does not build.
 CONTROL = ['--only-binary=mujoco', '--overrides=requirements/overrides.txt']
 FOR_INTEGRATION = ['h5py', 'matplotlib', 'ml-collections', 'psutil', 'pytest-xdist']
-# Gymnasium's MuJoCo tasks import imageio.
-GYM = ['gym==0.26.2', 'imageio', 'minigrid']
+# Gymnasium's MuJoCo tasks import imageio, and its recorder moviepy. From 2.0 on, that
+# would hold Pillow back.
+GYM = ['imageio', 'minigrid', 'moviepy<2']
 UNIT_TESTS = ['-q', '--no-skips', '--ignore=tests/integration']
 # These take half the time. They run on the oldest and the newest versions alone.
 NO_SWEEPS = ['-k', 'not (ContractTest or PropertiesTest or ChainsTest)']
@@ -81,7 +82,13 @@ def run_tests(session: nox.Session, *arguments: str) -> None:
     # Tests of a simulator with no wheel for this platform skip, and say so.
     lab2d = 'dmlab2d; platform_machine == "x86_64" and sys_platform == "linux"'
     session.install(
-        *CONTROL, '-e', '.[atari,control,test]', *FOR_INTEGRATION, *GYM, lab2d
+        *CONTROL,
+        '-e',
+        '.[atari,control,test]',
+        *FOR_INTEGRATION,
+        *GYM,
+        'gym==0.26.2',
+        lab2d,
     )
     parallel = ['-n', 'auto', '--maxprocesses=4', '--dist=worksteal']
     one_thread = {'OPENBLAS_NUM_THREADS': '1'}  # Idle ones spin, and slow the others.
@@ -149,15 +156,18 @@ def oldest(session: nox.Session) -> None:
     extras = (ROOT / 'setup.py').read_text().split('extras_require')[1]
     pins = {f'{k}=={x}' for k, x in re.findall(r"'([\w-]+)>=([\d.]+)'", extras)}
     pins |= {'mujoco==2.3.5', 'numpy<2'}  # That dm_control fails on later ones.
-    install_wheel(session, *CONTROL, *FOR_INTEGRATION, 'dm-acme==0.2.4', *sorted(pins))
+    install_wheel(
+        session, *CONTROL, *FOR_INTEGRATION, *GYM, 'dm-acme==0.2.4', *sorted(pins)
+    )
     tests = [
-        'tests/adapters/atari_test.py',
-        'tests/adapters/gym_wrapper_test.py',
-        'tests/adapters/gymnasium_adapter_test.py',
-        'tests/arrays/nests_test.py',
-        'tests/images/video_recorder_test.py',
+        'tests/adapters',
+        'tests/arrays',
+        'tests/images',
+        'tests/tools/reseed_test.py',
         'tests/integration/ale_test.py',
+        'tests/integration/gym_images_test.py',
         'tests/integration/gymnasium_test.py',
+        'tests/integration/real_round_trip_test.py',
         'tests/integration/pixels_test.py',
         'tests/slow/private_names_test.py',
         'tests/slow/stock_pixels_test.py',

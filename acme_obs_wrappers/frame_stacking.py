@@ -92,12 +92,20 @@ class FrameStackingWrapper(TransformWrapper):
     def order_conflicts(self) -> Mapping[str, str]:
         """Images are (H, W) or (..., H, W, C), which a new axis can break."""
         nest, arguments = self.inner_specs['observation'], self._arguments
-        leaves = nest.select(arguments['keys'], arguments['exclude'])
-        if arguments['flatten'] or arguments['concatenate']:
-            return {}
-        if not any(_breaks_image(x.shape, _arrange(x, arguments)[0]) for x in leaves):
-            return {}
-        return {'reads images': 'would pass its frames off as a side or as channels'}
+        is_new_axis = not (arguments['flatten'] or arguments['concatenate'])
+        conflicts = {}
+        for leaf in nest.select(arguments['keys'], arguments['exclude']):
+            axis, shape = _arrange(leaf, arguments)
+            if is_new_axis and history.breaks_image(leaf.shape, axis):
+                conflicts.update(history.MISREAD_IMAGE)
+            is_image = len(shape) >= 3 and min(shape[-3:-1]) > 1
+            if (
+                is_image
+                and axis >= len(shape) - 1
+                and shape[-1] == arguments['num_frames'] == 3
+            ):
+                conflicts['reads colours'] = 'would pass three frames off as RGB'
+        return conflicts
 
 
 class FrameStacker:
@@ -212,13 +220,6 @@ def _arrange(leaf: Leaf, arguments: Mapping[str, Any]) -> tuple[int, tuple[int, 
     if shape and arguments['flatten']:
         return axis, (*shape[:-1], shape[-1] * count)
     return axis, (*shape[:axis], count, *shape[axis:])
-
-
-def _breaks_image(shape: tuple[int, ...], axis: int) -> bool:
-    """Whether a new axis would lie among the last three of what may be an image."""
-    if len(shape) == 2:  # Composer's vectors are (1, n).
-        return min(shape) > 1 and axis != 2
-    return len(shape) > 2 and min(shape[-3:-1]) > 1 and axis > len(shape) - 3
 
 
 class _Stack(State):

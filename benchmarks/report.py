@@ -34,6 +34,7 @@ _PARTS = [
     'episodes',
     'control',
     'gymnasium',
+    'everyday',
     'bare',
     'scaling',
     'replay',
@@ -121,6 +122,8 @@ def main(argv: list[str]) -> None:
         compare('Control wrappers', cases.control())
     if 'gymnasium' in _ONLY.value:
         compare('Against Gymnasium', cases.gymnasium())
+    if 'everyday' in _ONLY.value:
+        compare('Everyday jobs against Gymnasium', cases.everyday())
     if 'bare' in _ONLY.value:
         compare('Against bare Python', cases.bare())
     if 'scaling' in _ONLY.value:

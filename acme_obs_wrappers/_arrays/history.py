@@ -14,6 +14,7 @@ from acme_obs_wrappers._arrays.leaf import Leaf, size
 MAX_BYTES = 2**30
 # Counted for a frame however small, so that an absurd length fails without a spec.
 _MIN_FRAME_BYTES = 8
+MISREAD_IMAGE = {'reads images': 'would pass its frames off as a side or as channels'}
 
 
 class FillBehavior(enum.Enum):
@@ -84,3 +85,10 @@ def check_size(
             f'{cause} needs {needed:,} bytes of history ({num_frames:,} frames), '
             f'over the limit of {MAX_BYTES / 2**30:g} GiB per wrapper'
         )
+
+
+def breaks_image(shape: tuple[int, ...], axis: int) -> bool:
+    """Whether a new axis would lie among the last three of what may be an image."""
+    if len(shape) == 2:  # Composer's vectors are (1, n).
+        return min(shape) > 1 and axis != 2
+    return len(shape) > 2 and min(shape[-3:-1]) > 1 and axis > len(shape) - 3

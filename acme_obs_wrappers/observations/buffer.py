@@ -122,6 +122,16 @@ class ObservationBufferWrapper(TransformWrapper):
                 made[leaf] = Transform(spec, apply, buffered.states)
         return {'observation': nest.map(made.get)}
 
+    def order_conflicts(self) -> Mapping[str, str]:
+        """The buffer's axis makes (B, H, W) of a grey image."""
+        nest, arguments = self.inner_specs['observation'], self._arguments
+        leaves = nest.select(arguments['keys'], arguments['exclude'])
+        is_stripped = arguments['strip_singleton_buffer_dim']
+        if arguments['aggregator'] or (is_stripped and arguments['buffer_size'] == 1):
+            return {}
+        is_broken = any(history.breaks_image(leaf.shape, 0) for leaf in leaves)
+        return history.MISREAD_IMAGE if is_broken else {}
+
 
 def _check_steps(name: str, value: Any) -> Any:
     """Checks `update_interval` or `delay`. A function is checked as it is called."""
