@@ -210,7 +210,9 @@ def flatten(draw, env, naive):
 
 def image_layout(draw, env, naive):
     keys, chosen = _choose(draw, env.observation_spec(), lambda x: len(x.shape) > 2)
-    return aow.ImageLayoutWrapper(env, keys), reference.channels_first(naive, chosen)
+    make = functools.partial(aow.ImageLayoutWrapper, env, keys)
+    wrapper = _in_order(make, naive, may_refuse=['stacks'])
+    return wrapper, reference.channels_first(naive, chosen)
 
 
 def _image_reader(make, naive):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import dm_env
@@ -70,6 +70,10 @@ class ImageLayoutWrapper(TransformWrapper):
             return rearrange(leaf, [shape[axis] for axis in order], move)
 
         return map_images(inner, self._arguments['keys'], make)
+
+    def order_effects(self) -> Collection[str]:
+        """It looks for the channels on the last axis."""
+        return ['moves channels'] if self._arguments['channels_first'] else []
 
     def order_conflicts(self) -> Mapping[str, str]:
         """Resizing, grey and cropping look for the channels on the last axis."""

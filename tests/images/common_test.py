@@ -44,6 +44,12 @@ class ImageReadersTest(parameterized.TestCase):
                 wrap(aow.ImageLayoutWrapper(fake(shape)))
         self.assertRaisesRegex(ValueError, 'does not look like', wrap, fake((3, 8, 8)))
 
+    def test_a_buffer_of_bare_images_is_refused(self, wrap):
+        env = aow.ObservationBufferWrapper(fake((4, 3)), buffer_size=4)
+        self.assertRaisesRegex(
+            ValueError, 'ObservationBufferWrapper outside', wrap, env
+        )
+
     def test_several_greys_with_no_channel_are_refused(self, wrap):
         greys = aow.GrayscaleWrapper(fake((4, 4, 3, 3)), keep_dim=False)
         self.assertRaisesRegex(ValueError, 'GrayscaleWrapper outside', wrap, greys)

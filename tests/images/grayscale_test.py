@@ -72,6 +72,17 @@ class GrayscaleWrapperTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, message):
             grey(np.zeros(shape, dtype), **arguments)
 
+    @parameterized.parameters(
+        ((8, 9), {}), ((8, 9, 1), {'flatten': True}), ((8, 9, 1), {'concatenate': True})
+    )
+    def test_three_grey_frames_are_not_taken_for_rgb(self, shape, arguments):
+        env = aow.FrameStackingWrapper(
+            Scripted(specs.Array(shape, 'u1')), 3, **arguments
+        )
+        self.assertRaisesRegex(ValueError, 'outside', aow.GrayscaleWrapper, env)
+        resized = aow.ResizeImageWrapper(env, (6, 7))
+        self.assertEqual(resized.observation_spec().shape, (6, 7, 3))
+
     def test_names_the_opencv_extra(self):
         with mock.patch.dict(sys.modules, cv2=None):
             self.assertRaisesRegex(

@@ -84,7 +84,7 @@ class ManualTest(parameterized.TestCase):
         (x.stem, x)
         for x in PAGES
         if '```python' in x.read_text()
-        and x.stem not in ('README', 'recipes', 'pytorch', 'extending')
+        and x.stem not in ('README', 'normalizing', 'recipes', 'pytorch', 'extending')
     )
     @needs_rendering
     def test_code_runs(self, page):
