@@ -33,7 +33,7 @@ import acme_files
 Step = Callable[[int], Any]  # Takes a step, and starts a new episode when one is due.
 Rows = dict[str, dict[str, float]]
 _GAMES = 'Pong', 'Breakout', 'Seaquest', 'MsPacman', 'Enduro'
-_STEPS_PER_TURN, _TURNS_PER_ROUND = 20, 4
+_STEPS_PER_TURN, _TURNS_PER_ROUND = 40, 2
 _NOOPS = (
     1  # The most and the fewest, so that a recipe and its peer play the same games.
 )

@@ -116,8 +116,8 @@ class Emulator:
     def _read_indices(self) -> Array:
         """Returns the screen as indices, all of which the palette then knows."""
         indices: Array = self._ale.getScreen()
-        words = indices.view(np.uint64)  # Eight pixels are compared at a time.
-        new = words if self._latest is None else words[words != self._latest]
+        words = np.frombuffer(indices, np.uint64)  # Compares 8 pixels at a time.
+        new = words if self._latest is None else words.compress(words != self._latest)
         if unknown := new.tobytes().translate(None, self._known):
             colours = self._read().reshape(-1, *self._palette.shape[1:])
             where = indices.tobytes()

@@ -39,17 +39,15 @@ class Resizer:
         grayscale_method: str | None,
     ) -> None:
         """Takes the screen's shape, and None for colours that stay as they are."""
-        self._size = size
-        self._to_gray = grayscale_method and grayscale.make_grayscale(grayscale_method)
         channels = () if grayscale_method else shape[2:]
+        self._to_gray = grayscale_method and grayscale.make_grayscale(grayscale_method)
         largest = shape[0] * max(shape[1], size[1])
-        self._resize = _resizing(resize_method, not channels, largest)
+        self._size, self._resize = size, _resizing(resize_method, not channels, largest)
         self._band = band = _band_for((*shape[:2], *channels), size, resize_method)
-        self._bands_shape = shape[0] // band.rows, band.rows, *shape[1:]
         self._results = np.zeros(
-            (self._bands_shape[0], band.new_rows, band.new_width, *channels), np.uint8
+            (shape[0] // band.rows, band.new_rows, band.new_width, *channels), np.uint8
         )
-        self._word = np.dtype(f'u{math.gcd(math.prod(shape[1:]), 8)}')
+        self._word = np.dtype(f'u{math.gcd(band.rows * shape[1], 8)}')
         self._previous: Array | None = None
 
     def __call__(self, screen: Array) -> Array:
@@ -60,16 +58,16 @@ class Resizer:
         if not self._to_gray and screen.shape[:2] == self._size:
             return screen
         band, results = self._band, self._results
-        bands = screen.reshape(self._bands_shape)
-        words = screen.reshape(len(bands), -1).view(self._word)  # Quicker to compare.
+        words = np.frombuffer(screen, self._word).reshape(len(results), -1)
         # Cleared meanwhile, so that an interrupt leaves nothing half up to date.
         previous, self._previous = self._previous, None
         if previous is None:
-            changed = np.arange(len(bands))
+            changed = np.arange(len(words))
         else:
             (changed,) = np.logical_or.reduce(words != previous, axis=1).nonzero()
         if count := len(changed):
-            rows = bands.take(changed, axis=0).reshape(-1, *screen.shape[1:])
+            shape = count * band.rows, *screen.shape[1:]
+            rows: Array = np.ndarray(shape, np.uint8, words.take(changed, axis=0))
             if self._to_gray:
                 rows = self._to_gray(rows)
             rows = self._resize(rows, (count * band.new_rows, band.new_width))

@@ -244,7 +244,7 @@ class AtariWrapperTest(parameterized.TestCase):
     def test_an_interrupt_does_not_lift_the_limit(self):
         env = atari(Game(), max_episode_len=8)
         env.reset(), env.step(0)
-        with mock.patch('functools.reduce', side_effect=KeyboardInterrupt):
+        with mock.patch.object(np, 'maximum', side_effect=KeyboardInterrupt):
             self.assertRaises(KeyboardInterrupt, env.step, 0)
         self.assertTrue(env.step(0).last())
 
