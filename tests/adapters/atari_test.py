@@ -297,6 +297,34 @@ class AtariWrapperTest(parameterized.TestCase):
         play(aow.StepLimitWrapper(aow.AtariWrapper(inner), 2))
         self.assertEqual(inner.final_steps, [False] * 7 + [True])
 
+    @parameterized.product(
+        grey=[True, False], count=[1, 3, 4], flat=[True, False], size=[(3, 3), (20, 12)]
+    )
+    def test_image_wrappers_further_out_are_right_or_refused(
+        self, grey, count, flat, size
+    ):
+        def make():
+            options = {'num_stacked_frames': count, 'flatten_frame_stack': flat}
+            return atari(Game(), scale_dims=size, grayscaling=grey, **options)
+
+        def shape(wrap, *arguments, **options):
+            try:
+                return wrap(make(), *arguments, **options).reset().observation.shape
+            except ValueError:
+                return None
+
+        channels = {
+            (True, False): (count,),
+            (True, True): () if count == 1 else None,
+            (False, True): (3 * count,),
+        }.get((grey, flat))
+        wanted = None if channels is None else (8, 9, *channels)
+        self.assertEqual(shape(aow.ResizeImageWrapper, (8, 9)), wanted)
+        wanted = (*channels, *size) if channels else None
+        self.assertEqual(shape(aow.ImageLayoutWrapper), wanted)
+        wanted = size if (grey, count, flat) == (False, 1, True) else None
+        self.assertEqual(shape(aow.GrayscaleWrapper, keep_dim=False), wanted)
+
     def test_the_raw_observation_is_the_callers_own(self):
         env, twin = atari(Game()), atari(Game())
         self.assertIsNone(env.raw_observation)
