@@ -65,9 +65,13 @@ class GamesTest(parameterized.TestCase):
     def test_a_still_a_busy_and_a_tall_game(self, name):
         gym_fakes.assert_plays_as_acme(sticky(name), {'max_episode_len': 2001}, 1000)
 
-    @parameterized.parameters('sb3', 'gymnasium')
-    def test_memory_stays_flat(self, peer):
-        env = recipes()[f'make_as_{peer}']('Breakout')
+    @parameterized.named_parameters(
+        ('acme', lambda name: GymnasiumAdapter(recipes()['make_atari'](name))),
+        ('sb3', lambda name: recipes()['make_as_sb3'](name)),
+        ('gymnasium', lambda name: recipes()['make_as_gymnasium'](name)),
+    )
+    def test_memory_stays_flat(self, make):
+        env = make('Breakout')
         env.reset(seed=0)
         blocks, resident = [], []
         for actions in np.random.default_rng(0).integers(
