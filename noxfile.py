@@ -194,7 +194,7 @@ def install_torch(session: nox.Session) -> None:
     session.install('--no-compile', 'torch==2.13.0')
     others = ['stable-baselines3', 'rich', 'tqdm']
     options = ['--no-compile', '--only-binary=mujoco']
-    session.install(*options, '-e', '.[control,test]', *others)
+    session.install(*options, '-e', '.[atari,control,test]', *others)
 
 
 @nox.session(python='3.11', venv_backend='venv')
@@ -211,6 +211,7 @@ def torch(session: nox.Session) -> None:
     session.run('pytest', '-q', '--no-skips', 'tests/slow/torch', *session.posargs)
     brief = '--task=walker-walk', '--episodes=1', '--epochs=1', '--seeds=1'
     session.run('python', 'benchmarks/probe.py', *brief)
+    session.run('python', 'benchmarks/atari.py', '--rounds=1')
 
 
 @nox.session(python='3.11')
@@ -218,6 +219,13 @@ def bench(session: nox.Session) -> None:
     """Times the wrappers against their peers. Needs OpenGL."""
     session.install('-e', '.[control]', '-r', 'requirements/benchmark.txt')
     session.run('python', 'benchmarks/report.py', *session.posargs)
+
+
+@nox.session(python='3.11', venv_backend='venv')
+def bench_sb3(session: nox.Session) -> None:
+    """Times the Atari recipe against Stable-Baselines3's own wrapper."""
+    install_torch(session)
+    session.run('python', 'benchmarks/atari.py', *session.posargs)
 
 
 @nox.session(python='3.11', venv_backend='venv')

@@ -103,7 +103,11 @@ def main(argv: list[str]) -> None:
         rows = pixel_steps.measure_depth()
         print_table('A pixel step with depth, as a multiple of its time without', rows)
     if 'atari' in _ONLY.value:
-        print_table("Atari steps, as a multiple of Acme's speed", atari.measure())
+        rows = atari.measure(_earlier())
+        print_table("Acme's Atari recipe, as a multiple of Acme's speed", rows)
+        rows = atari.measure_gymnasium()
+        print_table("Gymnasium's Atari recipe, as a multiple of its speed", rows)
+        print_table('A layer that changes nothing, on Pong', atari.measure_layers())
     if 'chains' in _ONLY.value:
         rows = whole_chains.measure(_earlier())
         print_table("Whole chains, as a multiple of Acme's speed", rows)

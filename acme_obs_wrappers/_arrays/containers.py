@@ -80,7 +80,7 @@ def maker(container: Any) -> Callable[[Items], Any]:
 def is_data(value: Any) -> bool:
     """Whether a value is an array, a container or a dataclass."""
     return (
-        isinstance(value, (np.ndarray, list))
+        isinstance(value, np.ndarray)
         or is_container(value)
         or dataclasses.is_dataclass(value)
     )
