@@ -163,6 +163,17 @@ class DirectEmulatorTest(parameterized.TestCase):
         helpers.assert_same(*runs)
         self.assertTrue(runs[0][-1][0].last())
 
+    @parameterized.parameters(gym_fakes.atari, with_noops)
+    def test_an_episode_that_lost_a_step_does_not_count(self, chain):
+        env = aow.EpisodeStatisticsWrapper(chain(breakout(), max_episode_len=12))
+        env.reset()
+        with mock.patch.object(np, 'maximum', side_effect=KeyboardInterrupt):
+            self.assertRaises(KeyboardInterrupt, env.step, 0)
+        self.assertTrue([env.step(0) for _ in range(2)][-1].last())
+        self.assertRaisesRegex(ValueError, 'episode', env.get_statistics)
+        self.assertTrue([env.step(0) for _ in range(4)][-1].last())
+        self.assertEqual(env.get_statistics()['length'], 3)
+
     def test_only_where_nothing_on_the_way_could_change_a_step(self):
         game, adapter = breakout(), aow.GymAtariAdapter
         step = ale_py.env.AtariEnv.step

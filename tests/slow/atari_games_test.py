@@ -74,16 +74,16 @@ class GamesTest(parameterized.TestCase):
         env = make('Breakout')
         env.reset(seed=0)
         blocks, resident = [], []
-        for actions in np.random.default_rng(0).integers(
-            4, size=(5, MEMORY_STEPS // 5)
-        ):
+        parts = np.random.default_rng(0).integers(4, size=(5, MEMORY_STEPS // 5))
+        for actions in parts:
             for action in actions:
                 if any(env.step(action)[2:4]):
                     env.reset()
             gc.collect()
             blocks.append(sys.getallocatedblocks())
             resident.append(psutil.Process().memory_info().rss)
-        self.assertLess(max(blocks) - blocks[0], 500)
+        # Some blocks go to one resizer for each number of rows that change.
+        self.assertLess(max(blocks) - blocks[0], 2000)
         self.assertLess(max(resident) - resident[0], 2**21)
 
 
