@@ -119,6 +119,14 @@ class RecipesTest(parameterized.TestCase):
         self.assertEqual((len(frames), rate), (9, 60))
         self.assertLess(np.abs(frames[0].astype(int) - first).mean(), 4)
 
+    def test_watching_from_outside_films_a_frame_of_each_step(self):
+        folder = self.enter_context(tempfile.TemporaryDirectory())
+        game = gymnasium.make('PongNoFrameskip-v4', render_mode='rgb_array')
+        with aow.VideoRecorderWrapper(gym_fakes.atari(game), folder) as env:
+            env.reset(), env.step(0), env.step(0)
+        frames, rate = helpers.decode(env.latest_filename)
+        self.assertEqual((len(frames), rate), (3, 15))
+
     @parameterized.parameters(
         ('dqn', (84, 84, 4), np.float32),
         ('r2d2', (84, 84, 3), np.float32),
