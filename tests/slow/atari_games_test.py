@@ -82,7 +82,7 @@ class GamesTest(parameterized.TestCase):
             gc.collect()
             blocks.append(sys.getallocatedblocks())
             resident.append(psutil.Process().memory_info().rss)
-        # Some blocks go to one resizer for each number of rows that change.
+        # Caches take some hundreds. A leak would take one for each step.
         self.assertLess(max(blocks) - blocks[0], 2000)
         self.assertLess(max(resident) - resident[0], 2**21)
 
