@@ -49,6 +49,9 @@ MAKERS = {
     'concat_with_absent_key': lambda: aow.ConcatObservationWrapper(
         catalog.fake(), 'count'
     ),
+    'buffer_over_own_axis': lambda: aow.FrameStackingWrapper(
+        aow.ObservationBufferWrapper(catalog.fake(), 'position', aggregator='mean'), 2
+    ),
     'gym': lambda: aow.GymWrapper(gym_fakes.Game((2, 2), 9), seed=0),
     'gym_atari': lambda: aow.GymAtariAdapter(gym_fakes.Game((2, 2), 9), seed=0),
     'gym_pixels': lambda: aow.GymPixelWrapper(aow.GymWrapper(Drawn(), seed=0)),

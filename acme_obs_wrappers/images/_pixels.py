@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from acme_obs_wrappers import _chains, checks
+from acme_obs_wrappers.images.video_recorder import VideoRecorderWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
 
@@ -13,6 +14,8 @@ def check_into(environment: Any, into: object) -> str | None:
     """Accepts a key, or None where that throws away no other pixel wrapper's image."""
     if into is None:
         for kind in map(type, _chains.links(environment)):
+            if issubclass(kind, VideoRecorderWrapper):  # It may film that image.
+                break
             if getattr(kind, 'renders_each_timestep', False):
                 raise ValueError(
                     f'This would throw away the image of the {kind.__name__} further '

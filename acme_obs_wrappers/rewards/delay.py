@@ -80,7 +80,7 @@ class DelayedRewardWrapper(StepWrapper):
     ) -> dm_env.TimeStep:
         """Adds a step's reward, and pays the sum if it is due."""
         if self.is_final_step and self._has_paid_early:
-            raise _too_far_in('repeats the last step, which splits its payment')
+            raise _too_far_in('repeats the last step, or has lost it to an error')
         timestep, rewards = step(action), self.inner_specs['reward']
         held, steps = rewards.add(self._held, timestep.reward), self._steps_held + 1
         is_due = steps == self._arguments['accumulation_period'] or timestep.last()
@@ -95,13 +95,13 @@ class DelayedRewardWrapper(StepWrapper):
     def end_episode(self) -> None:
         """Refuses an end that came too late for a payment."""
         if self._steps_held:
-            raise _too_far_in('ended the episode unannounced, with rewards unpaid')
+            raise _too_far_in('ended the episode unannounced')
 
 
 def _too_far_in(finding: str) -> ValueError:
     return ValueError(
-        f'A wrapper further out {finding}. Put DelayedRewardWrapper outside the '
-        'wrapper that ends the episode'
+        f'A wrapper further out {finding}, so the last payment cannot come out whole. '
+        'Put DelayedRewardWrapper outside the wrapper that ends the episode'
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from dm_env import specs
 
 from acme_obs_wrappers._arrays import bounds
+from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.testing import _inspect, _spy
 from acme_obs_wrappers.testing._spy import Rig
 
@@ -27,6 +28,22 @@ def grown(spec: specs.Array) -> specs.Array:
     shape[np.argmax(shape)] += 1
     grown: specs.Array = spec.replace(shape=shape)
     return grown
+
+
+class Cutter(StepWrapper):
+    """Ends an episode after `limit` steps, and announces the last `notices` as final.
+
+    One notice is a step limit's. None is a fall's, and two come through a repeat.
+    """
+
+    steps = 0
+
+    def take_step(self, step: Callable[[Any], dm_env.TimeStep], action: Any) -> Any:
+        self.steps += 1
+        left = self._arguments['limit'] - self.steps
+        is_final = left < self._arguments['notices']
+        timestep = self.final_step(step, action) if is_final else step(action)
+        return timestep if left else timestep._replace(step_type=dm_env.StepType.LAST)
 
 
 def edit_observation(edit: Callable[[Any], Any]) -> _spy.Tamper:

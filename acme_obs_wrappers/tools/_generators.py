@@ -58,12 +58,13 @@ def out_of_reach(environment: Any) -> list[Any]:
     if not found:
         return []
     others = [*links, getattr(bottom, 'task', None)]
-    owners = filter(_has_hook, links)
+    owners = filter(has_hook, links)
     reached = {id(x) for link in owners for x in parts(link, others) if is_generator(x)}
     return [x for x in found if id(x) not in reached]
 
 
-def _has_hook(link: Any) -> bool:
+def has_hook(link: Any) -> bool:
+    """Whether a link of a chain seeds its own generators."""
     return (
         isinstance(link, TransformWrapper)
         and type(link).reseed is not TransformWrapper.reseed

@@ -78,7 +78,7 @@ def seed_links(environment: Any, seed: int) -> None:
         seeding.seed(links[-1], seed)
     drop_splits(environment)
     for link in reversed(links):
-        if isinstance(link, TransformWrapper):
+        if _generators.has_hook(link):
             link.reseed(seed)
 
 

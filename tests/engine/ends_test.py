@@ -59,6 +59,25 @@ class Failing(aow.EnvironmentWrapper):
         return timestep
 
 
+class Switching(dm_env.Environment):
+    """Someone else's wrapper, which plays the first of some tasks."""
+
+    def __init__(self, *tasks):
+        self.tasks = tasks
+
+    def reset(self):
+        return self.tasks[0].reset()
+
+    def step(self, action):
+        return self.tasks[0].step(action)
+
+    def observation_spec(self):
+        return self.tasks[0].observation_spec()
+
+    def action_spec(self):
+        return self.tasks[0].action_spec()
+
+
 def play(env, steps):
     return [env.step(ACTION) for _ in range(steps)]
 
@@ -83,6 +102,27 @@ class EndsTest(parameterized.TestCase):
         play(wrap(inner), 6)
         self.assertEqual(inner.log, wanted)
 
+    def test_the_end_reaches_the_task_that_was_played_among_several(self):
+        played, idle = Watching(fake()), Watching(fake())
+        idle.reset()
+        beside = Forwarding(played)
+        beside.reference = idle
+        for wrapper in Switching(played, idle), beside:
+            played.log = ''
+            env = aow.StepLimitWrapper(wrapper, 2)
+            env.reset(), play(env, 2)
+            self.assertEqual((played.log, idle.log), ('B.FE', 'B'))
+
+    def test_a_simulator_may_point_back_at_its_chain(self):
+        inner = Watching(simulator := fake())
+        simulator.chain = env = Watching(aow.StepLimitWrapper(inner, 2))
+        play(env, 3)
+        self.assertEqual((inner.log, env.log), ('B.FE', 'B..E'))
+
+    def test_the_seeding_hook_is_not_taken_for_the_function(self):
+        with self.assertRaisesRegex(TypeError, r'reseed\(env, seed\)'):
+            aow.StepLimitWrapper(fake()).reseed(0)
+
     def test_an_episode_that_reset_abandons_does_not_end(self):
         env = Watching(Watching(fake()))
         play(env, 2), env.reset()
@@ -96,8 +136,9 @@ class EndsTest(parameterized.TestCase):
         self.assertEqual((inner.log, inner.is_final_step), ('BF', False))
         self.assertEqual([x.step(ACTION)[0] for x in (inner, env)], [MID, LAST])
 
-    def test_a_last_that_is_refused_ends_the_episode_all_the_same(self):
-        env = Watching(Scripted([FLOAT], [[0], 'bad']))
+    @parameterized.parameters(lambda env: env, aow.TransformWrapper)
+    def test_a_last_that_is_refused_ends_the_episode_all_the_same(self, wrap):
+        env = Watching(wrap(Scripted([FLOAT], [[0], 'bad'])))
         env.reset()
         self.assertRaises(ValueError, env.step, 0)
         self.assertEqual(env.log, 'B.e')
@@ -129,6 +170,20 @@ class SplitTest(parameterized.TestCase):
             assert_same(resume(each), dm_env.restart(twin[2].observation))
             assert_same(each.step(ACTION), twin[3])
             self.assertEqual(each.log, 'B..EB.')
+
+    def test_a_hooks_later_edit_is_not_made_twice(self):
+        def shifted(timestep):
+            return timestep._replace(observation=timestep.observation + 100)
+
+        class Shifting(Ending):
+            def begin_episode(self, timestep):
+                return shifted(super().begin_episode(timestep))
+
+            def take_step(self, step, action):
+                return shifted(super().take_step(step, action))
+
+        last, first = play(Shifting(fake(), splits=True), 4)[2:]
+        assert_same(first, dm_env.restart(last.observation))
 
     def test_a_second_reset_starts_afresh(self):
         env = Ending(inner := Watching(fake()), splits=True)

@@ -1,6 +1,7 @@
 """Tests of the pixel wrapper on a fake. Real cameras are in the integration tests."""
 
 import copy
+import tempfile
 from unittest import mock
 
 import numpy as np
@@ -90,6 +91,12 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         for inner in env, Forwarding(aow.CopyGuardWrapper(env)):
             with self.assertRaisesRegex(ValueError, 'PixelWrapper further in.*into'):
                 aow.MujocoPixelWrapper(inner, camera_id=1)
+
+    def test_an_image_that_is_filmed_may_be_replaced(self):
+        env = aow.MujocoPixelWrapper(Simulated(FLOAT), height=8)
+        with tempfile.TemporaryDirectory() as folder:
+            env = aow.MujocoPixelWrapper(aow.VideoRecorderWrapper(env, folder, key='*'))
+            self.assertEqual(env.reset().observation.shape, (84, 84, 3))
 
     def test_options_may_come_from_a_config(self):
         plain = {'scene_option': {'frame': 1}, **WIRES}

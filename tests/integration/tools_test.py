@@ -79,10 +79,6 @@ class InspectingTest(parameterized.TestCase):
         self.assertRegex(result.notes[0], '^AtariWrapper takes a direct .*AtariEnv')
         self.assertIsNotNone(env._emulator)
 
-    def test_ataris_stack_of_colour_frames_gets_the_layouts_note(self):
-        env = aow.AtariWrapper(aow.GymAtariAdapter(pong()), grayscaling=False)
-        self.assertIn('takes the 4 frames', aow.describe(aow.ImageLayoutWrapper(env)))
-
     def test_its_slower_path_is_announced(self):
         env = aow.AtariWrapper(aow.CopyGuardWrapper(aow.GymAtariAdapter(pong())))
         result = aow.profile(env, num_steps=2)

@@ -534,6 +534,21 @@ class LosesWhatItHolds(aow.StepWrapper):
         return timestep._replace(reward=float(timestep.last()))
 
 
+class NeedsNotice(aow.StepWrapper):
+    is_paid = False
+
+    def take_step(self, step, action):
+        timestep = step(action)
+        self.is_paid = timestep.last() or self.is_final_step
+        return timestep._replace(reward=float(self.is_paid))
+
+
+class PaysTwice(NeedsNotice):
+    def end_episode(self):
+        if not self.is_paid:
+            raise ValueError('Too late')
+
+
 class EndsOutsideItsHooks(aow.StepWrapper):
     def step(self, action):
         timestep = super().step(action)
@@ -652,7 +667,9 @@ CAUGHT_BY = {
     'test_closes_the_inner_environment': {NeverCloses: 'close'},
     'test_repr_shows_the_chain': {HidesTheChain: 'FakeEnv|Spy'},
     'test_an_end_further_out_is_like_the_simulators_own': {
-        LosesWhatItHolds: 'reward differs under a step limit'
+        LosesWhatItHolds: 'reward differs under a step limit',
+        NeedsNotice: 'reward differs under an unannounced end',
+        PaysTwice: 'reward differs under a repeat in a limit',
     },
     'test_a_step_wrapper_ends_episodes_through_its_hooks': {
         EndsOutsideItsHooks: r'LAST made the calls \[\]',
