@@ -117,7 +117,7 @@ class Emulator:
         """Returns the screen as indices, all of which the palette then knows."""
         indices: Array = self._ale.getScreen()
         words = np.frombuffer(indices, np.uint64)  # Compares 8 pixels at a time.
-        new = words if self._latest is None else words.compress(words != self._latest)
+        new = words if self._latest is None else words[words != self._latest]
         if unknown := new.tobytes().translate(None, self._known):
             colours = self._read().reshape(-1, *self._palette.shape[1:])
             where = indices.tobytes()
