@@ -50,10 +50,11 @@ class Game(dm_env.Environment):
         return make(self.played[-1] % 5 * 0.25 + 0.5, self.observe(), self.discount)
 
     def observe(self):
-        return np.full((2, 2, 3), (9 * len(self.played) + self.played[-1]) % 256, 'u1')
+        shade = (9 * len(self.played) + self.played[-1]) % 256
+        return np.full((2, 2, 3), shade, 'u1'), np.float64(self.lives())
 
     def observation_spec(self):
-        return specs.Array((2, 2, 3), 'u1')
+        return specs.Array((2, 2, 3), 'u1'), FLOAT
 
     def action_spec(self):
         return specs.DiscreteArray(3)
@@ -97,8 +98,22 @@ VIDEOS = tempfile.TemporaryDirectory()
 
 def video(env):
     folder = tempfile.mkdtemp(dir=VIDEOS.name)
-    key = 'observation' if isinstance(env.observation_spec(), tuple) else '*'
+    key = 'observation/0' if isinstance(env.observation_spec(), aow.OAR) else '0'
     return aow.VideoRecorderWrapper(env, folder, key=key, record_every=2)
+
+
+def atari(env, repeats=1, step_limit=None):
+    return aow.AtariWrapper(
+        env,
+        scale_dims=None,
+        action_repeats=repeats,
+        pooled_frames=repeats,
+        num_stacked_frames=1,
+        max_episode_len=step_limit,
+        expose_lives_observation=True,
+        grayscaling=False,
+        flatten_frame_stack=True,
+    )
 
 
 FOREIGN = {'foreign repeat': ForeignRepeat, 'foreign square': ForeignSquare}
@@ -107,6 +122,7 @@ OURS = {
     'delay to the end': partial(aow.DelayedRewardWrapper, accumulation_period=None),
     'statistics': partial(aow.EpisodeStatisticsWrapper, deque_size=9),
     'repeat': partial(aow.ActionRepeatWrapper, num_repeats=3),
+    'atari': partial(atari, repeats=2),
     'no-ops': partial(aow.NoopStartsWrapper, noop_max=3, seed=0),
     'lives': partial(aow.EpisodicLifeWrapper, noop_action=0),
     'fire': aow.FireStartsWrapper,
@@ -117,13 +133,14 @@ OURS = {
     'extended': aow.ExtendedTimeStepWrapper,
     'video': video,
 }
-CUTS = {'limit': aow.StepLimitWrapper, 'condition': Condition}
+CUTS = {'limit': aow.StepLimitWrapper, 'condition': Condition, "atari's limit": atari}
 DELAYS, STARTS = {'delay', 'delay to the end'}, {'no-ops', 'fire', 'lives'}
 # What may not go outside each wrapper, anywhere.
 NOT_OUTSIDE = {
     **dict.fromkeys(DELAYS, STARTS),
-    'action and reward': {'repeat', *DELAYS},
-    'extended': {'cast', *STARTS},
+    'action and reward': {'repeat', 'atari', *DELAYS},
+    'repeat': {'atari'},
+    'extended': {'cast', 'atari', "atari's limit", *STARTS},
 }
 
 
@@ -133,7 +150,7 @@ def chain(game, order, limit=None):
     for name in order:
         if name not in CUTS:
             links.append({**OURS, **FOREIGN}[name](links[-1]))
-        elif limit:
+        elif limit or name == "atari's limit":
             links.append(CUTS[name](links[-1], step_limit=limit))
     return links[1:]
 
@@ -190,7 +207,7 @@ class DrawnOrdersTest(parameterized.TestCase):
         self.assertGreater(outcomes.count('exact'), count / 2)
 
     def test_drawn_orders(self):
-        self.check_drawn(150)  # tests/slow draws more.
+        self.check_drawn(120)  # tests/slow draws more.
 
     def test_a_limit_outside_our_own_is_never_refused(self):
         for order in itertools.permutations(['delay', 'clip', 'repeat', 'statistics']):

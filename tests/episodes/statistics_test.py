@@ -1,6 +1,7 @@
 """Tests of `EpisodeStatisticsWrapper`."""
 
 import copy
+import functools
 import pickle
 
 import numpy as np
@@ -125,6 +126,18 @@ class TheirRepeat(Forwarding):
 def counting(task, wrap=lambda x: x, flags=('is_success',)):
     task.action_space = spaces.Discrete(2)
     return aow.EpisodeStatisticsWrapper(wrap(aow.GymWrapper(task)), 4, flags=flags)
+
+
+class FlagsContractTest(testing.WrapperContractMixin, absltest.TestCase):
+    def make_wrapper(self, environment):
+        # What the wrapper asks of a `GymWrapper`, for a flag that is always true.
+        environment.get_flag = bool
+        environment.count_flag = functools.partial(steps_of, environment)
+        return aow.EpisodeStatisticsWrapper(environment, flags='success')
+
+
+def steps_of(fake, flag):
+    return fake.tick
 
 
 class FlagsTest(parameterized.TestCase):
