@@ -151,7 +151,7 @@ class GymWrapper(base.EnvironmentWrapper):
         if (value := (self._info or {}).get(name)) is None:
             return None
         array = np.asarray(value)
-        if array.size != 1 or array.dtype.kind not in 'biuf':
+        if array.size != 1 or array.dtype.kind not in 'biuf' or np.isnan(array):
             raise ValueError(f'info[{name!r}]: a flag is one number, got {value!r}')
         return bool(array.item())
 

@@ -22,7 +22,7 @@ from acme_obs_wrappers.adapters import (
     gym_wrapper,
 )
 from acme_obs_wrappers.images import _gym_images
-from acme_obs_wrappers.tools import _carry_over, reseed
+from acme_obs_wrappers.tools import _carry_over, _goals, reseed
 
 try:
     import gymnasium
@@ -275,7 +275,9 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
     def get_wrapper_attr(self, name: str) -> Any:
         """Returns an attribute of the adapter, or else of its chain."""
         owner = self._owner(name)
-        return getattr(self.environment if owner is None else owner, name)
+        value = getattr(self.environment if owner is None else owner, name)
+        links = () if owner is self else gym_wrapper.links_to_task(self.environment)
+        return _goals.guarded(name, value, links)
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
         """Sets an attribute on the outermost layer that has it, and says if it did.
@@ -304,7 +306,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
 
     def __getattr__(self, name: str) -> Any:
         if name[:1] != '_' and vars(self).get('_task_spaces'):
-            return getattr(self.environment, name)
+            return self.get_wrapper_attr(name)
         raise AttributeError(f'{type(self).__name__} has no attribute {name!r}')
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -113,7 +113,7 @@ class EpisodeStatisticsWrapper(StepWrapper):
 
     def carry_on_from(self, earlier: EpisodeStatisticsWrapper) -> None:
         """Keeps the episodes that have been counted."""
-        self._finished.extend(earlier._finished)
+        self._finished = earlier._finished
         self._shapes, self._reported = earlier._shapes, earlier._reported
 
     def get_statistics(self) -> dict[str, Any]:

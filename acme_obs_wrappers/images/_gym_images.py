@@ -13,7 +13,7 @@ from dm_env import specs
 
 from acme_obs_wrappers._dm_control import forks, opengl
 
-RESET_FIRST = 'Call reset() on the environment before you wrap it'
+RESET_FIRST = 'Call reset() on the GymWrapper before you wrap it'
 # The `MjrContext` of each MuJoCo viewer that we have drawn with, and that viewer.
 _VIEWERS: dict[Any, weakref.ref[Any]] = {}
 
@@ -78,7 +78,8 @@ def image_spec(environment: Any, name: str) -> specs.Array:
     draws. So a task that has not been reset is left alone.
     """
     task = task_of(environment)
-    if environment.get_info() is not None:
+    # `has_reset` is that of the wrapper which `gymnasium.make` adds.
+    if environment.get_info() is not None or getattr(environment, 'has_reset', False):
         image = render(environment)
     elif all(hasattr(task, x) for x in ('mujoco_renderer', 'height', 'width')):
         # A twin would start OpenGL, after which no forked worker could render.

@@ -28,8 +28,8 @@ class GymPixelWrapper(TransformWrapper):
     - Otherwise a MuJoCo task is asked for its height and width.
     - Any other task is made a second time, and that one is reset and renders.
 
-    So reset the environment first if a second task would be costly, or if one of Gym's
-    wrappers changes the size. An image of another size raises a ValueError.
+    So reset the `GymWrapper` first if a second task would be costly or harmful, or if
+    one of Gym's wrappers changes the size. An image of another size is refused.
     """
 
     renders_each_timestep = True

@@ -71,6 +71,7 @@ def _parse(arrays: Mapping[str, Any]) -> tuple[dict[str, Any], Moments]:
 def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
     """Replaces a file whole, or not at all."""
     target = pathlib.Path(path).expanduser().resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f'.{uuid.uuid4().hex}.tmp')
     try:
         with draft.open('xb') as file:

@@ -49,10 +49,9 @@ class NormalizingWrapper(TransformWrapper):
         return bool(self._arguments['frozen'])
 
     def carry_on_from(self, earlier: Any) -> None:
-        """Goes on with the earlier statistics, unless it has frozen, trained ones."""
-        if not (self.frozen and self.statistics.count):
-            self._normalizer.use(earlier.statistics)
-            self._arguments['statistics'] = earlier.statistics
+        """Goes on with the earlier statistics."""
+        self._normalizer.use(earlier.statistics)
+        self._arguments['statistics'] = earlier.statistics
 
     def _make_normalizer(self, nest: Nest) -> Normalizer:
         if self._arguments['statistics'] is None:

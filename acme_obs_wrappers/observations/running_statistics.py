@@ -114,7 +114,10 @@ class RunningStatistics:
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes an `.npz` file at exactly this path, whole or not at all."""
+        """Writes an `.npz` file at exactly this path, whole or not at all.
+
+        Its folder is made if need be.
+        """
         _statistics_file.write(path, self._encode())
 
     def load(self, path: str | os.PathLike[str]) -> RunningStatistics:

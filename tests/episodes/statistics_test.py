@@ -179,6 +179,11 @@ class FlagsTest(parameterized.TestCase):
         got = finish(env)
         self.assertEqual((got['won_once'], got['won_at_end']), (1, 0))
 
+    def test_nan_is_no_success(self):
+        (task := Robot()).info['won'] = np.nan
+        with self.assertRaisesRegex(ValueError, 'a flag is one number, got nan'):
+            finish(counting(task, flags='won'))
+
     @parameterized.parameters(
         ('success', "never reported the flag 'success'.*'is_success'"),
         ('log', r"info\['log'\]: a flag is one number"),

@@ -84,7 +84,13 @@ class GymPixelWrapperTest(parameterized.TestCase):
         assert_same(env.step(0).observation, picture(task.position))
         self.assertEqual(task.calls['reset'], 1)
 
-    def test_so_is_one_whose_images_a_wrapper_of_gyms_resizes(self):
+    def test_no_second_task_is_made_of_one_that_was_reset_as_gyms(self):
+        (task := Drawn()).lock = threading.Lock()
+        (ordered := gymnasium.wrappers.OrderEnforcing(task)).reset()
+        env = aow.GymPixelWrapper(aow.GymWrapper(ordered))
+        assert_same(env.reset().observation, picture(task.position))
+
+    def test_a_user_resets_one_whose_images_a_wrapper_of_gyms_resizes(self):
         inner = aow.GymWrapper(Halved(Drawn()))
         with self.assertRaisesRegex(ValueError, r'got \(8, 32, 3\). Call reset\(\)'):
             aow.GymPixelWrapper(inner).reset()

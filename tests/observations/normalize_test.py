@@ -123,7 +123,7 @@ class NormalizeObservationWrapperTest(parameterized.TestCase):
             x.carry_on_from(earlier)
             x.reset()
         self.assertIs(env.statistics, earlier.statistics)
-        self.assertIs(frozen.statistics, own)
+        self.assertIs(frozen.statistics, earlier.statistics)
         self.assertEqual(earlier.statistics.count, 2)
 
     def test_the_statistics_keep_no_environment_alive(self):

@@ -257,6 +257,11 @@ class FileTest(parameterized.TestCase):
             np.savez(file, **{**fixture, **change})
         self.assert_refused(message)
 
+    def test_a_missing_folder_is_made(self):
+        path = pathlib.Path(self.path).parent / 'new' / 'statistics.npz'
+        trained().save(path)
+        self.assertEqual(np.load(path)['count'], trained().count)
+
     def test_a_failed_save_leaves_only_the_old_file(self):
         self.path.write_text('old')
         with mock.patch('os.fsync', side_effect=OSError('The disk is full')):
