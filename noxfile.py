@@ -29,8 +29,6 @@ FOR_INTEGRATION = ['h5py', 'matplotlib', 'ml-collections', 'psutil', 'pytest-xdi
 # would hold Pillow back.
 GYM = ['imageio', 'minigrid', 'moviepy<2']
 UNIT_TESTS = ['-q', '--no-skips', '--ignore=tests/integration']
-# These take half the time. They run on the oldest and the newest versions alone.
-NO_SWEEPS = ['-k', 'not (ContractTest or PropertiesTest or ChainsTest)']
 # Random interleavings of renders, which `./run slow` plays by the dozen.
 INTERLEAVINGS = 'stock_pixels_test and (whoever_draws or another_interleaving)'
 
@@ -175,7 +173,7 @@ def oldest(session: nox.Session) -> None:
     ]
     # The last three test features of composer's that came later.
     left_out = 'every_suite_domain or fixed_initial_state or never_recompiled'
-    options = ['-q', '-n', '2', '--no-skips']
+    options = ['-q', '-n', '2', '--no-skips', '--no-sweeps']
     options += ['-k', f'not ({left_out} or only_until_close or ({INTERLEAVINGS}))']
     session.run('pytest', *options, *tests, *session.posargs)
 
@@ -242,7 +240,8 @@ def matrix(session: nox.Session) -> None:
     install_wheel(session, 'pytest-xdist', *MATRIX[session.python])
     # dm-acme 0.4.0 brings Launchpad, and tries to start TensorFlow as it is imported.
     prefix = [LOOPBACK] if 'dm-acme==0.4.0' in MATRIX[session.python] else []
-    tests = UNIT_TESTS if session.python in ('3.9', '3.13') else UNIT_TESTS + NO_SWEEPS
+    # `./run test` runs the sweeps on the newest libraries.
+    tests = UNIT_TESTS if session.python == '3.9' else [*UNIT_TESTS, '--no-sweeps']
     session.run(*prefix, 'pytest', '-n', '2', *tests, *session.posargs, external=True)
 
 
@@ -253,7 +252,7 @@ def acme(session: nox.Session) -> None:
     install_wheel(session, 'ale-py', '--constraint', TRAINING_STACK)
     # Warnings are off: TensorFlow 2.8 and its company give hundreds.
     pytest = [LOOPBACK, 'pytest', '--disable-warnings', *session.posargs]
-    session.run(*pytest, *UNIT_TESTS, *NO_SWEEPS, external=True)
+    session.run(*pytest, *UNIT_TESTS, '--no-sweeps', external=True)
     session.run(
         *pytest, '-q', '--no-skips', 'tests/integration/training', external=True
     )
@@ -267,7 +266,7 @@ def install(session: nox.Session, source: str) -> None:
     url = ROOT.as_uri().replace('file://', 'git+file://localhost')
     if source == 'wheel':
         url = pathlib.Path(build_wheel()).as_uri()
-    extras = {
+    extras: dict[str, list[str]] = {
         '': [],
         'gymnasium': ['gymnasium'],
         'atari': ['ale-py', 'gymnasium'],
@@ -275,6 +274,8 @@ def install(session: nox.Session, source: str) -> None:
         'video': ['av'],
         'control': ['dm-control'],
     }
+    if source == 'git':  # The extras are the wheel's.
+        extras = {'': []}
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
         script = shutil.copy(ROOT / 'scripts' / 'check_install.py', folder)
         for extra, packages in extras.items():

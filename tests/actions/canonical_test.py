@@ -30,6 +30,8 @@ def bounds_and_actions(draw):
     usual = st.floats(-8, 8, width=width)
     pair = sorted(draw(st.lists(usual | numbers, min_size=2, max_size=2)))
     dtype = np.dtype(f'f{width // 8}')
+    no_limit = 1e10, float(np.finfo(dtype).max)
+    hypothesis.assume(all(abs(x) not in no_limit for x in pair))
     nearly = np.nextafter(dtype.type(1), dtype.type(0))
     actions = [-1, 1, nearly, -nearly, draw(st.floats(-1, 1, width=width))]
     return np.array(pair, dtype), np.array(actions, dtype)
