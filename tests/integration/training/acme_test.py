@@ -56,7 +56,7 @@ class SameAsAcmeTest(parameterized.TestCase):
         ('ActionRepeatWrapper', arrays, {'num_repeats': 4}),
         (
             'ActionRepeatWrapper',
-            functools.partial(arrays, reward_spec=specs.Array((2,), 'f4')),
+            functools.partial(arrays, reward_spec=specs.Array((2,), 'f8')),
             {'num_repeats': 4},
         ),
     )
@@ -199,6 +199,15 @@ def restarted(wrap, action):
 def joined(module, spec, *names):
     frame = {key: leaf.generate_value() for key, leaf in spec.items()}
     return module.ConcatObservationWrapper(Scripted(spec, [frame]), *names)
+
+
+def narrow_sum(module):
+    inner = Scripted(FLOAT, range(4), reward_spec=specs.Array((1,), 'f4'))
+    for i, reward in enumerate([2**24, 1, 1], 1):
+        inner.timesteps[i] = inner.timesteps[i]._replace(reward=np.float32([reward]))
+    env = module.ActionRepeatWrapper(inner, 3)
+    env.reset()
+    return env.step(0).reward.item()
 
 
 def overwritten_action(module):
@@ -433,6 +442,7 @@ DIFFERENCES = {
         -np.inf,
         0,
     ),
+    'repeat_narrow_sum': (narrow_sum, 2**24, 2**24 + 2),
     'repeat_oar': (
         lambda m: bool(
             m.ActionRepeatWrapper(m.ObservationActionRewardWrapper(Scripted(FLOAT)), 2)
