@@ -7,6 +7,7 @@ import tempfile
 from functools import partial
 
 import dm_env
+import gymnasium
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
@@ -249,6 +250,19 @@ class KnownOrdersTest(parameterized.TestCase):
         self.assertEqual(rewards(aow.StepLimitWrapper(env, 5)), [0, 0, 0, 0, 5])
         env = aow.ActionRepeatWrapper(aow.DelayedRewardWrapper(ones(), 4), 3)
         self.assertEqual(rewards(aow.StepLimitWrapper(env, 3)), [0, 4, 5])
+
+    @parameterized.parameters(aow.StepLimitWrapper, Condition)
+    def test_statistics_inside_a_cut_count_the_long_episodes_too(self, cut):
+        env = aow.GymWrapper(gymnasium.make('CartPole-v1'), seed=0)
+        env = cut(aow.EpisodeStatisticsWrapper(env, 99), step_limit=20)
+        draw, lengths = random.Random(0), []
+        for _ in range(30):
+            env.reset()
+            steps = (env.step(draw.randrange(2)) for _ in itertools.count())
+            lengths.append(next(i for i, x in enumerate(steps, 1) if x.last()))
+        self.assertBetween(lengths.count(20), 1, 29)
+        mean = np.mean(lengths)
+        self.assertEqual(env.get_statistics(), {'return': mean, 'length': mean})
 
     def test_an_episode_of_which_an_error_ate_a_part_does_not_count(self):
         inner = ones(12)
