@@ -28,15 +28,16 @@ FOR_INTEGRATION = ['h5py', 'matplotlib', 'ml-collections', 'psutil', 'pytest-xdi
 # Gymnasium's MuJoCo tasks import imageio, and its recorder moviepy. From 2.0 on, that
 # would hold Pillow back.
 GYM = ['imageio', 'minigrid', 'moviepy<2']
-UNIT_TESTS = ['-q', '--no-skips', '--ignore=tests/integration']
+# `./run test` runs the sweeps.
+UNIT_TESTS = ['-q', '--no-skips', '--no-sweeps', '--ignore=tests/integration']
 # Random interleavings of renders, which `./run slow` plays by the dozen.
 INTERLEAVINGS = 'stock_pixels_test and (whoever_draws or another_interleaving)'
 
-# With the training stack, these cover every version that we support.
+# With the training stack, `oldest` and the sessions on Python 3.11, these cover every
+# version that we support.
 MATRIX = {
     '3.9': ['numpy==1.22.*', 'dm-env==1.6', 'dm-acme==0.2.2'],
     '3.10': ['numpy>=2', 'dm-env==2.0', 'dm-acme==0.4.0'],
-    '3.11': ['numpy==1.26.*', 'dm-env==2.0', 'dm-acme==0.2.2', 'gym==0.26.2'],
     '3.12': ['numpy>=2', 'dm-env==1.6', 'dm-acme==0.2.4'],
     '3.13': ['numpy>=2', 'dm-env==2.0', 'dm-acme==0.2.4'],
 }
@@ -209,7 +210,6 @@ def torch(session: nox.Session) -> None:
     session.run('pytest', '-q', '--no-skips', 'tests/slow/torch', *session.posargs)
     brief = '--task=walker-walk', '--episodes=1', '--epochs=1', '--seeds=1'
     session.run('python', 'benchmarks/probe.py', *brief)
-    session.run('python', 'benchmarks/atari.py', '--rounds=1')
 
 
 @nox.session(python='3.11')
@@ -240,9 +240,9 @@ def matrix(session: nox.Session) -> None:
     install_wheel(session, 'pytest-xdist', *MATRIX[session.python])
     # dm-acme 0.4.0 brings Launchpad, and tries to start TensorFlow as it is imported.
     prefix = [LOOPBACK] if 'dm-acme==0.4.0' in MATRIX[session.python] else []
-    # `./run test` runs the sweeps on the newest libraries.
-    tests = UNIT_TESTS if session.python == '3.9' else [*UNIT_TESTS, '--no-sweeps']
-    session.run(*prefix, 'pytest', '-n', '2', *tests, *session.posargs, external=True)
+    session.run(
+        *prefix, 'pytest', '-n', '2', *UNIT_TESTS, *session.posargs, external=True
+    )
 
 
 @nox.session(python='3.9')
@@ -252,7 +252,9 @@ def acme(session: nox.Session) -> None:
     install_wheel(session, 'ale-py', '--constraint', TRAINING_STACK)
     # Warnings are off: TensorFlow 2.8 and its company give hundreds.
     pytest = [LOOPBACK, 'pytest', '--disable-warnings', *session.posargs]
-    session.run(*pytest, *UNIT_TESTS, '--no-sweeps', external=True)
+    # Only here does Acme itself import, which changes the base of every wrapper.
+    tests = 'tests/base_test.py', 'tests/contract_test.py', 'tests/pickles_test.py'
+    session.run(*pytest, *UNIT_TESTS, *tests, external=True)
     session.run(
         *pytest, '-q', '--no-skips', 'tests/integration/training', external=True
     )
