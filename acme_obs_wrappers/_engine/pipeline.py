@@ -18,6 +18,7 @@ class Pipeline:
 
     Attributes:
         inner: The inner specs that it was made for.
+        transforms: What `make_transforms` returned, by role.
         outer: The specs that the wrapper shows, where they are its own.
         check_keys: Checks an inner observation's keys, and copies its containers.
         observation: The observation's function.
@@ -42,7 +43,7 @@ class Pipeline:
                     f'make_transforms must map some of {asking.ROLES} to a Transform, '
                     f'got {role!r}: {transform!r}'
                 )
-        self.inner = inner
+        self.inner, self.transforms = inner, made
         self.outer = {role: Nest(x.spec, role) for role, x in made.items()}
         working = {
             role: x.apply for role, x in made.items() if x.apply is not unchanged
