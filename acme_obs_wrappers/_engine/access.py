@@ -1,0 +1,30 @@
+"""What the package's tools may ask of a wrapper's engine, or do to it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from acme_obs_wrappers.transforms import Transform
+
+
+def transforms(wrapper: Any) -> Mapping[str, Transform]:
+    """What the wrapper's `make_transforms` returned for the present inner specs."""
+    made: Mapping[str, Transform] = wrapper._engine_runner.pipeline(wrapper).transforms
+    return made
+
+
+def take_over_states(wrapper: Any, earlier: Any) -> None:
+    """Gives a wrapper the lasting states of the wrapper that it replaces."""
+    new, old = (x._engine_runner.pipeline(x) for x in (wrapper, earlier))
+    new.take_over(old)
+
+
+def has_split(wrapper: Any) -> bool:
+    """Whether the wrapper's next episode will continue the inner one."""
+    return wrapper._engine_runner.episode.resume_from is not None
+
+
+def forget_split(wrapper: Any) -> None:
+    """Makes the wrapper's next episode start with a reset of the inner environment."""
+    wrapper._engine_runner.episode.resume_from = None
