@@ -23,6 +23,7 @@ def assert_same(
     rtol: float = 0,
     atol: float = 0,
     resync: bool = False,
+    skip_last_observation: bool = False,
 ) -> str:
     """Plays two environments with the same random actions, and compares them.
 
@@ -32,16 +33,20 @@ def assert_same(
     the actions as they arrive there.
 
     Args:
-        expected: A dm_env or a Gymnasium environment. It is not closed.
-        actual: One with the same interface, around a simulator of its own. Build two
-            dm_envs with the same seed, as their `reset` takes none.
+        expected: A dm_env, or a Gym environment of the old or the new API. It is not
+            closed.
+        actual: A dm_env if `expected` is one, and otherwise a Gym environment of
+            either API. It needs a simulator of its own. Build two dm_envs with the
+            same seed, because their `reset` takes none.
         num_episodes: How many episodes to play. Each is started by `reset`.
         max_steps: After how many steps to leave an episode that has not ended.
-        seed: Seeds the actions, and Gymnasium's first reset.
+        seed: Seeds the actions, and the first reset of a Gym environment.
         rtol: A number may be off by `atol + rtol * abs(expected)`.
         atol: See `rtol`.
         resync: Whether to copy MuJoCo's state from `expected` to `actual` after each
             step, so that a rounding error does not grow from step to step.
+        skip_last_observation: Whether to ignore the last observation of each episode.
+            At game over, other libraries' Atari wrappers may pool stale frames.
 
     Returns:
         A sentence that says how much was put to the test: the steps, the endings, and
@@ -60,13 +65,14 @@ def assert_same(
         checks.number('rtol', rtol, minimum=0), checks.number('atol', atol, minimum=0)
     )
     seed = checks.integer('seed', seed, minimum=0)
+    skip_last = checks.flag('skip_last_observation', skip_last_observation)
     pair = _Pair(expected, actual, tolerance, checks.flag('resync', resync))
     random = np.random.default_rng(seed)
     for episode in range(num_episodes):
         pair.reset(None if episode else seed)
         draw = pair.drawing_side.drawer(random)
         for _ in range(max_steps):
-            if pair.step(draw()):
+            if pair.step(draw(), skip_last):
                 break
     if pair.bounds_finding:
         raise AssertionError(f'{pair.bounds_finding}. All values were the same.')
@@ -109,13 +115,14 @@ class _Pair:
             raise ValueError('resync needs a MuJoCo simulator in both environments')
         self._tolerance, self._resync = tolerance, resync
         self._episode = self._step = 0
-        self._controls = _sides.Controls()
+        self._controls, self._noops = _sides.Controls(), ''
         self.bounds_finding, self.drawing_side = '', first
         self.num_steps = self.num_endings = self.num_rewards = 0
 
     def reset(self, seed: int | None) -> None:
         self._episode, self._step = self._episode + 1, 0
         fields = [side.reset(seed) for side in self.sides]
+        self._noops = self._noops or _sides.noop_verdict(self.sides, self._episode)
         expected, actual = (_outlines.outline(x.environment) for x in self.sides)
         self.drawing_side = self.sides[0]
         for finding in _differences.of_forms(expected, actual):
@@ -130,17 +137,19 @@ class _Pair:
             self.bounds_finding = self.bounds_finding or finding
         self._compare(*fields)
 
-    def step(self, action: Any) -> bool:
+    def step(self, action: Any, skip_last_observation: bool) -> bool:
         """Returns whether the episode has ended."""
         self._step += 1
         fields = [side.step(action) for side in self.sides]
         finding = self._controls.compare(self.sides, self._when, self._tolerance)
+        has_ended = self.sides[0].has_ended(fields[0])
+        if has_ended and skip_last_observation:
+            fields = [{**x, 'observation': None} for x in fields]
         self._compare(*fields)
         if finding:
             self._fail(f'The control differs {self._when}, {finding}.', explain=True)
         if self._resync:
             _sides.copy_state(*(side.mujoco for side in self.sides))
-        has_ended = self.sides[0].has_ended(fields[0])
         rewards = (x for _, x in _outlines.walk(fields[0]['reward'], 'reward'))
         self.num_steps += 1
         self.num_endings += has_ended
@@ -159,7 +168,7 @@ class _Pair:
         for name, wanted in expected.items():
             got = actual[name]
             if name in ('step_type', 'terminated', 'truncated'):
-                if got != wanted:
+                if got != wanted and None not in (got, wanted):
                     wanted, got = (getattr(x, 'name', x) for x in (wanted, got))
                     both = f'expected {name} {wanted}, got {got}'
                     self._fail(f'The ending differs {when} ({both}).', explain=True)
@@ -173,7 +182,9 @@ class _Pair:
     def _fail(self, finding: str, explain: bool = False) -> None:
         lines = [f'{self.bounds_finding}.'] if self.bounds_finding else []
         lines.append(finding)
-        if explain and self._step:
+        if explain and self._noops:
+            lines.append(self._noops)
+        elif explain and self._step:
             lines.append(self._controls.verdict(self._resync))
         elif explain:
             lines.append(_sides.start_verdict(self.sides, self._episode == 1))

@@ -26,10 +26,17 @@ class Side(_player.Player):
         self.simulator = _layers.of(environment, argument)[0]
         super().__init__(environment)
         self.control: Array | None = None
-        self.num_steps = 0  # That the simulator took in the latest step.
+        self.num_steps = 0  # The simulator's steps in the latest `step` or `reset`.
 
     def reset(self, seed: int | None = None) -> _player.Fields:
-        fields = super().reset(seed)
+        self.num_steps, ale = 0, getattr(self.simulator, 'ale', None)
+        if hasattr(ale, 'getEpisodeFrameNumber'):
+            # Intercepting this reset would take `AtariWrapper` off its fast path.
+            fields = super().reset(seed)
+            self.num_steps = self.simulator.ale.getEpisodeFrameNumber()
+        else:
+            with _layers.intercepted([self.simulator], self._watch):
+                fields = super().reset(seed)
         self.simulator = _layers.of(self.environment)[0]  # A reset may bring another.
         return fields
 
@@ -102,6 +109,20 @@ class Controls:
         if resync:
             advice = 'It has had only this step to grow.'
         return f'{found} That is the size of rounding.\n{advice}'
+
+
+def noop_verdict(sides: Sequence[Side], episode: int) -> str:
+    """Says whether the simulators took different numbers of steps during a reset."""
+    first, second = sides
+    is_alike = type(first.simulator) is type(second.simulator)
+    if not is_alike or first.num_steps == second.num_steps:
+        return ''
+    return (
+        f'The simulators had taken {first.num_steps} and {second.num_steps} steps when '
+        f'episode {episode} began, as happens when no-op starts draw different '
+        'numbers. That alone can explain the difference. To compare the rest, build '
+        'both chains with noop_max=0.'
+    )
 
 
 def start_verdict(sides: Sequence[Side], is_first_episode: bool) -> str:

@@ -1,4 +1,4 @@
-"""Plays a dm_env or a Gym environment alike, with drawn actions."""
+"""Plays a dm_env, or a Gym environment of either API, with random actions."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from dm_env import StepType
 
 from acme_obs_wrappers._arrays import bounds, casting, containers, timesteps
+from acme_obs_wrappers.adapters import gym_wrapper
 from acme_obs_wrappers.tools import _layers, _outlines
 from acme_obs_wrappers.transforms import Leaf, Nest
 
@@ -29,18 +30,24 @@ class Player:
         """Starts an episode. Only Gym's interface takes a seed."""
         if not self.is_gym:
             return self.fields(self.environment.reset())
-        observation, _ = self.environment.reset(seed=seed)
-        return {'observation': observation}
+        result = gym_wrapper._reset(self.environment, seed, None)
+        has_info = _pair_depth(result) > _pair_depth(self.environment.observation_space)
+        return {'observation': result[0] if has_info else result}
 
     def fields(self, result: Any) -> Fields:
         """Names the parts of what a step returned, with its ending first."""
         if not self.is_gym:
             fields = timesteps.plain(result, self)._asdict()
             return {**fields, **timesteps.extras(result)}
-        observation, reward, terminated, truncated, _ = result
+        observation, reward, *ending, info = result
+        terminated, truncated = bool(ending[0]), bool(ending[-1])
+        if len(ending) == 1:  # Gym before 0.26 has only `done`.
+            truncated = truncated and bool(info.get('TimeLimit.truncated'))
+            terminated = terminated and not truncated
         return {
-            'terminated': bool(terminated),
-            'truncated': bool(truncated),
+            'terminated': terminated,
+            # The old API cannot say whether a terminal step was also truncated.
+            'truncated': None if terminated and len(ending) == 1 else truncated,
             'reward': float(np.squeeze(reward)),  # Gym leaves its type open.
             'observation': observation,
         }
@@ -59,6 +66,15 @@ class Player:
         space = copy.deepcopy(self.environment.action_space)  # It holds a generator.
         space.seed(int(random.integers(2**31)))
         return lambda: _draw_space(space, random)
+
+
+def _pair_depth(value: Any) -> int:
+    """Counts nested `(anything, dict)` pairs. Since Gym 0.26, `reset` adds one."""
+    value = getattr(value, 'spaces', value)
+    if not (isinstance(value, (tuple, list)) and len(value) == 2):
+        return 0
+    is_pair = isinstance(getattr(value[1], 'spaces', value[1]), Mapping)
+    return 1 + _pair_depth(value[0]) if is_pair else 0
 
 
 def _draw_leaf(leaf: Leaf, random: np.random.Generator) -> Any:

@@ -1,6 +1,7 @@
 """`assert_same` finds each planted difference, and says where it is."""
 
 import collections
+import copy
 
 import dm_env
 import gymnasium
@@ -10,6 +11,7 @@ from dm_env import specs
 
 import acme_obs_wrappers as aow
 import catalog
+import gym_fakes
 import helpers
 from acme_obs_wrappers import testing
 from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
@@ -20,13 +22,13 @@ class Tampered(helpers.Forwarding):
 
     def __init__(self, timestep=None, action=None, **spec_edits):
         super().__init__(catalog.fake())
-        self.edit_timestep, self.edit_action = timestep, action
+        self.edit_timestep, self.edit_action, self.due = timestep, action, 13 + 9
         for name, edit in spec_edits.items():
             spec = edit(getattr(self.env, name)())
             setattr(self, name, lambda spec=spec: spec)
 
     def step(self, action):
-        is_due = self.env.tick == 13 + 9
+        is_due = self.env.tick == self.due
         if is_due and self.edit_action:
             action = self.edit_action(action)
         timestep = self.env.step(action)
@@ -242,6 +244,98 @@ class SamenessTest(parameterized.TestCase):
         env = catalog.fake()
         with self.assertRaisesRegex(ValueError, 'share a simulator'):
             testing.assert_same(env, aow.CopyGuardWrapper(env))
+
+
+class LastObservationTest(parameterized.TestCase):
+    def compare(self, edit, length=9):
+        envs = [aow.StepLimitWrapper(x, length) for x in (catalog.fake(), Tampered())]
+        tampered = envs[1].environment
+        tampered.edit_timestep, tampered.due = edit, 9
+        testing.assert_same(*envs, skip_last_observation=True)
+
+    def test_only_the_last_observation_is_skipped(self):
+        self.compare(leaf('pixels', one_pixel))
+        with self.assertRaisesRegex(AssertionError, "'pixels' differs .* step 9"):
+            self.compare(leaf('pixels', one_pixel), length=10)
+        with self.assertRaisesRegex(AssertionError, 'reward differs .* step 9'):
+            self.compare(field('reward', lambda x: x + 1))
+
+
+class NoopsTest(parameterized.TestCase):
+    def chain(self, count, inner):
+        return aow.NoopStartsWrapper(inner, noop_min=count, noop_max=count)
+
+    @parameterized.parameters(
+        catalog.fake, lambda: aow.GymAtariAdapter(gym_fakes.Cartridge())
+    )
+    def test_different_draws_are_named(self, make):
+        testing.assert_same(self.chain(2, make()), self.chain(2, make()))
+        with self.assertRaisesRegex(AssertionError, '\n.*2 and 5 steps.*no-op starts'):
+            testing.assert_same(self.chain(2, make()), self.chain(5, make()))
+
+    def test_they_are_named_when_the_difference_shows_only_later(self):
+        still = specs.BoundedArray((), float, 0, 0)
+        envs = (self.chain(x, testing.FakeEnvironment(still)) for x in (2, 5))
+        with self.assertRaisesRegex(AssertionError, 'reward .* step 1.*\n.*no-op'):
+            testing.assert_same(*envs)
+
+    def test_equal_draws_are_not_blamed(self):
+        envs = catalog.fake(), aow.ScaleRewardWrapper(catalog.fake(), 2)
+        with self.assertRaisesRegex(AssertionError, 'reward.*\n.*same controls'):
+            testing.assert_same(*(self.chain(2, x) for x in envs))
+
+
+class OldApi:
+    """A duck-typed environment with the API that Gym dropped in 0.26."""
+
+    def __init__(self, env, marks_time_limits=True):
+        self.observation_space = env.observation_space
+        self.action_space = env.action_space
+        self.calls = [env.reset, env.step]  # In a list, so that this is the simulator.
+        self.next_seed, self.marks_time_limits = None, marks_time_limits
+
+    def seed(self, seed):
+        self.next_seed = seed
+
+    def reset(self):
+        seed, self.next_seed = self.next_seed, None
+        return self.calls[0](seed=seed)[0]
+
+    def step(self, action):
+        observation, reward, terminated, truncated, info = self.calls[1](action)
+        if truncated and self.marks_time_limits:
+            info['TimeLimit.truncated'] = not terminated
+        return observation, reward, terminated or truncated, info
+
+
+class OldApiTest(parameterized.TestCase):
+    BOX = gymnasium.spaces.Box(0, 1, (2,))
+    DICT = gymnasium.spaces.Dict(a=BOX)
+    PAIR = gymnasium.spaces.Tuple([BOX, DICT])  # It looks like `(observation, info)`.
+
+    @parameterized.product(
+        space=[BOX, DICT, PAIR, gymnasium.spaces.Tuple([PAIR, DICT])],
+        ending=[(True, False), (False, True), (True, True)],
+    )
+    def test_on_either_side_or_both(self, space, ending):
+        for is_old in (True, False), (False, True), (True, True):
+            envs = [gym_fakes.Sampling(copy.deepcopy(space)) for _ in is_old]
+            envs[0].ending = envs[1].ending = ending
+            sides = (OldApi(x) if old else x for x, old in zip(envs, is_old))
+            self.assertRegex(testing.assert_same(*sides, seed=5), '6 steps. 2 of 2')
+            self.assertEqual([x.seeds for x in envs], [[5, None]] * 2)
+
+    def test_a_time_limit_is_told_from_a_terminal_state(self):
+        def make():
+            return gymnasium.make('Pendulum-v1', max_episode_steps=3)
+
+        testing.assert_same(OldApi(make()), gym_chain(max_episode_steps=3))
+        with self.assertRaisesRegex(AssertionError, 'terminated True, got False'):
+            testing.assert_same(OldApi(make(), marks_time_limits=False), make())
+
+    def test_a_difference_is_found(self):
+        with self.assertRaisesRegex(AssertionError, 'observation differs .* step 1'):
+            testing.assert_same(OldApi(gymnasium.make('Pendulum-v1')), gym_chain(g=9.0))
 
 
 class GymnasiumTest(parameterized.TestCase):
