@@ -1,8 +1,8 @@
-"""Finds Acme's own `EnvironmentWrapper`, even where Acme does not import.
+"""Finds Acme's `EnvironmentWrapper`, and lists the attributes of Acme's wrappers.
 
 After a plain `pip install dm-acme`, `import acme.wrappers` fails: the package's
 `__init__` files pull in TensorFlow, gym or an old jax, none of which pip installs.
-The one file we need, `acme/wrappers/base.py`, imports only `typing` and `dm_env`.
+The one file that we need, `acme/wrappers/base.py`, imports only `typing` and `dm_env`.
 """
 
 import importlib
@@ -15,6 +15,26 @@ from typing import TYPE_CHECKING, Any
 import dm_env
 
 _MODULE = 'acme.wrappers.base'
+
+# What Acme's wrappers set on themselves, in its release and on GitHub, by the name of
+# our counterpart. A simulator may have an unrelated attribute with the same name.
+ATTRIBUTES = {
+    'ActionRepeatWrapper': '_num_repeats',
+    'AtariWrapper': '_action_repeats _episode_len _expose_lives_observation _height '
+    '_frame_stacker _grayscaling _last_num_lives _max_abs_reward _max_episode_len '
+    '_observation_spec _pooled_frames _raw_observation raw_observation _scale_dims '
+    '_reset_next_step _to_float _width',
+    'CanonicalSpecWrapper': '_action_spec _clip',
+    'ConcatObservationWrapper': '_obs_names _observation_spec',
+    'DelayedRewardWrapper': '_accumuation_period _accumulation_counter _delayed_reward',
+    'FrameStackingWrapper': '_observation_spec _stackers',
+    'GymWrapper': '_action_spec _last_info _observation_spec _reset_next_step',
+    'NoopStartsWrapper': '_noop_action _noop_max',
+    'StepLimitWrapper': '_elapsed_steps _step_limit',
+    'VideoRecorderWrapper': '_camera_id _counter _figsize _filename _frame_rate '
+    '_frames _height _path _record_every _width',
+}
+ANY_ATTRIBUTE = frozenset(' '.join(ATTRIBUTES.values()).split())
 
 
 def _load_by_path() -> types.ModuleType:

@@ -7,18 +7,72 @@ from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers import _acme
+from acme_obs_wrappers import _acme, _chains
 
 __all__ = ['EnvironmentWrapper', 'wrap_all']
 
 
+class _Setting:
+    """An attribute whose assignment is forwarded inward, as reading it is.
+
+    It is a descriptor, because a `__setattr__` would slow every step.
+    """
+
+    def __set_name__(self, kind: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, wrapper: Any, kind: Any = None) -> Any:
+        if wrapper is None or self._name not in vars(wrapper):
+            raise AttributeError(self._name)  # Python then calls `__getattr__`.
+        return vars(wrapper)[self._name]
+
+    def __set__(self, wrapper: Any, value: Any) -> None:
+        # A user's subclass may be creating an attribute of its own with this name.
+        links = _chains.links(wrapper) if _is_ours(type(wrapper)) else ()
+        owner = next((x for x in links if owns(x, self._name)), wrapper)
+        if owner is wrapper:
+            vars(wrapper)[self._name] = value
+        else:
+            setattr(owner, self._name, value)
+
+    def __delete__(self, wrapper: Any) -> None:
+        self.__get__(wrapper)
+        del vars(wrapper)[self._name]
+
+
 class EnvironmentWrapper(_acme.EnvironmentWrapper):
-    """Acme's `EnvironmentWrapper`, behaving alike on every Acme release.
+    """Acme's `EnvironmentWrapper`, with the same behaviour on every Acme release.
 
     It passes every call on, forwards unknown attributes to the inner environment,
     pickles, and shows the whole chain in its `repr`. It checks nothing: to keep the
     contract, subclass `TransformWrapper`.
+
+    Acme's wrappers keep private attributes, such as `_step_limit`, that some programs
+    read. Our wrapper of the same name does not forward those. It returns its own
+    argument of that name, or raises `AttributeError`.
+
+    Assigning to `statistics`, `observation_statistics`, `reward_statistics` or `frozen`
+    on any wrapper of this package reaches the normaliser further in. On a subclass of
+    your own, the assignment sets that subclass's own attribute, as is usual in Python.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> class PrintResets(aow.EnvironmentWrapper):
+        ...     def reset(self):
+        ...         print('A new episode')
+        ...         return self.environment.reset()
+        >>> env = PrintResets(aow.StepLimitWrapper(testing.FakeEnvironment({}), 5))
+        >>> timestep = env.reset()
+        A new episode
+        >>> env.step_limit
+        5
     """
+
+    statistics: Any = _Setting()
+    observation_statistics: Any = _Setting()
+    reward_statistics: Any = _Setting()
+    frozen: Any = _Setting()
 
     def __init__(self, environment: dm_env.Environment, **arguments: Any) -> None:
         """Wraps an environment.
@@ -36,6 +90,13 @@ class EnvironmentWrapper(_acme.EnvironmentWrapper):
         # our place. Forwarding `_environment` would recurse while unpickling.
         if name.startswith('__') or name == '_environment':
             raise AttributeError(f'{type(self).__name__} has no attribute {name!r}')
+        if name in _acme.ANY_ATTRIBUTE and _is_acmes_attribute(type(self), name):
+            if name[1:] in vars(self).get('_arguments', ()):
+                return self._arguments[name[1:]]
+            raise AttributeError(
+                f"{type(self).__name__} has no attribute {name!r}, unlike Acme's "
+                'wrapper. Use its public methods, or keep the value yourself'
+            )
         return getattr(self._environment, name)
 
     def __repr__(self) -> str:
@@ -45,11 +106,29 @@ class EnvironmentWrapper(_acme.EnvironmentWrapper):
         return f'{type(self).__name__}({self._environment!r}{shown})'
 
 
+SETTINGS = [k for k, x in vars(EnvironmentWrapper).items() if isinstance(x, _Setting)]
+
+
+def owns(layer: Any, name: str) -> bool:
+    """Whether an object has an attribute itself, and does not merely forward it."""
+    holders = (getattr(x, '__dict__', {}) for x in (layer, *type(layer).__mro__))
+    return any(name in x and not isinstance(x[name], _Setting) for x in holders)
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith('acme_obs_wrappers.')
+
+
+def _is_acmes_attribute(kind: type, name: str) -> bool:
+    ours = filter(_is_ours, kind.__mro__)
+    return any(name in _acme.ATTRIBUTES.get(x.__name__, '').split() for x in ours)
+
+
 def wrap_all(
     environment: dm_env.Environment,
     wrappers: Iterable[Callable[[dm_env.Environment], dm_env.Environment]],
 ) -> dm_env.Environment:
-    """Chains wrappers around an environment.
+    """Puts several wrappers around an environment, as Acme's `wrap_all` does.
 
     Args:
         environment: The environment to wrap.
@@ -57,6 +136,14 @@ def wrap_all(
 
     Returns:
         The outermost wrapper.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> wrappers = [aow.ClipRewardWrapper, lambda x: aow.StepLimitWrapper(x, 5)]
+        >>> env = aow.wrap_all(testing.FakeEnvironment({}), wrappers)
+        >>> type(env).__name__, type(env.environment).__name__
+        ('StepLimitWrapper', 'ClipRewardWrapper')
     """
     for wrap in wrappers:
         environment = wrap(environment)

@@ -2,12 +2,22 @@
 
 Each takes the argument's name and its value, and returns the value as plain data. A
 value of the wrong type raises `TypeError`, and one out of range `ValueError`.
+
+Example:
+    >>> from acme_obs_wrappers import checks
+    >>> checks.integer('num_frames', 4.0, minimum=1)
+    4
+    >>> checks.integer('num_frames', 0, minimum=1)
+    Traceback (most recent call last):
+    ValueError: num_frames must be at least 1, got 0
 """
 
 from __future__ import annotations
 
 import math
 import numbers
+import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,7 +58,7 @@ def number(
     *,
     finite: bool = True,
 ) -> float:
-    """Accepts real numbers, but not bools or NaN, nor infinities if `finite`."""
+    """Accepts real numbers, but not bools or NaN, or infinities if `finite` is True."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f'{name} must be a number, got {value!r}')
     result = float(value)
@@ -95,6 +105,20 @@ def key(name: str, value: object) -> str | None:
     return value
 
 
+def local_path(name: str, value: object) -> str:
+    """Accepts a path but not a URL, and returns it as an absolute path."""
+    if not isinstance(value, (str, os.PathLike)):
+        raise TypeError(f'{name} must be a path, got {value!r}')
+    path = os.fsdecode(value)
+    # pathlib reduces two slashes to one. A single letter would be a Windows drive.
+    if re.match(r'[A-Za-z][\w+.-]+:[/\\]', path):
+        raise ValueError(
+            f'{name} must be a local path, got the URL {path!r}. Use a local path, '
+            'and upload or download the file yourself'
+        )
+    return os.path.abspath(os.path.expanduser(path))
+
+
 def choice(name: str, value: object, options: Sequence[str | None]) -> Any:
     """Accepts one of some strings, or None if that is among them."""
     if (value is None or isinstance(value, str)) and value in options:
@@ -104,14 +128,14 @@ def choice(name: str, value: object, options: Sequence[str | None]) -> Any:
 
 
 def flag(name: str, value: object) -> bool:
-    """Accepts bools alone, so that a misplaced argument cannot pass for True."""
+    """Accepts only bools, so that a misplaced argument is not mistaken for True."""
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f'{name} must be True or False, got {value!r}')
     return bool(value)
 
 
 def mapping(name: str, value: Any) -> dict[Any, Any]:
-    """Accepts anything with `items()`, as a `ConfigDict` is no `Mapping`."""
+    """Accepts anything with `items()`, as a `ConfigDict` is not a `Mapping`."""
     if isinstance(value, type) or not callable(getattr(value, 'items', None)):
         raise TypeError(f'{name} must be a dict, got {value!r}')
     return dict(value.items())

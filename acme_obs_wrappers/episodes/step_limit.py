@@ -23,6 +23,14 @@ class StepLimitWrapper(StepWrapper):
         call     reset()  step()  step()  step()
         inner    FIRST    MID     MID     reset(): FIRST
         result   FIRST    MID     LAST    FIRST
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> env = aow.StepLimitWrapper(testing.FakeEnvironment({}), 2)
+        >>> action = env.action_spec().generate_value()
+        >>> [env.step(action).step_type.name for _ in range(4)]
+        ['FIRST', 'MID', 'LAST', 'FIRST']
     """
 
     def __init__(
@@ -36,15 +44,21 @@ class StepLimitWrapper(StepWrapper):
 
         Raises:
             TypeError: `step_limit` is not a whole number or None.
-            ValueError: It is below 1.
+            ValueError: `step_limit` is below 1.
         """
         step_limit = checks.limit('step_limit', step_limit)
         self._steps_left = step_limit or math.inf
         super().__init__(environment, step_limit=step_limit)
 
+    @property
+    def step_limit(self) -> int | None:
+        """The most steps in an episode, or None if this wrapper sets no limit."""
+        limit: int | None = self._arguments['step_limit']
+        return limit
+
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         """Starts the count."""
-        self._steps_left = self._arguments['step_limit'] or math.inf
+        self._steps_left = self.step_limit or math.inf
         return timestep
 
     def take_step(
