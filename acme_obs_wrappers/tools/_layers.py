@@ -8,7 +8,7 @@ from typing import Any
 
 from acme_obs_wrappers import _chains
 
-Step = Callable[[Any], Any]
+Step = Callable[..., Any]
 
 
 def of(environment: Any, argument: str = 'environment') -> list[Any]:
@@ -39,19 +39,19 @@ def name(layer: Any) -> str:
 
 @contextlib.contextmanager
 def intercepted(
-    layers: Sequence[Any], replace: Callable[[int, Step], Step]
+    layers: Sequence[Any], replace: Callable[[int, Step], Step], method: str = 'step'
 ) -> Iterator[None]:
-    """Puts `replace(i, step)` in the place of each `layers[i].step` for a while.
+    """Temporarily replaces a method of each `layers[i]` with `replace(i, original)`.
 
-    `AtariWrapper` takes its slower path for an episode that begins on a patched layer,
-    so reset a game outside this. A layer with no `__dict__` is passed over.
+    `AtariWrapper` takes its general path for an episode that begins on a patched layer,
+    so reset a game outside this block. A layer with no `__dict__` is not patched.
     """
     with contextlib.ExitStack() as stack:
         for index, layer in enumerate(layers):
             attributes = vars(layer) if type(layer).__dictoffset__ else {}
-            if 'step' in attributes:
-                stack.callback(attributes.__setitem__, 'step', attributes['step'])
+            if method in attributes:
+                stack.callback(attributes.__setitem__, method, attributes[method])
             else:
-                stack.callback(attributes.pop, 'step', None)
-            attributes['step'] = replace(index, layer.step)
+                stack.callback(attributes.pop, method, None)
+            attributes[method] = replace(index, getattr(layer, method))
         yield
