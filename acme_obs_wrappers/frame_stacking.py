@@ -13,10 +13,10 @@ from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
 from acme_obs_wrappers import _migrations, checks
-from acme_obs_wrappers._arrays import bounds, casting, history, selection
+from acme_obs_wrappers._arrays import axes, bounds, casting, history, selection
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
-from acme_obs_wrappers._arrays.leaf import Place, copy_of
+from acme_obs_wrappers._arrays.leaf import Function, Place, copy_of
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, State, Transform
 
@@ -86,26 +86,9 @@ class FrameStackingWrapper(TransformWrapper):
         nest, arguments = inner['observation'], self._arguments
         leaves = nest.select(arguments['keys'], arguments['exclude'])
         stacks = _make_stacks(leaves, arguments)
-        made = {x.leaf: Transform(x.spec(), x.push, [x]) for x in stacks}
+        remedy = 'Put this wrapper inside FrameStackingWrapper'
+        made = {x.leaf: x.transform(x.push, remedy) for x in stacks}
         return {'observation': nest.map(made.get)}
-
-    def order_conflicts(self) -> Mapping[str, str]:
-        """Images are (H, W) or (..., H, W, C), which a new axis can break."""
-        nest, arguments = self.inner_specs['observation'], self._arguments
-        is_new_axis = not (arguments['flatten'] or arguments['concatenate'])
-        conflicts = {}
-        for leaf in nest.select(arguments['keys'], arguments['exclude']):
-            axis, shape = _arrange(leaf, arguments)
-            if is_new_axis and history.breaks_image(leaf.shape, axis):
-                conflicts.update(history.MISREAD_IMAGE)
-            is_image = len(shape) >= 3 and min(shape[-3:-1]) > 1
-            if (
-                is_image
-                and axis >= len(shape) - 1
-                and shape[-1] == arguments['num_frames'] == 3
-            ):
-                conflicts['reads colours'] = 'would pass three frames off as RGB'
-        return conflicts
 
 
 class FrameStacker:
@@ -256,6 +239,16 @@ class _Stack(State):
         limits = history.padded_bounds(leaf, self._fill)
         limits = bounds.rearranged(limits, leaf.shape, repeat)
         return bounds.rewrite(leaf.spec, self._output.shape, leaf.dtype, limits)
+
+    def transform(self, apply: Function, remedy: str) -> Transform:
+        """The leaf's transform. `remedy` is for wrappers that cannot read the stack."""
+        known, shape = axes.of(self.leaf), self._output.shape
+        if shape != self.leaf.shape:
+            joined = len(shape) == len(self.leaf.shape)
+            known = known.stacked(
+                min(self._axis, len(shape) - 1), remedy, joined=joined
+            )
+        return known.attach(Transform(self.spec(), apply, [self]))
 
     def push(self, frame: Any) -> Array:
         leaf = self.leaf

@@ -52,9 +52,9 @@ class RemoveVisionWrapper(TransformWrapper):
         Args:
             environment: The inner environment.
             keys: Paths or globs of the leaves to drop, which may vanish at a later
-                reset. By default they are `walker/egocentric_camera`, `pixels`, and
-                composer's cameras. Those are known by their type, depth and
-                segmentation too, and never guessed from a shape.
+                reset. By default they are `walker/egocentric_camera`, `pixels`,
+                whatever our pixel wrappers rendered, and composer's cameras. Those are
+                known by their type, and never guessed from a shape.
             stop_rendering: Whether to also switch the dropped cameras off.
             missing_ok: Whether it is fine to find nothing to drop. Then `keys` may
                 match nothing, or be empty.
@@ -120,7 +120,9 @@ class RemoveVisionWrapper(TransformWrapper):
             return selection.match(leaves, self._arguments['keys'], self._must_find)
         observables = cameras.observables(getattr(self._environment, 'task', None))
         names = {keys[-1] for keys, x in observables.items() if cameras.is_camera(x)}
-        found = {leaf for leaf in leaves if leaf.path in names}
+        found = {
+            x for x in leaves if x.path in names or (x.axes and x.axes.is_rendered)
+        }
         return found | selection.match(leaves, _USUAL_KEYS, strict=False)
 
     def _stop_rendering(self, again: bool) -> None:

@@ -37,6 +37,7 @@ class Transform:
     """
 
     inverse: Callable[[Any], Any] | None = None
+    _axes: Mapping[int, Any] = {}  # By the id of a leaf's spec. See `Axes.attach`.
 
     def __init__(
         self,
@@ -207,7 +208,7 @@ class Nest:
                     raise
                 raise ValueError(f'{leaf.label}: {error}') from error
         inverses = {leaf: x.inverse for leaf, x in made.items() if x.inverse}
-        return Transform(
+        result = Transform(
             self.unflatten(made.get(leaf, leaf).spec for leaf in self.leaves),
             self._layout.mapper({leaf: x.apply for leaf, x in made.items()}),
             [state for transform in made.values() for state in transform.states],
@@ -215,6 +216,8 @@ class Nest:
             if len(inverses) == len(made)
             else None,
         )
+        result._axes = {k: v for x in made.values() for k, v in x._axes.items()}
+        return result
 
     def drop(self, leaves: Collection[Leaf] = ()) -> Transform:
         """Leaves some leaves out, and passes the rest on uncopied."""

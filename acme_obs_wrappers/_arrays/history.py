@@ -14,7 +14,7 @@ from acme_obs_wrappers._arrays.leaf import Leaf, size
 MAX_BYTES = 2**30
 # Counted for a frame however small, so that an absurd length fails without a spec.
 _MIN_FRAME_BYTES = 8
-MISREAD_IMAGE = {'reads images': 'would pass its frames off as a side or as channels'}
+MISREAD_IMAGE: dict[str, str] = {}
 
 
 class FillBehavior(enum.Enum):

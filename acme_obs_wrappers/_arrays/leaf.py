@@ -48,6 +48,7 @@ class Leaf:
     """
 
     __module__ = 'acme_obs_wrappers.transforms'
+    axes: Any = None  # An `axes.Axes`, where a wrapper of ours further in knows them.
 
     def __init__(self, spec: specs.Array, place: Any) -> None:
         self.spec = spec

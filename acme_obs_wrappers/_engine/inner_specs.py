@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from acme_obs_wrappers import _chains
+from acme_obs_wrappers._arrays import axes
 from acme_obs_wrappers._dm_control import asking
 from acme_obs_wrappers.transforms import Nest
 
@@ -35,6 +37,8 @@ class InnerSpecs(Mapping[str, Nest]):
             if role not in asking.ROLES:
                 raise KeyError(f'{role!r} is not one of {asking.ROLES}')
             self.used[role] = self._parse(self._asker.ask(role), role)
+            if role == 'observation':
+                self._learn_axes()
         return self.used[role]
 
     def __iter__(self) -> Iterator[str]:
@@ -55,4 +59,24 @@ class InnerSpecs(Mapping[str, Nest]):
         if not changed:
             return None
         before = {role: nest.spec for role, nest in self.used.items()}
-        return InnerSpecs(environment, before | changed)
+        result = InnerSpecs(environment, before | changed)
+        result._learn_axes()
+        return result
+
+    def _learn_axes(self) -> None:
+        """Takes what the nearest wrapper of ours further in knows about the axes."""
+        for link in _chains.links(self._asker.environment):
+            if isinstance(link, _chains.OurWrapper):
+                shown = link._engine_runner.pipeline(link).outer['observation']
+                axes.carry(shown.leaves, self['observation'].leaves, {})
+                return
+
+    def save_axes(self) -> dict[Any, Any]:
+        """Returns the observations' known axes as plain tuples, for a pickle."""
+        return {x.place.keys: (*x.axes,) for x in self['observation'].leaves if x.axes}
+
+    def restore_axes(self, saved: Mapping[Any, Any]) -> None:
+        """Takes back what `save_axes` returned."""
+        for leaf in self['observation'].leaves:
+            fields = saved.get(leaf.place.keys)
+            leaf.axes = fields and axes.Axes(*fields)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from acme_obs_wrappers._arrays import axes
 from acme_obs_wrappers._arrays.leaf import unchanged
 from acme_obs_wrappers._dm_control import asking
 from acme_obs_wrappers._engine.inner_specs import InnerSpecs
@@ -45,6 +46,8 @@ class Pipeline:
                 )
         self.inner, self.transforms = inner, made
         self.outer = {role: Nest(x.spec, role) for role, x in made.items()}
+        sources, leaves = inner['observation'].leaves, self.outer['observation'].leaves
+        axes.carry(sources, leaves, made['observation']._axes)
         working = {
             role: x.apply for role, x in made.items() if x.apply is not unchanged
         }

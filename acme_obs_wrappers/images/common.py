@@ -1,31 +1,79 @@
-"""What resizing, grey and cropping share."""
+"""What the layout, resize, crop and grayscale wrappers share."""
 
 from __future__ import annotations
 
 import importlib
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers.transforms import Leaf
+from acme_obs_wrappers._arrays import axes, bounds
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform, stateless
 
 
-def height_axis(shape: tuple[int, ...]) -> int:
-    """Returns the axis of the height in (H, W) or (..., H, W, C). The width is next.
+def map_images(
+    inner: Mapping[str, Nest], keys: Keys, make: Callable[[Leaf], Transform]
+) -> Mapping[str, Transform]:
+    """Transforms the observations that `keys` names, or else the only one."""
+    observations = inner['observation']
+    if keys is None and len(observations.leaves) != 1:
+        raise ValueError(f'Pass keys to say which of {observations.paths} are images')
+    return {'observation': observations.map(make, keys)}
 
-    Raises:
-        ValueError: Two other axes make a better image, as in (3, 84, 84).
-    """
-    if len(shape) < 2 or min(shape) < 1:
-        raise ValueError(f'expected a fixed (H, W) or (..., H, W, C), got {shape}')
-    axis = max(len(shape) - 3, 0)
-    shorter_sides = list(map(min, shape, shape[1:]))
-    if max(shorter_sides) > max(shorter_sides[axis], 4):  # Up to 4 may be channels.
+
+def axes_of(
+    leaf: Leaf, wanted: str, can_read: Callable[[axes.Names], bool]
+) -> axes.Axes:
+    """Returns a leaf's axes, or raises a ValueError if they would be misread."""
+    known = axes.of(leaf)
+    if not can_read(known.names):
         raise ValueError(
-            f'{shape} does not look like (..., H, W, C). Put this wrapper inside '
+            f'expected {wanted}, got shape {leaf.shape} with the axes '
+            f'({", ".join(known.names)}). {known.remedy(can_read)}'
+        )
+    return known
+
+
+def height_and_width(leaf: Leaf) -> tuple[axes.Axes, int]:
+    """Returns an image's axes and the index of its height, which the width follows."""
+    known = axes_of(
+        leaf,
+        'an image of shape (H, W) or (..., H, W, C)',
+        lambda names: ('height', 'width') in (names, names[-3:-1]),
+    )
+    check_shape(leaf, known)
+    return known, known.names.index('height')
+
+
+def check_shape(leaf: Leaf, known: axes.Axes) -> None:
+    """Accepts an image of fixed size, unless its assumed axes look wrong."""
+    if min(leaf.shape) < 1:
+        raise ValueError(f'expected an image of a fixed size, got shape {leaf.shape}')
+    check_assumption(known.assumed_from)
+
+
+def check_assumption(shape: tuple[int, ...], *, any_channels: bool = False) -> None:
+    """Raises a ValueError if two other axes make a likelier image, as in (3, 84, 84).
+
+    This rule is only for axes that none of our wrappers arranged. With `any_channels`,
+    the last axis is never suspected of being the width.
+    """
+    sides = list(map(min, shape, shape[1 : -1 if any_channels else None]))
+    # An axis of up to 4 may be the channels.
+    if sides and max(sides) > max(sides[max(len(shape) - 3, 0)], 4):
+        raise ValueError(
+            f'shape {shape} does not look like (..., H, W, C). Put this wrapper inside '
             'the one that stacks the images or moves their channels'
         )
-    return axis
+
+
+def rearrange(
+    leaf: Leaf, shape: Sequence[int], move: Callable[[Any], Any]
+) -> Transform:
+    """Moves or picks a leaf's elements, and their bounds with them."""
+    limits = bounds.rearranged(leaf.bounds, leaf.shape, move)
+    return stateless(leaf, leaf.spec_with(shape=shape, bounds=limits), move)
 
 
 def check_pixels(dtype: np.dtype[Any]) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import dm_env
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers.images import common, layout
+from acme_obs_wrappers.images import common
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
@@ -60,7 +60,8 @@ class CropImageWrapper(TransformWrapper):
         bottom, right = top + height, left + width
 
         def make(leaf: Leaf) -> Transform:
-            axis, shape = common.height_axis(leaf.shape), list(leaf.shape)
+            known, axis = common.height_and_width(leaf)
+            shape = list(leaf.shape)
             if bottom > shape[axis] or right > shape[axis + 1]:
                 raise ValueError(
                     f'the box [{top}:{bottom}, {left}:{right}] leaves an image that '
@@ -68,10 +69,6 @@ class CropImageWrapper(TransformWrapper):
                 )
             shape[axis : axis + 2] = height, width
             box = (*[slice(None)] * axis, slice(top, bottom), slice(left, right))
-            return layout.rearrange(leaf, shape, lambda image: image[box])
+            return known.attach(common.rearrange(leaf, shape, lambda x: x[box]))
 
-        return layout.map_images(inner, self._arguments['keys'], make)
-
-    def order_effects(self) -> Collection[str]:
-        """It looks for the channels on the last axis."""
-        return ['reads images']
+        return common.map_images(inner, self._arguments['keys'], make)

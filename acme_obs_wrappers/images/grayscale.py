@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import dm_env
@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers.images import common, layout
+from acme_obs_wrappers.images import common
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
@@ -71,28 +71,22 @@ class GrayscaleWrapper(TransformWrapper):
         to_gray = make_grayscale(method)
 
         def make(leaf: Leaf) -> Transform:
-            common.height_axis(leaf.shape)
-            if len(leaf.shape) < 3 or leaf.shape[-1] != 3:
-                raise ValueError(f'expected RGB of (..., H, W, 3), got {leaf.shape}')
+            wanted = 'RGB images of shape (..., H, W, 3)'
+            known = common.axes_of(leaf, wanted, lambda x: x[-1:] == ('channels',))
+            common.check_shape(leaf, known)
+            if leaf.shape[-1] != 3:
+                raise ValueError(f'expected {wanted}, got {leaf.shape}')
             common.check_pixels(leaf.dtype)
             if method == 'cv2' and leaf.dtype not in (np.uint8, np.float32):
                 raise ValueError(f"'cv2' takes uint8 or float32, got {leaf.dtype}")
             shape = (*leaf.shape[:-1], 1) if keep_dim else leaf.shape[:-1]
             spec = leaf.spec_with(shape=shape, bounds=common.loose_bounds(leaf))
-            return Transform(spec, lambda x: to_gray(leaf.read(x)).reshape(shape))
+            remedy = 'Put this wrapper inside GrayscaleWrapper, or pass keep_dim=True'
+            return known.then(known.names[: len(shape)], remedy).attach(
+                Transform(spec, lambda x: to_gray(leaf.read(x)).reshape(shape))
+            )
 
-        return layout.map_images(inner, self._arguments['keys'], make)
-
-    def order_effects(self) -> Collection[str]:
-        """It looks for the channels on the last axis, and takes them for RGB."""
-        return ['reads images', 'reads colours']
-
-    def order_conflicts(self) -> Mapping[str, str]:
-        """Without its channel, (N, H, W, 1) would pass for (H, W, C)."""
-        leaves = self.inner_specs['observation'].select(self._arguments['keys'])
-        if self._arguments['keep_dim'] or all(len(x.shape) == 3 for x in leaves):
-            return {}
-        return {'reads images': 'would hand it the width as the channels'}
+        return common.map_images(inner, self._arguments['keys'], make)
 
 
 def make_grayscale(method: str) -> Callable[[_Image], _Image]:

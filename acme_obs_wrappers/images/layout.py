@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dm_env
-import numpy as np
 import numpy.typing as npt
 
 from acme_obs_wrappers import checks
+from acme_obs_wrappers.images import common
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform, stateless
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
 __all__ = ['ImageLayoutWrapper']
 
@@ -49,6 +49,10 @@ class ImageLayoutWrapper(TransformWrapper):
             channels_first=checks.flag('channels_first', channels_first),
             squeeze=checks.flag('squeeze', squeeze),
         )
+        # Only a new wrapper is held to this, so that every stored chain still opens.
+        for leaf in self.inner_specs['observation'].select(self._arguments['keys']):
+            if channels_first and not leaf.axes:
+                common.check_assumption(leaf.shape, any_channels=True)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Rearranges the images that `keys` names."""
@@ -56,50 +60,31 @@ class ImageLayoutWrapper(TransformWrapper):
         squeeze = self._arguments['squeeze']
 
         def make(leaf: Leaf) -> Transform:
-            shape = leaf.shape[1:] if squeeze else leaf.shape
-            if len(shape) < 3 or (squeeze and leaf.shape[0] != 1):
-                wanted = '(1, ..., H, W, C) to squeeze' if squeeze else '(..., H, W, C)'
-                raise ValueError(f'expected shape {wanted}, got {leaf.shape}')
-            order = list(range(len(shape)))
+            known = common.axes_of(
+                leaf,
+                'an image of shape (..., H, W, C)',
+                _has_channels_last if channels_first else lambda x: len(x) >= 3,
+            )
+            if squeeze and (leaf.shape[0] != 1 or len(leaf.shape) < 4):
+                raise ValueError(
+                    f'squeeze=True needs shape (1, ..., H, W, C), got {leaf.shape}. '
+                    'Leave it out, or put this wrapper inside any that stacks frames'
+                )
+            order = list(range(len(leaf.shape) - squeeze))
             if channels_first:
                 order.insert(-2, order.pop())
 
             def move(image: npt.NDArray[Any]) -> npt.NDArray[Any]:
                 return (image[0] if squeeze else image).transpose(order)
 
-            return rearrange(leaf, [shape[axis] for axis in order], move)
+            shape = [leaf.shape[axis + squeeze] for axis in order]
+            names = [known.names[axis + squeeze] for axis in order]
+            known = known.then(names, 'Put this wrapper inside ImageLayoutWrapper')
+            return known.attach(common.rearrange(leaf, shape, move))
 
-        return map_images(inner, self._arguments['keys'], make)
-
-    def order_effects(self) -> Collection[str]:
-        """It looks for the channels on the last axis."""
-        return ['moves channels'] if self._arguments['channels_first'] else []
-
-    def order_conflicts(self) -> Mapping[str, str]:
-        """Resizing, grey and cropping look for the channels on the last axis."""
-        if self._arguments['channels_first']:
-            return {'reads images': 'would hand it the channels as the height'}
-        return {}
+        return common.map_images(inner, self._arguments['keys'], make)
 
 
-def map_images(
-    inner: Mapping[str, Nest], keys: Keys, make: Callable[[Leaf], Transform]
-) -> Mapping[str, Transform]:
-    """Transforms the observations that `keys` names, or else the only one."""
-    observations = inner['observation']
-    if keys is None and len(observations.leaves) != 1:
-        raise ValueError(f'Pass keys to say which of {observations.paths} are images')
-    return {'observation': observations.map(make, keys)}
-
-
-def rearrange(
-    leaf: Leaf,
-    shape: Sequence[int],
-    move: Callable[[npt.NDArray[Any]], npt.NDArray[Any]],
-) -> Transform:
-    """Moves or picks a leaf's elements, and their bounds with them."""
-    bounds = leaf.bounds and [
-        move(np.broadcast_to(bound, leaf.shape)) if bound.ndim else bound
-        for bound in leaf.bounds
-    ]
-    return stateless(leaf, leaf.spec_with(shape=shape, bounds=bounds), move)
+def _has_channels_last(names: Sequence[str]) -> bool:
+    """Frames that are joined along a side do no harm, as no pixels are mixed."""
+    return len(names) >= 3 and 'height' in names[-3] and 'width' in names[-2]

@@ -10,6 +10,7 @@ import numpy as np
 from dm_env import specs
 
 from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import axes
 from acme_obs_wrappers._dm_control import opengl, rendering
 from acme_obs_wrappers.images import _pixels
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
@@ -113,8 +114,11 @@ class MujocoPixelWrapper(TransformWrapper):
             ]
             return list(map(np.stack, zip(*each))) if axis else each[0]
 
-        nest = inner['observation']
-        return {'observation': _pixels.observe(nest, images, render, into is not None)}
+        made = _pixels.observe(inner['observation'], images, render, into is not None)
+        for spec in images.values():
+            rank = len(spec.shape) - len(axis)
+            axes.rendered(rank, cameras=bool(axis)).attach(made, spec)
+        return {'observation': made}
 
     # Composer uses OpenGL before we do: in a reset, and for cameras of its own.
     def reset(self) -> dm_env.TimeStep:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dm_env
@@ -11,7 +11,7 @@ import numpy.typing as npt
 from PIL import Image
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers.images import common, layout
+from acme_obs_wrappers.images import common
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
@@ -81,19 +81,15 @@ class ResizeImageWrapper(TransformWrapper):
         resize = make_resize(size, method)
 
         def make(leaf: Leaf) -> Transform:
-            axis = common.height_axis(leaf.shape)
+            known, axis = common.height_and_width(leaf)
             common.check_pixels(leaf.dtype)
             shape = (*leaf.shape[:axis], *size, *leaf.shape[axis + 2 :])
             spec = leaf.spec_with(shape=shape, bounds=_bounds(leaf, axis, method))
             if leaf.dtype == np.uint8:
-                return Transform(spec, lambda x: resize(leaf.read(x)))
-            return Transform(spec, _for_floats(leaf, resize, method))
+                return known.attach(Transform(spec, lambda x: resize(leaf.read(x))))
+            return known.attach(Transform(spec, _for_floats(leaf, resize, method)))
 
-        return layout.map_images(inner, self._arguments['keys'], make)
-
-    def order_effects(self) -> Collection[str]:
-        """It looks for the channels on the last axis."""
-        return ['reads images']
+        return common.map_images(inner, self._arguments['keys'], make)
 
 
 def make_resize(size: tuple[int, int], method: str) -> Callable[[_Image], _Image]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import dm_env
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import containers, nests, selection, vector
+from acme_obs_wrappers._arrays import axes, containers, nests, selection, vector
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Nest, Transform
 
@@ -64,13 +64,12 @@ class FlattenObservationWrapper(TransformWrapper):
             joined = vector.in_sorted_order(joined, 'sort_keys=True')
         spec = vector.spec(joined, into or 'state')
         join = vector.joiner(joined, spec.dtype)
-        if into is not None and (
-            containers.is_named(nest.spec) or len(joined) < len(nest.leaves)
-        ):
-            return {
-                'observation': nest.extend({into: spec}, lambda x: [join(x)], joined)
-            }
         pick = nests.picker(nest.leaves, nest.flatten, joined)
         if into is None:
-            return {'observation': Transform(spec, lambda x: join(pick(x)))}
-        return {'observation': Transform({into: spec}, lambda x: {into: join(pick(x))})}
+            made = Transform(spec, lambda x: join(pick(x)))
+        elif containers.is_named(nest.spec) or len(joined) < len(nest.leaves):
+            made = nest.extend({into: spec}, lambda x: [join(x)], joined)
+        else:
+            made = Transform({into: spec}, lambda x: {into: join(pick(x))})
+        is_rendered = all(axes.of(leaf).is_rendered for leaf in joined)
+        return {'observation': axes.Axes(is_rendered=is_rendered).attach(made, spec)}
