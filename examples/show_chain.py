@@ -94,7 +94,7 @@ def lowered(env: dm_env.Environment) -> dm_env.Environment:
     return env
 
 
-def filmed(env: dm_env.Environment) -> dm_env.Environment:
+def recorded(env: dm_env.Environment) -> dm_env.Environment:
     """Applies --video to a chain."""
     if not _VIDEO.value:
         return env
@@ -107,9 +107,7 @@ def show_state(name: str) -> None:
     """Prints what the core chain makes of each observation."""
     env = load(name)
     wrappers = [
-        functools.partial(
-            aow.RemoveVisionWrapper, stop_rendering=True, missing_ok=True
-        ),
+        functools.partial(aow.RemoveVisionWrapper, missing_ok=True),
         aow.CopyGuardWrapper,
         aow.SinglePrecisionWrapperFloat,
         functools.partial(
@@ -118,7 +116,7 @@ def show_state(name: str) -> None:
             fill_behavior=_FILL.value,
         ),
     ]
-    with filmed(lowered(aow.wrap_all(env, wrappers))) as env:
+    with recorded(lowered(aow.wrap_all(env, wrappers))) as env:
         print(f'{name}\n\n{aow.describe(env)}')
         rewards, _ = play(env, env.action_spec())
     print(f'\nPlayed {len(rewards)} steps, for a return of {sum(rewards):.1f}.')
@@ -134,7 +132,7 @@ def show_pixels(name: str) -> None:
         print(f"{theirs:7.1f} steps/s on dm_control's wrappers")
         print(f'{ours:7.1f} steps/s on ours, at {_QUALITY.value or "full"} quality')
         if _VIDEO.value:
-            play(filmed(env), spec)
+            play(recorded(env), spec)
 
 
 def show_gym(kind: str, name: str) -> None:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes.util
 import functools
 import os
@@ -12,7 +13,12 @@ import os
 if ctypes.util.find_library('OSMesa'):
     os.environ.setdefault('MUJOCO_GL', 'osmesa')
 
-# Before dm_control: loading some of PyTorch's libraries after OSMesa can segfault.
+# PyTorch's GPU builds load triton when the first optimiser is made. If dm_control has
+# loaded OSMesa by then, their two copies of LLVM clash, and the process crashes.
+with contextlib.suppress(ImportError):
+    import triton  # noqa: F401
+
+# Before dm_control too: some of PyTorch's own libraries can clash in the same way.
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common import vec_env
@@ -64,11 +70,11 @@ def main(_: list[str]) -> None:
     torch.set_num_threads(1)  # More only slow down networks this small.
     episodes, unseen = _EPISODES.value, _SEED.value + NUM_ENVS
     # Built first, so that a lack of OpenGL shows before training and not after it.
-    filmed = aow.VideoRecorderWrapper(
+    recorded = aow.VideoRecorderWrapper(
         make_chain(unseen), _VIDEOS.value, record_every=episodes
     )
-    aow.lower_render_quality(filmed, 'plain')
-    filmed.physics.render(1, 1)
+    aow.lower_render_quality(recorded, 'plain')
+    recorded.physics.render(1, 1)
 
     make = functools.partial(GymnasiumAdapter.from_factory, make_chain)
     envs = vec_env.VecNormalize(vec_env.DummyVecEnv([make] * NUM_ENVS))
@@ -79,7 +85,7 @@ def main(_: list[str]) -> None:
     print(f'Return before: {mean_return(model, make_chain(unseen), episodes):.1f}')
     model.learn(_STEPS.value, progress_bar=True)
     envs.close()
-    print(f'Return after: {mean_return(model, filmed, episodes):.1f}')
+    print(f'Return after: {mean_return(model, recorded, episodes):.1f}')
     print(f'The video is in {os.path.abspath(_VIDEOS.value)}')
 
 

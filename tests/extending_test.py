@@ -1,6 +1,6 @@
 """Wrappers as a user would write them, on public names alone.
 
-Many are those of the manual. The examples that are not step wrappers run the contract
+Many are those of the manual and of examples/. The examples that are not step wrappers run the contract
 in tests/slow.
 """
 
@@ -13,11 +13,21 @@ from dm_env import specs
 import acme_obs_wrappers as aow
 import helpers
 from acme_obs_wrappers import testing, transforms
+from example_files import example
 from helpers import FLOAT, Scripted, assert_same, lists, observe
 
-MANUAL = helpers.run_page(helpers.ROOT / 'docs' / 'extending.md')
+MANUAL = {
+    **vars(example('custom_wrappers')),
+    **helpers.run_page(helpers.ROOT / 'docs' / 'extending.md'),
+}
 FallWrapperTest = MANUAL['FallWrapperTest']
-ChapterWrapperTest = MANUAL['ChapterWrapperTest']
+
+
+class ChapterWrapperTest(testing.WrapperContractMixin, absltest.TestCase):
+    splits_episodes = True
+
+    def make_wrapper(self, environment):
+        return MANUAL['ChapterWrapper'](environment)
 
 
 class NoiseWrapper(aow.TransformWrapper):
@@ -209,6 +219,16 @@ class ValuesTest(absltest.TestCase):
         )
         self.assertEqual([env.step(None).reward for _ in range(3)], [None, 1, 11])
         helpers.assert_spec(env.reward_spec(), specs.Array, (), float)
+
+    def test_resigning_tells_the_bonus_and_the_count_further_in(self):
+        reward = specs.BoundedArray((), float, 1, 1)
+        env = testing.FakeEnvironment(FLOAT, reward_spec=reward)
+        env = aow.wrap_all(
+            env, [MANUAL[f'{x}Wrapper'] for x in ('Bonus', 'Count', 'Resign')]
+        )
+        env.reset()
+        self.assertEqual(env.step(np.ones(2)).reward, 11)
+        self.assertEqual(env.num_episodes, 1)
 
     def test_steps_are_counted_across_episodes_errors_and_pickles(self):
         env = StepCountWrapper(Scripted([FLOAT], [[0]] * 3, [[0], 'bad', [0]]))

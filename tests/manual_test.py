@@ -1,19 +1,17 @@
-"""Holds the manual's links, commands and names to the project."""
+"""Checks the manual's links, commands, names and length."""
 
-import inspect
 import re
 
 from absl.testing import absltest
 
 import acme_obs_wrappers as aow
-from acme_obs_wrappers import checks, gymnasium_adapter, testing, transforms
 from helpers import PAGES, ROOT
 
 
 class ManualTest(absltest.TestCase):
     def test_links_and_commands_exist(self):
         sessions = (ROOT / 'noxfile.py').read_text()
-        for page in PAGES:
+        for page in {*PAGES, ROOT / 'CONTRIBUTING.md', ROOT / 'examples' / 'README.md'}:
             for target in re.findall(r'\]\((?!http)([^)#]+)', page.read_text()):
                 self.assertTrue((page.parent / target).exists(), f'{page}: {target}')
             for name, anchor in re.findall(
@@ -28,16 +26,23 @@ class ManualTest(absltest.TestCase):
             for command in re.findall(r'\./run (\w+)', page.read_text()):
                 self.assertIn(f'def {command}(session', sessions)
 
-    def test_the_index_has_every_name_and_the_readme_every_wrapper(self):
-        index, readme = (x.read_text() for x in (ROOT / 'docs' / 'api.md', PAGES[0]))
-        for module in aow, checks, gymnasium_adapter, testing, transforms:
-            for name in module.__all__:
-                if not inspect.ismodule(getattr(module, name)):
-                    self.assertIn(f'`{name}`', index)
+    def test_the_core_page_names_every_wrapper(self):
+        page = (ROOT / 'docs' / 'core.md').read_text()
         bases = {'Environment', 'Observation', 'Step', 'Transform'}
         for name in aow.__all__:
             if 'Wrapper' in name and name.removesuffix('Wrapper') not in bases:
-                self.assertIn(f'`{name}`', readme)
+                self.assertIn(f'`{name}`', page)
+
+    def test_the_manual_stays_short(self):
+        pages = [ROOT / 'README.md', *ROOT.glob('docs/**/*.md')]
+        words = {x.name: len(x.read_text().split()) for x in pages}
+        self.assertLess(sum(words.values()), 13_000, words)
+
+    def test_the_pages_that_the_source_names_exist(self):
+        folders = 'acme_obs_wrappers', 'benchmarks', 'examples'
+        for file in (x for name in folders for x in (ROOT / name).rglob('*.py')):
+            for page in re.findall(r'docs/[\w-]+\.md', file.read_text()):
+                self.assertTrue((ROOT / page).exists(), f'{file} names {page}')
 
     def test_the_readme_links_every_page(self):
         for page in PAGES[1:]:

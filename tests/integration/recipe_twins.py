@@ -13,7 +13,8 @@ from dm_control.suite.wrappers import action_scale
 
 
 @functools.cache
-def recipes(page='recipes'):
+def recipes(page):
+    """The names that a page of the manual defines."""
     return helpers.run_page(helpers.ROOT / 'docs' / f'{page}.md')
 
 

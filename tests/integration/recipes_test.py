@@ -1,4 +1,4 @@
-"""The quick recipes, as they stand in the manual, against dm_control's and NumPy."""
+"""The quick recipes, as they stand in examples/, against dm_control's and NumPy."""
 
 import collections
 import pickle
@@ -9,7 +9,8 @@ from absl.testing import parameterized
 import helpers
 import reference
 from acme_obs_wrappers import testing
-from recipe_twins import Twin, recipes, scaled, vector
+from example_files import example
+from recipe_twins import Twin, scaled, vector
 from simulators import assert_twins, suite_task
 
 # isort: split
@@ -34,13 +35,13 @@ class RecipesTest(parameterized.TestCase):
             scaled(quadruped()),
             lambda seen: vector(seen[-1][k] for k in sorted(seen[-1])),
         )
-        env = recipes()['acme_baseline']('quadruped', 'walk', 7)
+        env = example('control_recipes').acme_baseline('quadruped', 'walk', 7)
         self.assert_alike(env, twin)
         env.step(np.full(12, 5, np.float32))
         helpers.assert_same(env.physics.data.ctrl, quadruped().action_spec().maximum)
 
     def test_acme_baseline_pickles(self):
-        env = recipes()['acme_baseline']('quadruped', 'walk', 7)
+        env = example('control_recipes').acme_baseline('quadruped', 'walk', 7)
         env.reset()
         testing.assert_same(env, pickle.loads(pickle.dumps(env)), max_steps=2)
 
@@ -55,6 +56,6 @@ class RecipesTest(parameterized.TestCase):
             result = collections.OrderedDict(seen[-1], velocity=velocity)
             return reference.map_leaves(np.float32, result)
 
-        env = recipes()['late_sensors'](suite_task(steps=30), seed=5)
+        env = example('control_recipes').late_sensors(suite_task(steps=30), seed=5)
         env = pickle.loads(pickle.dumps(env))
         assert_twins(env, Twin(suite_task(steps=30), build), episodes=1)

@@ -7,7 +7,6 @@ import unittest
 
 import numpy as np
 from absl.testing import parameterized
-from dm_env import specs
 from PIL import Image
 
 import helpers
@@ -84,7 +83,7 @@ class ManualTest(parameterized.TestCase):
         (x.stem, x)
         for x in PAGES
         if '```python' in x.read_text()
-        and x.stem not in ('README', 'normalizing', 'recipes', 'pytorch', 'extending')
+        and x.stem not in ('README', 'normalizing', 'extending')
     )
     @needs_rendering
     def test_code_runs(self, page):
@@ -94,11 +93,3 @@ class ManualTest(parameterized.TestCase):
         for item in names.values():
             if isinstance(item, type) and issubclass(item, unittest.TestCase):
                 self.assertEqual(helpers.failures(item), {})
-
-    @needs_rendering
-    def test_the_readmes_chain(self):
-        env = helpers.run_page(PAGES[0])['wrap'](simulators.suite_task())
-        frame = env.reset().observation[-3:]
-        helpers.assert_spec(env.observation_spec(), specs.Array, (9, 84, 84), np.uint8)
-        helpers.assert_same(frame, env.physics.render(84, 84, 0).transpose(2, 0, 1))
-        self.assertTrue(env.step(np.ones(6, np.float32)).mid())

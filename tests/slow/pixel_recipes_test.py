@@ -1,4 +1,4 @@
-"""The recipes that take OpenGL, as they stand in the manual, against twins."""
+"""The recipes that take OpenGL, as they stand in examples/, against twins."""
 
 import collections
 import pathlib
@@ -13,8 +13,9 @@ from dm_env import specs
 import acme_obs_wrappers as aow
 import helpers
 import simulators
+from example_files import example
 from helpers import assert_same
-from recipe_twins import Twin, last_three, recipes, scaled, vector
+from recipe_twins import Twin, last_three, scaled, vector
 from simulators import assert_twins, composed, needs_rendering
 
 # isort: split
@@ -45,7 +46,7 @@ class PyTorchTest(parameterized.TestCase):
         ('reach_duplo', None, None, None),
     )
     def test_drq_v2(self, name, domain, task, camera):
-        env = recipes('pytorch')['make_drq_v2'](name, 3, 2, 7)
+        env = example('drq_v2').make_drq_v2(name, 3, 2, 7)
         if camera is None:
             twin = pixel_twin(manipulation.load('reach_duplo_vision', 7), 'front_close')
         else:
@@ -73,11 +74,11 @@ class PyTorchTest(parameterized.TestCase):
             walker_run walker_stand
         """
         for name in names.split():
-            env = recipes('pytorch')['make_drq_v2'](name, 2, 1, 7)
+            env = example('drq_v2').make_drq_v2(name, 2, 1, 7)
             self.assertEqual(env.observation_spec().shape, (6, 84, 84))
 
     def test_drq_v2s_replay_buffer_finds_each_field_by_its_spec(self):
-        env = recipes('pytorch')['make_drq_v2']('cup_catch', 3, 400, 7)
+        env = example('drq_v2').make_drq_v2('cup_catch', 3, 400, 7)
         timesteps = [env.reset()]
         while not timesteps[-1].last():
             timesteps.append(env.step(np.ones(2, np.float32)))
@@ -91,14 +92,14 @@ class PyTorchTest(parameterized.TestCase):
             self.assertTrue(np.isscalar(timestep['discount']))
 
     def test_drq_v2_pickles(self):
-        env = recipes('pytorch')['make_drq_v2']('quadruped_walk', 3, 2, 7)
+        env = example('drq_v2').make_drq_v2('quadruped_walk', 3, 2, 7)
         env.reset()
         twin, action = pickle.loads(pickle.dumps(env)), np.full(12, 0.5, np.float32)
         assert_same([twin.reset(), twin.step(action)], [env.reset(), env.step(action)])
 
     def test_tdmpc2_pixels_and_video(self):
         cfg = types.SimpleNamespace(task='quadruped-walk', obs='rgb', seed=7)
-        env = recipes('pytorch')['make_tdmpc2'](cfg)
+        env = example('tdmpc2').make_tdmpc2(cfg)
         twin = pixel_twin(rendered('quadruped', 'walk', 64, 2))
         self.assertEqual(env.observation_space.shape, (9, 64, 64))
         assert_same(env.reset(), twin.step(np.zeros(12)).observation)
@@ -117,14 +118,14 @@ class PyTorchTest(parameterized.TestCase):
             camera_id='side',
         )
         task = simulators.suite_task(steps=2)
-        env = recipes('pytorch')['make_robopianist'](task, args, folder / 'eval')
+        env = example('robopianist_rl').make_robopianist(task, args, folder / 'eval')
         rewards = [env.step(np.zeros(6, np.float32)).reward or 0 for _ in range(6)]
         self.assertAlmostEqual(env.get_statistics()['return'], sum(rewards) / 2, 6)
         (video,) = (folder / 'eval').iterdir()
         self.assertEqual(np.shape(helpers.decode(video)[0]), (3, 48, 64, 3))
 
     def test_the_gymnasium_recipes_camera_follows_the_cheetah(self):
-        env = recipes('pytorch')['make_sb3']('cheetah', 'run')
+        env = example('sb3').make_sb3('cheetah', 'run')
         env.reset()
         physics = env.get_wrapper_attr('physics')
         with physics.reset_context():
@@ -146,7 +147,9 @@ class RecipesTest(parameterized.TestCase):
                 front_close=np.concatenate(frames), state=state
             )
 
-        env = recipes()['pixels_and_state'](composed(simulators.manipulation_task()))
+        env = example('control_recipes').pixels_and_state(
+            composed(simulators.manipulation_task())
+        )
         assert_twins(
             env, Twin(composed(simulators.manipulation_task()), build), episodes=1
         )
@@ -168,7 +171,7 @@ class RecipesTest(parameterized.TestCase):
             np.random.default_rng(0),
         )
         low, high = spec.minimum, spec.maximum
-        env = recipes()['blind'](make_task(), random_state=7)
+        env = example('control_recipes').blind(make_task(), random_state=7)
         for _ in range(3):
             action = np.float32(random.uniform(-2, 2, spec.shape))
             with simulators.counting_renders() as renders:

@@ -9,8 +9,9 @@ from absl.testing import parameterized
 
 import acme_obs_wrappers as aow
 import simulators
+from example_files import example
 from helpers import assert_same
-from recipe_twins import Twin, recipes, scaled, vector
+from recipe_twins import Twin, scaled, vector
 
 # isort: split
 from dm_control import composer, manipulation, suite
@@ -22,7 +23,7 @@ def bare(domain, task):
 
 def tdmpc2(task):
     cfg = types.SimpleNamespace(task=task, obs='state', seed=7)
-    return recipes('pytorch')['make_tdmpc2'](cfg)
+    return example('tdmpc2').make_tdmpc2(cfg)
 
 
 def arm():
@@ -58,7 +59,7 @@ class UrlbTest(parameterized.TestCase):
         ('jaco_reach_top_left', lambda x: x.make_jaco('reach_top_left', 'states', 7)),
     )
     def test_states(self, name, make):
-        env = recipes('pytorch')['make_urlb'](name, 'states', 3, 2, 7)
+        env = example('drq_v2').make_urlb(name, 'states', 3, 2, 7)
         twin = Twin(scaled(make(self.urlb)), lambda x: vector(x[-1].values()), 2)
         action = np.zeros(env.action_spec().shape, np.float32)
         for _ in range(3):
@@ -68,7 +69,7 @@ class UrlbTest(parameterized.TestCase):
 
     @simulators.needs_rendering
     def test_pixels_are_the_arms_own_camera(self):
-        env = recipes('pytorch')['make_urlb']('jaco_reach_top_left', 'pixels', 2, 2, 7)
+        env = example('drq_v2').make_urlb('jaco_reach_top_left', 'pixels', 2, 2, 7)
         first = self.urlb.make_jaco('reach_top_left', 'pixels', 7).reset()
         frame = first.observation['front_close'][0].transpose(2, 0, 1)
         assert_same(env.reset().observation, np.concatenate([frame] * 2))
@@ -123,7 +124,7 @@ class RoboPianistTest(parameterized.TestCase):
         args = types.SimpleNamespace(
             action_reward_observation=shows_action, frame_stack=frame_stack, clip=True
         )
-        env, twin = recipes('pytorch')['make_robopianist'](arm(), args), arm()
+        env, twin = example('robopianist_rl').make_robopianist(arm(), args), arm()
         spec, inner = env.action_spec(), twin.action_spec()
         self.assertIs(env.random_state, env.environment.environment.random_state)
         got, wanted = env.reset(), twin.reset()
@@ -151,8 +152,17 @@ class RoboPianistTest(parameterized.TestCase):
 
 class StableBaselines3Test(parameterized.TestCase):
     def test_a_scalar_leaf_joins_the_vector(self):
-        env = recipes('pytorch')['make_sb3']('walker', 'walk')
+        env = example('sb3').make_sb3('walker', 'walk')
         twin = Twin(bare('walker', 'walk'), lambda seen: vector(seen[-1].values()), 2)
         assert_same(env.reset(seed=7)[0], twin.step(None).observation)
         _, reward, _, observation = twin.step(np.ones(6))
         assert_same(env.step(np.full(6, 3))[:2], (observation, float(reward)))
+
+    def test_a_batch_seeds_each_task_in_turn(self):
+        envs = example('sb3').make_batch('walker', 'walk', 2)
+        self.addCleanup(envs.close)
+        alone = example('sb3').make_sb3('walker', 'walk')
+        wanted = np.stack([alone.reset(seed=seed)[0] for seed in (0, 1)])
+        assert_same(envs.reset(seed=0)[0], wanted)
+        actions = np.ones((2, 6), np.float32)
+        assert_same(envs.step(actions)[0][1], alone.step(actions[1])[0])

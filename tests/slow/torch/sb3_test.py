@@ -1,4 +1,4 @@
-"""Stable-Baselines3 on the manual's recipe, and the example. `./run torch` runs it."""
+"""Stable-Baselines3 on the examples. `./run torch` runs it."""
 
 import csv
 import functools
@@ -17,8 +17,8 @@ from stable_baselines3.common import callbacks, env_checker, logger, monitor
 
 import acme_obs_wrappers as aow
 import helpers
+from example_files import example
 from gym_tasks import Robot, trip
-from recipe_twins import recipes
 from simulators import needs_rendering
 
 # isort: split
@@ -66,12 +66,12 @@ class StableBaselines3Test(parameterized.TestCase):
         options = {'n_steps': 4, 'batch_size': 8, 'n_epochs': 1}
         for task in tasks:
             with self.subTest('-'.join(task)):
-                model = recipes('pytorch')['train_ppo'](*task, 8, **options)
+                model = example('sb3').train_ppo(*task, 8, **options)
                 self.assertEqual(model.num_timesteps, 8)
                 self.assertTrue(np.isfinite(model.logger.name_to_value['train/loss']))
 
     def test_passes_its_checks(self):
-        env_checker.check_env(recipes('pytorch')['make_sb3']('walker', 'walk'))
+        env_checker.check_env(example('sb3').make_sb3('walker', 'walk'))
 
     def test_the_example(self):
         folder = self.enter_context(tempfile.TemporaryDirectory())
