@@ -1,7 +1,7 @@
 """Wrappers as a user would write them, on public names alone.
 
-Many are those of the manual and of examples/. The examples that are not step wrappers run the contract
-in tests/slow.
+Many are those of the manual and of examples/. Those that are not step wrappers run the
+contract in tests/slow.
 """
 
 import pickle
@@ -181,13 +181,14 @@ class ValuesTest(absltest.TestCase):
         env.reset()
         for action in 1, 2, 3, 4, 5, 6:
             env.step(action)
-        self.assertEqual(env.actions[:3] + env.actions[4:], [0, 0, 1, 0, 0])
+        self.assertEqual(env.actions, [0, 0, 1, 0, 0])
         rest = env.timesteps
         env.environment.timesteps = []
         self.assertRaises(IndexError, env.reset)
         env.environment.timesteps = rest
-        env.step(7)
-        self.assertEqual(env.actions[-1], 0)
+        self.assertTrue(env.step(7).first())
+        env.step(8)
+        self.assertEqual(env.actions[5:], [0])
 
     def test_a_fall_terminates_and_the_next_step_resets(self):
         heights = [{'height': x} for x in (1, 0, 1, 0, 0, 'never reached')]
@@ -198,7 +199,7 @@ class ValuesTest(absltest.TestCase):
             [env.step(x)[:3] for x in 'abcdefg'],
             [(0, None, None), *[(1, 3, 1)] * 3, (2, 3, 0), (0, None, None), (1, 3, 1)],
         )
-        self.assertEqual(inner.actions, [*'abcdeg'])
+        self.assertEqual(inner.actions, [*'bcdeg'])
 
     def test_actions_stick_within_an_episode_alone(self):
         env = StickyActionsWrapper(Scripted(FLOAT, range(7), range(7)), 0.6, seed=2)
@@ -210,7 +211,7 @@ class ValuesTest(absltest.TestCase):
         for given, stuck in zip([*range(1, 7), *range(8, 14)], sticks):
             wanted.append(wanted[-1] if stuck and given not in (1, 8) else given)
         self.assertTrue(sticks[6])  # It would cross into the second episode.
-        self.assertEqual(env.actions[1:7] + env.actions[8:], wanted)
+        self.assertEqual(env.actions, wanted)
 
     def test_the_bonus_comes_at_last(self):
         spec = specs.BoundedArray((), float, 0, 1)
