@@ -1,10 +1,13 @@
-"""Gym's spaces as specs, and values on their way to and from Gym.
+"""Gym's spaces as specs, and calls and values on their way to and from Gym.
 
 Nothing here imports Gym or Gymnasium: whoever made the environment has done so.
 """
 
 from __future__ import annotations
 
+import functools
+import inspect
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -25,6 +28,51 @@ def is_gyms(value: Any, module: str, name: str) -> bool:
 
 def is_space(space: Any, name: str) -> bool:
     return is_gyms(space, '.spaces', name)
+
+
+def gym_layers(environment: Any) -> list[Any]:
+    """Gym's wrappers from the outside in, and then the task itself."""
+    layers = [environment]
+    while is_gyms(layers[-1], '', 'Wrapper'):
+        layers.append(layers[-1].env)
+    return layers
+
+
+def resetter(environment: Any) -> Callable[[Any, Any], Any]:
+    """Returns a function of a seed and options, which resets a task of either API."""
+    # Gym's wrappers take any keyword, so only the task shows which API this is.
+    task = gym_layers(environment)[-1]
+    takes = functools.cache(functools.partial(_reset_takes, task))
+
+    def reset(seed: int | None, options: dict[str, Any] | None) -> Any:
+        arguments: dict[str, Any] = {}
+        if options is not None and takes('options'):
+            arguments['options'] = options
+        elif options:
+            raise ValueError(
+                f'{type(task).__name__}.reset takes no options, got {options!r}'
+            )
+        if seed is not None:
+            if not takes('seed') and hasattr(task, 'seed'):
+                environment.seed(seed)
+            else:
+                arguments['seed'] = seed
+        return environment.reset(**arguments)
+
+    return reset
+
+
+def _reset_takes(task: Any, name: str) -> bool:
+    parameters = inspect.signature(task.reset).parameters
+    if name in parameters:
+        return True
+    # Under the old API, `**kwargs` says nothing. Gym 0.26 removed it, with `Env.seed`.
+    is_new = _chains.is_instance(task, 'gymnasium', 'Env') or (
+        _chains.is_instance(task, 'gym', 'Env')
+        and not hasattr(sys.modules['gym'].Env, 'seed')
+    )
+    takes_any = any(x.kind is x.VAR_KEYWORD for x in parameters.values())
+    return takes_any and (is_new or not hasattr(task, 'seed'))
 
 
 def to_spec(space: Any, name: str) -> Any:
@@ -62,6 +110,7 @@ class Converter:
         self.observation = _reader(self.observations.spec, 'observation')
         self._read_reward = _reader(specs.Array((), np.float64), 'reward')
         self.action = _sender(environment.action_space)
+        self.reset = resetter(environment)
 
     def reward(self, value: Any) -> Any:
         """Reads one number, which a task that computes with its action may nest."""

@@ -17,22 +17,55 @@ from gymnasium import spaces
 
 from acme_obs_wrappers._arrays import bounds, casting, containers
 from acme_obs_wrappers._arrays.leaf import Function, size
+from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.adapters._gym_spaces import is_space, leaf_spaces, to_spec
+from acme_obs_wrappers.single_precision import (
+    SinglePrecisionWrapper,
+    SinglePrecisionWrapperFloat,
+)
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 Space = spaces.Space[Any]
+_CASTS = (SinglePrecisionWrapper, SinglePrecisionWrapperFloat)
+
+
+def changed_leaves(link: Any, role: str) -> list[Leaf]:
+    """The inner leaves that one of our wrappers neither passes on nor merely casts."""
+    if not isinstance(link, TransformWrapper) or isinstance(link, _CASTS):
+        return []
+    if role not in (made := access.transforms(link)):
+        return []
+    # A leaf that is passed on keeps the same spec object.
+    kept = {id(leaf.spec) for leaf in Nest(made[role].spec, role).leaves}
+    return [leaf for leaf in link.inner_specs[role].leaves if id(leaf.spec) not in kept]
 
 
 class Parts:
     """The four parts of a step. `reward` and `discount` make a float of theirs."""
 
     def __init__(
-        self, by_role: Mapping[str, Any], task_spaces: Mapping[str, Any]
+        self,
+        by_role: Mapping[str, Any],
+        task_spaces: Mapping[str, Any],
+        links: Sequence[Any],
     ) -> None:
         self.reward = _number_reader(by_role['reward'], 'reward')
         self.discount = _number_reader(by_role['discount'], 'discount')
-        self.observation = Part(by_role['observation'], 'observation', task_spaces)
-        self.action = Part(by_role['action'], 'action', task_spaces)
+        origins = [
+            pair
+            for name, space in task_spaces.items()
+            for pair in zip(Nest(to_spec(space, name), name).leaves, leaf_spaces(space))
+        ]
+        self.action = Part(by_role, 'action', task_spaces, origins)
+        # Wrappers pad with '', as under a delay or before the first action. A padded
+        # number shows in the bounds of its spec, but a string's spec has no bounds.
+        changed = {x.spec.name for y in links for x in changed_leaves(y, 'observation')}
+        for i, (old, space) in enumerate(origins):
+            may_be_padded = old.place.role == 'action' or old.spec.name in changed
+            if may_be_padded and old.dtype == object and '' not in space:
+                origins[i] = old, _text(space, 0) if is_space(space, 'Text') else None
+        self.observation = Part(by_role, 'observation', task_spaces, origins)
 
 
 class Part:
@@ -44,14 +77,16 @@ class Part:
         inward: Does the reverse.
     """
 
-    def __init__(self, spec: Any, role: str, task_spaces: Mapping[str, Any]) -> None:
-        """Takes the dm_env's spec and, by role, the spaces of any Gym task under it."""
-        inner, outer = Nest(spec, role), Nest(_rebuilt(spec, dict, tuple), role)
-        origins = [
-            pair
-            for name, space in task_spaces.items()
-            for pair in zip(Nest(to_spec(space, name), name).leaves, leaf_spaces(space))
-        ]
+    def __init__(
+        self,
+        by_role: Mapping[str, Any],
+        role: str,
+        task_spaces: Mapping[str, Any],
+        origins: Sequence[tuple[Leaf, Any]],
+    ) -> None:
+        """Takes the dm_env's specs, and a Gym task's spaces by role and by leaf."""
+        inner = Nest(by_role[role], role)
+        outer = Nest(_rebuilt(inner.spec, dict, tuple), role)
         each = [_space(leaf, _origin(leaf, origins)) for leaf in inner.leaves]
         self.space: Space = _rebuilt(outer.unflatten(each), _dict_space, spaces.Tuple)
         if is_same(self.space, task_spaces.get(role)):
@@ -142,13 +177,13 @@ def _space(leaf: Leaf, origin: Any) -> Space:
     if is_space(origin, 'MultiBinary'):
         return spaces.MultiBinary(origin.n)
     if is_space(origin, 'Text'):
-        length, characters = origin.min_length, origin.characters
-        return spaces.Text(origin.max_length, min_length=length, charset=characters)
+        return _text(origin, origin.min_length)
     if isinstance(leaf.spec, specs.DiscreteArray):
         return _discrete(leaf, leaf.spec.num_values)
     if not casting.is_real(leaf.dtype):
         raise ValueError(
-            f'{leaf.label}: Gymnasium has no space for dtype {leaf.dtype}. Drop it'
+            f'{leaf.label}: Gymnasium has no space for dtype {leaf.dtype}. Drop this '
+            "leaf or, if it is a Gym task's, exclude it from any stacking and padding"
         )
     size(leaf)  # Nor for a dynamic shape.
     low, high = (
@@ -156,6 +191,11 @@ def _space(leaf: Leaf, origin: Any) -> Space:
         for x in leaf.bounds or bounds.widest(leaf.dtype)
     )
     return spaces.Box(low, high, leaf.shape, leaf.dtype.type)
+
+
+def _text(origin: Any, shortest: int) -> Space:
+    longest, characters = origin.max_length, origin.characters
+    return spaces.Text(longest, min_length=shortest, charset=characters)
 
 
 def _discrete(leaf: Leaf, count: int) -> Space:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +14,7 @@ from acme_obs_wrappers import _chains, _migrations, base, checks
 from acme_obs_wrappers._arrays import containers
 from acme_obs_wrappers._arrays.leaf import copy_of
 from acme_obs_wrappers.adapters._gym_spaces import Converter, is_gyms
+from acme_obs_wrappers.adapters._gym_spaces import gym_layers as gym_layers
 
 __all__ = ['GymAtariAdapter', 'GymWrapper']
 
@@ -72,7 +71,7 @@ class GymWrapper(base.EnvironmentWrapper):
     def __getattr__(self, name: str) -> Any:
         if not name.startswith('_'):  # Since Gymnasium 1.0, wrappers forward nothing.
             for layer in gym_layers(self._environment):
-                if owns(layer, name):
+                if base.owns(layer, name):
                     return getattr(layer, name)
             with contextlib.suppress(AttributeError):
                 return getattr(layer, name)  # The task may forward to a simulator.
@@ -86,11 +85,15 @@ class GymWrapper(base.EnvironmentWrapper):
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode. The one before is over, even if this fails."""
         self._reset_next_step = True
-        result = _reset(self._environment, self._next_seed, self._options)
+        result = self._convert.reset(self._next_seed, self._options)
         self._next_seed = None
         observation, self._info = self._convert.first(result)
         self._reset_next_step = self._is_truncated = False
         return TimeStep(StepType.FIRST, None, None, observation)
+
+    def _reset_for_rendering(self) -> None:
+        """Resets the task so that it can render. The next reset still gets the seed."""
+        self._convert.reset(self._next_seed, None)
 
     @contextlib.contextmanager
     def _with_options(self, options: dict[str, Any] | None) -> Iterator[None]:
@@ -175,7 +178,8 @@ class GymWrapper(base.EnvironmentWrapper):
     discount_spec = dm_env.Environment.discount_spec
 
     def __getstate__(self) -> dict[str, Any]:
-        for layer in gym_layers(self._environment):
+        # Adapters between Gym's APIs hold a task too, and are not Gym's wrappers.
+        for layer in _chains.reachable(self._environment):
             if is_gyms(layer, '.utils', 'EzPickle'):
                 raise TypeError(
                     f'Cannot copy or pickle {type(layer).__name__}: as an EzPickle it '
@@ -234,10 +238,8 @@ class GymAtariAdapter(GymWrapper):
 
 
 def _check_environment(value: Any) -> None:
-    if is_gyms(value, '.vector', 'VectorEnv') or (
-        is_gyms(value, '', 'Wrapper')
-        and is_gyms(value.unwrapped, '.vector', 'VectorEnv')
-    ):
+    layers = gym_layers(value)
+    if any(is_gyms(x, '.vector', 'VectorEnv') for x in layers):
         raise TypeError(
             f'{type(value).__name__} is a vector environment. Wrap each of its '
             'environments instead'
@@ -245,19 +247,11 @@ def _check_environment(value: Any) -> None:
     has_spaces = hasattr(value, 'observation_space') and hasattr(value, 'action_space')
     if isinstance(value, (type, dm_env.Environment)) or not has_spaces:
         raise TypeError(f'environment must be a Gym environment, got {value!r}')
-    if any(is_gyms(x, '.wrappers', 'AutoResetWrapper') for x in gym_layers(value)):
+    if any(is_gyms(x, '.wrappers', 'AutoResetWrapper') for x in layers):
         raise ValueError(
             "Under AutoResetWrapper, an episode's last step shows the next episode. "
             'Make the environment without autoreset=True: a dm_env restarts by itself'
         )
-
-
-def gym_layers(environment: Any) -> list[Any]:
-    """Gym's wrappers from the outside in, and then the environment itself."""
-    layers = [environment]
-    while is_gyms(layers[-1], '', 'Wrapper'):
-        layers.append(layers[-1].env)
-    return layers
 
 
 def links_to_task(environment: Any) -> Iterator[Any]:
@@ -272,41 +266,3 @@ def find(environment: Any) -> GymWrapper | None:
     """The `GymWrapper` at the bottom of a chain, or None."""
     *_, bottom = links_to_task(environment)
     return bottom if isinstance(bottom, GymWrapper) else None
-
-
-def owns(layer: Any, name: str) -> bool:
-    """Whether an object has an attribute itself, and does not merely forward it."""
-    return name in getattr(layer, '__dict__', ()) or any(
-        name in vars(x) for x in type(layer).__mro__
-    )
-
-
-def _reset(environment: Any, seed: int | None, options: dict[str, Any] | None) -> Any:
-    arguments: dict[str, Any] = {} if options is None else {'options': options}
-    if seed is None and options is None:
-        return environment.reset()
-    # Gym's wrappers take any keyword, so only the task shows which API this is.
-    task = gym_layers(environment)[-1]
-    if options is not None and not _reset_takes(task, 'options'):
-        if options:
-            raise ValueError(f'{type(task).__name__}.reset takes no options')
-        arguments = {}
-    if seed is not None:
-        if hasattr(task, 'seed') and not _reset_takes(task, 'seed'):
-            environment.seed(seed)
-        else:
-            arguments['seed'] = seed
-    return environment.reset(**arguments)
-
-
-def _reset_takes(task: Any, name: str) -> bool:
-    parameters = inspect.signature(task.reset).parameters
-    if name in parameters:
-        return True
-    # Under the old API, `**kwargs` says nothing. It went in Gym 0.26, with `Env.seed`.
-    is_new = _chains.is_instance(task, 'gymnasium', 'Env') or (
-        _chains.is_instance(task, 'gym', 'Env')
-        and not hasattr(sys.modules['gym'].Env, 'seed')
-    )
-    takes_any = any(x.kind is x.VAR_KEYWORD for x in parameters.values())
-    return takes_any and (is_new or not hasattr(task, 'seed'))

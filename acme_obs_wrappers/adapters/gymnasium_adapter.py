@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import secrets
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,20 +12,21 @@ import dm_env
 import numpy as np
 from dm_env import StepType
 
-from acme_obs_wrappers import _migrations, checks
+from acme_obs_wrappers import _migrations, base, checks
 from acme_obs_wrappers._dm_control import asking, rendering
 from acme_obs_wrappers.adapters import (
-    _factory,
-    _global_random,
+    _carry_over,
     _gymnasium_views,
     gym_wrapper,
+    seeding,
 )
+from acme_obs_wrappers.adapters._gym_spaces import gym_layers
 from acme_obs_wrappers.images import _gym_images
-from acme_obs_wrappers.tools import _carry_over, _goals, reseed
 
 try:
     import gymnasium
 
+    from acme_obs_wrappers.adapters import _goals
     from acme_obs_wrappers.adapters._gymnasium_spaces import Parts, is_same
 except ImportError as error:
     raise ImportError(
@@ -37,7 +37,7 @@ except ImportError as error:
 __all__ = ['GymnasiumAdapter']
 
 FIRST, MID, _ = StepType
-_CACHES = ('_gym', '_parts', '_renderer')
+_CACHES = ('_links', '_gym', '_parts', '_renderer', '_uses_global_generator')
 
 
 class GymnasiumAdapter(gymnasium.Env[Any, Any]):
@@ -92,7 +92,9 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         self.observation_space = self._parts.observation.space
         self.action_space = self._parts.action.space
         self.metadata = {**self.metadata, **_gymnasium_views.metadata(environment)}
-        self._factory: _factory.Factory | None = None
+        self._make: Callable[[int], dm_env.Environment] | None = None
+        self._settings: dict[str, Any] = {}  # To be set again on each new chain.
+        self._global_states: dict[str, Any] | None = None
         self._in_episode = self._is_closed = False
 
     @classmethod
@@ -106,24 +108,25 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
     ) -> GymnasiumAdapter:
         """Adapts a chain that each `reset(seed=...)` closes and builds anew.
 
-        That repeats the episodes of a chain that `reseed` refuses. Each new chain is
-        seeded as by `reseed` too. While it is built or reset, its draws on NumPy's
-        global generator come from the seed, and leave that generator as it was.
+        That repeats the episodes of a chain for which `reseed` raises, such as a maze.
+        Each new chain is also seeded as by `reseed`. A chain with no Gym task is built
+        with the global generators seeded, as `reset` describes. So is the first chain
+        of any kind, since only that chain shows whether there is a Gym task.
 
         What our wrappers keep across episodes, such as statistics, passes to the new
         chain. So does what was set by `set_wrapper_attr`.
 
         Args:
             make: Takes a seed, and returns a new chain, always with the same specs. It
-                hands the seed to each generator that `reseed` cannot reach. If it is
-                found not to, its first chain is kept, as by the plain adapter.
+                must pass the seed to each generator that `reseed` cannot reach, and to
+                a task that uses random numbers as it is built. This is not checked.
             seed: The seed of the first chain. By default a fresh one is drawn.
             render_mode: As for the class.
             render_kwargs: As for the class.
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: As for the class; or `seed` is negative, or would not repeat.
+            ValueError: As for the class; or `seed` is negative.
         """
         if not callable(make):
             raise TypeError(f'make must be a function of a seed, got {make!r}')
@@ -131,15 +134,16 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         first = (
             secrets.randbits(31) if seed is None else checks.integer('seed', seed, 0)
         )
-        factory = _factory.Factory(make)
-        chain = factory.build(first)
+        with seeding.global_generators(states := seeding.seeded_states(first)):
+            chain = make(first)
         self = cls(chain, render_mode=render_mode, render_kwargs=render_kwargs)
-        if factory.repeats(chain, first):
-            self._factory = factory
-        elif seed is not None:
-            reseed.check_reach(chain)
-        reseed.seed_links(chain, first)
+        self._make, self._global_states = make, None if self._gym else states
+        seeding.seed_links(self._links, first)
         return self
+
+    @functools.cached_property
+    def _links(self) -> list[Any]:
+        return list(gym_wrapper.links_to_task(self.environment))
 
     @functools.cached_property
     def _gym(self) -> gym_wrapper.GymWrapper | None:
@@ -147,7 +151,11 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
 
     @functools.cached_property
     def _parts(self) -> Parts:
-        return Parts(self._specs, self._task_spaces)
+        return Parts(self._specs, self._task_spaces, self._links)
+
+    @functools.cached_property
+    def _uses_global_generator(self) -> bool:
+        return seeding.uses_global_generator(self._links)
 
     @functools.cached_property
     def _renderer(self) -> rendering.Renderer:
@@ -157,6 +165,12 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Starts an episode.
+
+        Once it has been given a seed, the adapter resets a chain that has no Gym task
+        with NumPy's and Python's global generators in a seeded state, and restores
+        them afterwards. It does the same in `step` for the few classes of dm_control's
+        that use them there, such as mazes. Another thread that uses a global generator
+        meanwhile gets numbers from that state, and changes the episode.
 
         Args:
             seed: Goes to `reseed`, so that this episode and those after it repeat.
@@ -171,49 +185,35 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
             raise ValueError(f'Only a Gym task takes options, got {options!r}')
         super().reset(seed=seed)
         self._in_episode = False
-        if self._factory:
-            timestep = self._reset_by_factory(self._factory, seed, options)
-        elif seed is None:
-            timestep = self._reset_chain(options)
-        else:
-            reseed.check_reach(self.environment)
-            reseed.seed_links(self.environment, seed)
-            with _global_random.watching() as use:
-                timestep = self._reset_chain(options)
-            is_alone = threading.active_count() == 1
-            if not self._gym and (use.is_ours or (use.is_unclaimed and is_alone)):
-                raise reseed.refusal(["its reset draws on NumPy's global generator"])
+        if seed is not None:
+            self._global_states = None if self._gym else seeding.seeded_states(seed)
+            if self._make:
+                self._rebuild(self._make, seed)
+            else:
+                seeding.check(self._links, seeds_globals=not self._gym)
+            seeding.seed_links(self._links, seed)
+        elif self._make and self._is_closed:
+            raise ValueError('The chain is closed: give reset() a seed to build one')
+        if options:
+            seeding.forget_splits(self._links)
+        gym = self._gym
+        with gym._with_options(options) if gym else self._seeded_globals():
+            timestep = self.environment.reset()
+        self._is_closed = False  # The reset may have opened something again.
         observation = self._parts.observation.outward(timestep.observation)
         self._in_episode = True
-        return observation, (self._gym and self._gym.get_info()) or {}
+        return observation, (gym and gym.get_info()) or {}
 
-    def _reset_chain(self, options: dict[str, Any] | None) -> dm_env.TimeStep:
-        if options:
-            reseed.drop_splits(self.environment)
-        gym = self._gym
-        with gym._with_options(options) if gym else contextlib.nullcontext():
-            timestep = self.environment.reset()
-        self._is_closed = False  # It may have opened something again.
-        return timestep
+    def _seeded_globals(self) -> contextlib.AbstractContextManager[None]:
+        if self._global_states is None:
+            return contextlib.nullcontext()
+        return seeding.global_generators(self._global_states)
 
-    def _reset_by_factory(
-        self, factory: _factory.Factory, seed: int | None, options: Any
-    ) -> dm_env.TimeStep:
-        if seed is not None:
-            self._rebuild(factory, seed)
-        elif self._is_closed:
-            raise ValueError('The chain is closed: give reset() a seed to build one')
-        seed, factory.unplayed_seed = factory.unplayed_seed, None
-        lent = factory.lends_at_once
-        with factory.drawing():
-            timestep = self._reset_chain(options)
-        if factory.lends_at_once != lent and seed is not None:  # It drew unseeded.
-            return self._reset_by_factory(factory, seed, options)
-        return timestep
-
-    def _rebuild(self, factory: _factory.Factory, seed: int) -> None:
+    def _rebuild(self, make: Callable[[int], dm_env.Environment], seed: int) -> None:
         GymnasiumAdapter.close(self)  # A subclass's may close more than the chain.
-        new = GymnasiumAdapter(factory.build(seed))
+        with self._seeded_globals():
+            chain = make(seed)
+        new = GymnasiumAdapter(chain)
         for role in 'observation', 'action':
             now, before = (getattr(x._parts, role).space for x in (new, self))
             if not is_same(now, before):
@@ -221,19 +221,28 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
                 raise ValueError(
                     f'make({seed}) changed the {role} space from {before} to {now}'
                 )
-        for name, value in factory.settings.items():
-            new.set_wrapper_attr(name, value, force=False)
-        _carry_over.carry_over(self.environment, new.environment)
-        reseed.seed_links(new.environment, seed)
+        for name, value in self._settings.items():
+            if name not in base.SETTINGS:
+                new.set_wrapper_attr(name, value, force=False)
+        _carry_over.carry_over(self._links, new._links)
+        # Statistics may have learned more since they were assigned.
+        for name in self._settings.keys() & base.SETTINGS:
+            new.set_wrapper_attr(name, self.get_wrapper_attr(name), force=False)
         self.environment, self._is_closed = new.environment, False
-        self._specs, self._parts, self._gym = new._specs, new._parts, new._gym
+        self._specs, self._parts = new._specs, new._parts
+        self._links, self._gym = new._links, new._gym
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Takes a step."""
         if not self._in_episode:
             raise gymnasium.error.ResetNeeded('No episode is under way: call reset()')
         parts, gym = self._parts, self._gym
-        timestep = self.environment.step(parts.action.inward(action))
+        action = parts.action.inward(action)
+        if self._global_states and self._uses_global_generator:
+            with self._seeded_globals():
+                timestep = self.environment.step(action)
+        else:
+            timestep = self.environment.step(action)
         terminated = truncated = False
         if is_last := timestep.step_type != MID:
             self._in_episode = False
@@ -276,8 +285,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         """Returns an attribute of the adapter, or else of its chain."""
         owner = self._owner(name)
         value = getattr(self.environment if owner is None else owner, name)
-        links = () if owner is self else gym_wrapper.links_to_task(self.environment)
-        return _goals.guarded(name, value, links)
+        return value if owner is self else _goals.guarded(name, value, self._links)
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
         """Sets an attribute on the outermost layer that has it, and says if it did.
@@ -285,34 +293,38 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         If none has it, `force` sets it on the adapter.
         """
         if name == 'render_mode' and self._view is None and self._gym:
-            self._gym.unwrapped.render_mode = value  # Ours only mirrors the task's.
+            # The adapter's mode only mirrors the task's.
+            gym_layers(self._gym.environment)[-1].render_mode = value
         owner = self._owner(name)
         if owner is None or owner is self:
             if is_set := force or owner is self:
                 object.__setattr__(self, name, value)
             return is_set
         setattr(owner, name, value)
-        if self._factory:
-            self._factory.settings[name] = value
+        if self._make:
+            self._settings[name] = value
         return True
 
     def _owner(self, name: str) -> Any:
-        layers = [self, *gym_wrapper.links_to_task(self.environment)]
+        layers = [self, *self._links]
         if self._gym:
-            layers += gym_wrapper.gym_layers(self._gym.environment)
-        return next((x for x in layers if gym_wrapper.owns(x, name)), None)
+            layers += gym_layers(self._gym.environment)
+        return next((x for x in layers if base.owns(x, name)), None)
 
     # Gym's users reach a task's attributes as `env.unwrapped.gravity`.
 
     def __getattr__(self, name: str) -> Any:
-        if name[:1] != '_' and vars(self).get('_task_spaces'):
+        if name in base.SETTINGS or (
+            name[:1] != '_' and vars(self).get('_task_spaces')
+        ):
             return self.get_wrapper_attr(name)
         raise AttributeError(f'{type(self).__name__} has no attribute {name!r}')
 
     def __setattr__(self, name: str, value: Any) -> None:
         # A subclass's own attribute may have the name of one of the task's.
-        is_plain = type(self) is GymnasiumAdapter and '_is_closed' in vars(self)
-        if name[:1] != '_' and is_plain and self._gym:
+        is_public = name[:1] != '_' and type(self) is GymnasiumAdapter
+        is_built = is_public and '_is_closed' in vars(self)
+        if is_built and (self._gym or name in base.SETTINGS):
             self.set_wrapper_attr(name, value)
         else:
             super().__setattr__(name, value)
@@ -320,7 +332,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
     @property
     def np_random(self) -> np.random.Generator:
         """A Gym task's generator, or else one that `reset` seeds and nothing uses."""
-        return self._gym.np_random if self._gym else super().np_random
+        return getattr(self._gym, 'np_random', None) or super().np_random
 
     @np_random.setter
     def np_random(self, value: np.random.Generator) -> None:
@@ -331,10 +343,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
 
     def __getstate__(self) -> dict[str, Any]:
         attributes = {k: x for k, x in vars(self).items() if k not in _CACHES}
-        attributes['_factory'] = self._factory and vars(self._factory)
         return {'format': _migrations.FORMAT, 'attributes': attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_migrations.upgrade(state, type(self))['attributes'])
-        if stored := vars(self)['_factory']:
-            self._factory = _factory.Factory(**stored)

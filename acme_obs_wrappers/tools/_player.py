@@ -10,7 +10,7 @@ import numpy as np
 from dm_env import StepType
 
 from acme_obs_wrappers._arrays import bounds, casting, containers, timesteps
-from acme_obs_wrappers.adapters import gym_wrapper
+from acme_obs_wrappers.adapters import _gym_spaces
 from acme_obs_wrappers.tools import _layers, _outlines
 from acme_obs_wrappers.transforms import Leaf, Nest
 
@@ -30,7 +30,7 @@ class Player:
         """Starts an episode. Only Gym's interface takes a seed."""
         if not self.is_gym:
             return self.fields(self.environment.reset())
-        result = gym_wrapper._reset(self.environment, seed, None)
+        result = _gym_spaces.resetter(self.environment)(seed, None)
         has_info = _pair_depth(result) > _pair_depth(self.environment.observation_space)
         return {'observation': result[0] if has_info else result}
 

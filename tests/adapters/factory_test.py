@@ -8,12 +8,12 @@ import pickletools
 import random
 import tempfile
 import threading
-import types
+import time
+from concurrent import futures
 
 import dm_env
 import gymnasium
 import numpy as np
-import pytest
 from absl.testing import absltest, parameterized
 
 import acme_obs_wrappers as aow
@@ -24,14 +24,14 @@ from helpers import FLOAT, Forwarding, Scripted, Simulated, assert_same
 
 
 class Drawing(Simulated):
-    """Starts at its seed's tick, and draws on NumPy's global generator as mazes do."""
+    """Starts at its seed's tick, and uses the global generators, as mazes do."""
 
     def __init__(self, seed, spec=FLOAT):
         super().__init__(spec, seed=seed % 100)
-        self.draws, self.closes = [np.random.random()], 0
+        self.draws, self.closes = [np.random.random(), random.random()], 0
 
     def reset(self):
-        self.draws.append(np.random.random())
+        self.draws += np.random.random(), random.random()
         return super().reset()
 
     def close(self):
@@ -61,10 +61,10 @@ class FromFactoryTest(parameterized.TestCase):
         wanted, other = play(env), play(env, seed=1)
         assert_same(play(env, seed=2**70), wanted)
         task = np.random.RandomState(1).random(3)  # Nor are they a seeded task's.
-        self.assertLen({*wanted[-1], *other[-1], *task}, 9)
+        self.assertLen({*wanted[-1], *other[-1], *task, random.Random(1).random()}, 16)
 
     def test_the_global_generator_carries_on_as_if_nothing_had_drawn(self):
-        np.random.seed(4)
+        np.random.seed(4), random.seed(4)
         env = GymnasiumAdapter.from_factory(Drawing)
         got = [np.random.normal()]
         play(env, seed=1)
@@ -74,6 +74,7 @@ class FromFactoryTest(parameterized.TestCase):
         )
         got.append(np.random.normal())
         self.assertEqual(got, list(np.random.RandomState(4).normal(size=3)))
+        self.assertEqual(random.getstate(), random.Random(4).getstate())
 
     def test_with_no_seed_each_adapter_draws_its_own(self):
         def make(seed):
@@ -88,44 +89,76 @@ class FromFactoryTest(parameterized.TestCase):
         got = [env.reset()[0], env.reset(seed=1)[0]]
         assert_same(got, [Robot().reset(seed=x)[0] for x in (2, 1)])
 
-    def test_refuses_a_generator_that_neither_make_nor_a_hook_seeds(self):
+    def test_make_is_trusted_with_other_generators_and_called_once_for_each_seed(self):
+        seeds = []
+
         def make(seed):
+            seeds.append(seed)
             env = Forwarding(aow.GymWrapper(Robot()))
             env.random = np.random.default_rng(seed)
             return env
 
-        env = GymnasiumAdapter.from_factory(make)
-        env.reset(seed=1)
-        self.assertEqual(
-            env.environment.random.random(), np.random.default_rng(1).random()
-        )
-        env = GymnasiumAdapter.from_factory(lambda _: make(None))
-        self.assertIn(env.reset()[0], env.observation_space)
-        self.assertRaisesRegex(ValueError, 'hands its seed on', env.reset, seed=1)
-        with self.assertRaisesRegex(ValueError, 'hands its seed on'):
-            GymnasiumAdapter.from_factory(lambda _: make(None), seed=1)
+        env = GymnasiumAdapter.from_factory(make, seed=7)
+        env.reset(), env.reset(seed=1), env.reset()
+        self.assertEqual(seeds, [7, 1])
+        wanted = np.random.default_rng(1).random()
+        self.assertEqual(env.environment.random.random(), wanted)
 
-    @parameterized.parameters(
-        GymnasiumAdapter.from_factory, lambda make: GymnasiumAdapter(make(0))
+    @parameterized.product(
+        generator=['numpy', 'python'],
+        adapt=[GymnasiumAdapter.from_factory, lambda make: GymnasiumAdapter(make(0))],
     )
-    @pytest.mark.filterwarnings('ignore:Cannot seed')
-    def test_another_threads_global_draws_are_left_alone(self, adapt):
-        draws = []
+    def test_a_gym_task_that_seeds_a_global_generator_has_its_bare_values(
+        self, generator, adapt
+    ):
+        module = {'numpy': np.random, 'python': random}[generator]
 
-        class Interrupted(Simulated):
+        class SeedsGlobally(Robot):
+            def reset(self, *, seed=None, options=None):
+                if seed is not None:
+                    module.seed(seed)
+                return super().reset(seed=seed)
+
+            def observe(self):
+                return np.full(2, module.random())
+
+        def observations(env):
+            steps = [env.reset(seed=3), env.step([0, 0]), env.reset(), env.step([0, 0])]
+            return [x[0] for x in steps]
+
+        env = adapt(lambda _: aow.GymWrapper(SeedsGlobally()))
+        wanted = observations(SeedsGlobally())
+        assert_same([observations(env), observations(env)], [wanted, wanted])
+
+    def test_gym_tasks_are_rebuilt_and_reset_in_parallel(self):
+        both_have_come = threading.Barrier(2, timeout=10)
+
+        class Meeting(Robot):
+            def reset(self, **arguments):
+                both_have_come.wait()
+                return super().reset(**arguments)
+
+        def make(seed):
+            if seed:
+                both_have_come.wait()
+            return aow.GymWrapper(Meeting())
+
+        envs = [GymnasiumAdapter.from_factory(make, seed=0) for _ in range(2)]
+        with futures.ThreadPoolExecutor(2) as pool:
+            got = list(pool.map(lambda env: env.reset(seed=1)[0], envs))
+        assert_same(got, [Robot().reset(seed=1)[0]] * 2)
+
+    def test_threads_that_reset_at_once_each_get_their_own_global_draws(self):
+        class Slow(Drawing):
             def reset(self):
-                thread = threading.Thread(target=lambda: draws.append(np.random.rand()))
-                thread.start(), thread.join()
+                time.sleep(0.01)  # Lets the other thread run.
                 return super().reset()
 
-        np.random.seed(4)
-        env = adapt(lambda _: Interrupted(FLOAT))
-        for _ in range(3):
-            env.reset(seed=1)
-        self.assertEqual(
-            [*draws, np.random.rand()], list(np.random.RandomState(4).rand(4))
-        )
-        self.assertIs(type(np.random), types.ModuleType)
+        def draws(seed):
+            return play(GymnasiumAdapter.from_factory(Slow, seed=seed))[-1]
+
+        with futures.ThreadPoolExecutor(2) as pool:
+            self.assertEqual(list(pool.map(draws, [1, 2])), [draws(1), draws(2)])
 
     @parameterized.parameters('make', 'reset')
     def test_seeds_global_draws_by_a_name_that_was_bound_earlier(self, where):
@@ -160,6 +193,19 @@ class FromFactoryTest(parameterized.TestCase):
         got = env.get_wrapper_attr('get_statistics')()
         self.assertAlmostEqual(got['return'], np.mean(returns))
         self.assertEqual(got['is_success_once'], 1)
+
+    def test_wrappers_of_one_class_each_carry_on_from_their_own(self):
+        def make(_):
+            inner = aow.EpisodeStatisticsWrapper(aow.GymWrapper(Robot(length=1)))
+            return aow.EpisodeStatisticsWrapper(aow.ScaleRewardWrapper(inner, 10))
+
+        env = GymnasiumAdapter.from_factory(make, seed=0)
+        env.reset()
+        reward = env.step([0, 0])[1]
+        env.reset(seed=1)
+        outer, inner = env.environment, env.environment.environment.environment
+        self.assertAlmostEqual(outer.get_statistics()['return'], reward)
+        self.assertAlmostEqual(inner.get_statistics()['return'], reward / 10)
 
     def test_a_lasting_state_passes_on_unless_it_holds_a_generator(self):
         def make(seed):

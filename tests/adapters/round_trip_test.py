@@ -101,6 +101,28 @@ class SpacesTest(parameterized.TestCase):
         self.assertEqual(space['observation'], twins)
         self.assertEqual(space['action'], task.action_space)
 
+    @parameterized.parameters(
+        spaces.Text(3, min_length=2),
+        spaces.Discrete(3, start=5),
+        spaces.MultiDiscrete([2, 3]),
+        spaces.Box(1, 2, (2,)),
+    )
+    def test_padding_is_in_the_space(self, space):
+        delay = functools.partial(
+            aow.ObservationBufferWrapper,
+            keys='late',
+            delay=1,
+            strip_singleton_buffer_dim=True,
+        )
+        task = sampling(spaces.Dict(late=space, prompt=space), space)
+        env = trip(task, delay, aow.ObservationActionRewardWrapper)
+        for each in env, copy.deepcopy(env):
+            shown = [each.reset(seed=0)[0], each.step(space.sample())[0]]
+            self.assertEqual([x in each.observation_space for x in shown], [True] * 2)
+        np.testing.assert_equal(shown[1]['observation']['late'], task.shown[0]['late'])
+        self.assertEqual(env.observation_space['observation']['prompt'], space)
+        self.assertEqual(env.action_space, space)
+
     def test_ataris_actions_hold_what_argmax_gives(self):
         game = Game()
         env = GymnasiumAdapter(aow.AtariWrapper(aow.GymAtariAdapter(game)))

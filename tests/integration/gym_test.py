@@ -1,6 +1,7 @@
 """Real Gym tasks in GymWrapper, and out again, beside a bare twin."""
 
 import copy
+import functools
 import importlib
 
 import gymnasium
@@ -26,6 +27,35 @@ def make(name, library='gymnasium', **options):
     return importlib.import_module(library).make(
         name, max_episode_steps=25, disable_env_checker=True, **options
     )
+
+
+class Duck:
+    """A task of the old API that inherits from nothing, as DreamerV3's are."""
+
+    observation_space = gymnasium.spaces.Box(0, 99, (), np.float32)
+    action_space = gymnasium.spaces.Discrete(2)
+    position = start = 0
+
+    def seed(self, seed):
+        self.start = seed
+
+    def reset(self):
+        self.position = self.start
+        return self.position
+
+    def step(self, action):
+        self.position += action
+        return self.position, 1.0, self.position == self.start + 2, {}
+
+
+class Holding:
+    """A wrapper that inherits from nothing."""
+
+    def __init__(self, env):
+        self._env = env
+
+    def __getattr__(self, name):
+        return getattr(self._env, name)
 
 
 class TwinTest(parameterized.TestCase):
@@ -94,6 +124,42 @@ class GymWrapperTest(parameterized.TestCase):
         self.assertRaisesRegex(
             TypeError, 'HopperEnv: as an EzPickle', copy.deepcopy, env
         )
+
+    def test_an_ez_pickle_cannot_be_copied_inside_any_adapter(self):
+        gym = pytest.importorskip('gym')
+
+        class Restarting(Duck, gym.utils.EzPickle):
+            pass
+
+        compatible = gym.wrappers.compatibility.EnvCompatibility
+        for wrap in compatible, lambda x: gym.Wrapper(compatible(x)), Holding:
+            env = aow.GymWrapper(wrap(Restarting()))
+            with self.assertRaisesRegex(TypeError, 'Restarting: as an EzPickle'):
+                copy.deepcopy(env)
+        env = aow.GymWrapper(compatible(Duck()), seed=4)
+        env.reset(), env.step(1)
+        self.assertEqual(copy.deepcopy(env).step(1).observation, 6)
+
+    def test_a_duck_typed_task_runs_inside_gyms_wrapper(self):
+        task = pytest.importorskip('gym').Wrapper(Duck())
+        env = gym_tasks.trip(task, aow.NoopStartsWrapper, aow.EpisodeStatisticsWrapper)
+        self.assertEqual(env.reset(seed=5), (5, {}))
+        self.assertEqual(env.step(1)[:3], (6, 1, False))
+        self.assertEqual(env.step(1)[:3], (7, 1, True))
+        self.assertEqual(env.position, 7)
+        self.assertIsInstance(env.np_random, np.random.Generator)
+        env.render_mode = 'human'
+        self.assertEqual(task.env.render_mode, 'human')
+
+    def test_a_delayed_mission_raises_since_its_space_cannot_take_padding(self):
+        task = make('minigrid:MiniGrid-Fetch-5x5-N2-v0')
+        delay = functools.partial(
+            aow.ObservationBufferWrapper, delay=1, strip_singleton_buffer_dim=True
+        )
+        with self.assertRaisesRegex(ValueError, "'mission': .*padding"):
+            gym_tasks.trip(task, delay)
+        env = gym_tasks.trip(task, functools.partial(delay, exclude='mission'))
+        self.assertIn(env.reset(seed=0)[0], env.observation_space)
 
     def test_a_chain_survives_the_round_trip(self):
         def chain():

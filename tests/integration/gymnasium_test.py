@@ -19,6 +19,8 @@ from simulators import needs_rendering, suite_task
 
 # isort: split
 from dm_control import composer
+from dm_control.rl import control
+from dm_control.suite import pendulum
 
 
 def quadruped(seed=7):
@@ -86,14 +88,16 @@ class GymnasiumTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ('RandomState', np.random.RandomState(0)),
-        ('RandomState', np.random.uniform),
+        ('RandomState', np.random.RandomState(0).uniform),
         ('Generator', {'deep': [functools.partial(np.random.default_rng(0).normal)]}),
         ('Generator', (lambda x: lambda: x.normal())(np.random.default_rng(0))),
         ('Random', lambda x=random.Random(0): x),  # noqa: B008
         ('Random', lambda *, x=random.Random(0): x),  # noqa: B008
         ('Random', random.Random(0).random),
     )
-    def test_refuses_another_generator_wherever_it_is_held(self, name, held):
+    def test_raises_for_another_generator_in_an_attribute_or_a_function(
+        self, name, held
+    ):
         for get_holder in (lambda x: x), (lambda x: x.task):
             env = aow.StepLimitWrapper(suite_task('pendulum', 'swingup'))
             get_holder(env).anything = held
@@ -108,11 +112,38 @@ class GymnasiumTest(parameterized.TestCase):
             adapter = GymnasiumAdapter(env)
             assert_same(episode(adapter, seed=1), episode(adapter, seed=1))
 
-    def test_refuses_a_reset_that_draws_on_the_global_generator(self):
-        env = suite_task('pendulum', 'swingup')
-        env.task.initialize_episode = lambda _: np.random.uniform()  # noqa: NPY002
+    @parameterized.parameters(np.random.uniform, random.uniform)
+    @needs_rendering
+    def test_a_reset_that_uses_a_global_generator_repeats_under_pixels(self, uniform):
+        class Swing(pendulum.SwingUp):
+            def initialize_episode(self, physics):
+                physics.data.qpos[0] = uniform(-3, 3)
+
+        physics = pendulum.Physics.from_xml_string(*pendulum.get_model_and_assets())
+        inner = control.Environment(physics, Swing(), time_limit=0.02)
+        view = {'height': 16, 'width': 16, 'camera_id': 0}
+        env = GymnasiumAdapter(aow.MujocoPixelWrapper(inner, **view))
+        first, other, again = ([episode(env, seed=x), episode(env)] for x in (1, 2, 1))
+        assert_same(again, first)
+        self.assertRaises(AssertionError, assert_same, other, first)
+        self.assertRaises(AssertionError, assert_same, *first)
+
+    @parameterized.parameters(np.random.uniform, random.uniform)
+    def test_a_task_that_holds_a_global_generator_repeats_its_steps(self, uniform):
+        inner = suite_task('pendulum', 'swingup', 3)
+        inner.task.get_reward = lambda _: uniform(0, 1)
         with self.assertRaisesRegex(ValueError, 'global generator.*from_factory'):
-            GymnasiumAdapter(env).reset(seed=0)
+            aow.reseed(inner, 0)
+        env = GymnasiumAdapter(inner)
+        first, other, again = (episode(env, seed=x)[-1][1] for x in (1, 2, 1))
+        self.assertEqual(again, first)
+        self.assertNotEqual(other, first)
+
+    def test_raises_for_a_generator_that_an_entity_holds(self):
+        env = arm()
+        *_, entity = env.task.iter_entities()
+        entity.noise = np.random.default_rng()
+        self.assertRaisesRegex(ValueError, 'Generator of its own', aow.reseed, env, 0)
 
     def test_warns_where_fixed_initial_state_lacks_its_private_name(self):
         env = arm().environment
@@ -123,15 +154,12 @@ class GymnasiumTest(parameterized.TestCase):
         assert_same(got, episode(GymnasiumAdapter(arm(3).environment)))
 
     def test_a_make_that_ignores_its_seed_repeats(self):
-        for task in (
-            ('pendulum', 'swingup'),
-            ('lqr', 'lqr_2_1'),
-        ):  # It draws its springs.
-            make = functools.partial(suite_task, *task, 3)
-            env = GymnasiumAdapter.from_factory(lambda _, make=make: make(None))
-            first, other, again = (episode(env, seed=x) for x in (1, 2, 1))
-            assert_same(again, first)
-            self.assertRaises(AssertionError, assert_same, other, first)
+        env = GymnasiumAdapter.from_factory(
+            lambda _: suite_task('pendulum', 'swingup', 3, None)
+        )
+        first, other, again = (episode(env, seed=x) for x in (1, 2, 1))
+        assert_same(again, first)
+        self.assertRaises(AssertionError, assert_same, other, first)
 
     def test_a_factory_seeds_what_is_drawn_as_the_task_is_built(self):
         make = functools.partial(suite_task, 'lqr', 'lqr_2_1', 3)

@@ -1,4 +1,4 @@
-"""A goal task's `compute_reward` agrees with the chain's steps, or is refused."""
+"""A goal task's `compute_reward` and the like agree with the chain, or raise."""
 
 from functools import partial
 
@@ -34,6 +34,19 @@ class Reach(gymnasium.Env):
     def compute_reward(self, achieved, desired, info):
         return -np.abs(achieved - desired).sum()
 
+    def compute_terminated(self, achieved, desired, info):
+        return bool(np.all(achieved == desired))
+
+    compute_truncated = compute_terminated
+
+
+class ReachByKey(Reach):
+    """Its goals are dicts."""
+
+    observation_space = spaces.Dict(
+        dict.fromkeys(Reach.observation_space, spaces.Dict(hand=Reach.action_space))
+    )
+
 
 def normalized(env, **options):
     statistics = aow.RunningStatistics(env.observation_spec(), **options)
@@ -65,12 +78,32 @@ class GoalsTest(parameterized.TestCase):
         partial(aow.DelayedRewardWrapper, accumulation_period=2),
         partial(aow.ScaleRewardWrapper, scale=10),
     )
-    def test_is_refused_where_either_is(self, wrap):
+    def test_raises_where_either_is(self, wrap):
         chain = wrap(aow.GymWrapper(Reach()))
         env = GymnasiumAdapter(aow.SinglePrecisionWrapper(chain))
         for compute in env.compute_reward, env.get_wrapper_attr('compute_reward'):
             with self.assertRaisesRegex(ValueError, f'of {type(chain).__name__}, '):
                 compute(np.ones(2), np.ones(2), {})
+
+    @parameterized.product(
+        name=['compute_reward', 'compute_terminated', 'compute_truncated'],
+        task=[Reach, ReachByKey],
+        nest=[aow.EnvironmentWrapper, aow.ObservationActionRewardWrapper],
+    )
+    def test_each_raises_where_goals_at_any_depth_are_changed(self, name, task, nest):
+        env = GymnasiumAdapter(normalized(nest(aow.GymWrapper(task()))))
+        with self.assertRaisesRegex(ValueError, f'{name} .* of NormalizeObservation'):
+            getattr(env.unwrapped, name)(np.ones(2), np.ones(2), {})
+
+    @parameterized.parameters(
+        aow.ClipRewardWrapper,
+        partial(aow.ActionRepeatWrapper, num_repeats=2),
+        partial(normalized, exclude='*_goal'),
+    )
+    def test_an_ending_needs_only_the_goals_unchanged(self, wrap):
+        env = GymnasiumAdapter(wrap(aow.GymWrapper(Reach())))
+        got = [env.compute_terminated(np.full(2, x), np.ones(2), {}) for x in (0, 1)]
+        self.assertEqual(got, [False, True])
 
 
 if __name__ == '__main__':

@@ -1,5 +1,6 @@
 """Tests of `reseed` on fakes. Real tasks are in the integration and slow tests."""
 
+import functools
 import random
 
 import dm_env
@@ -7,7 +8,7 @@ import numpy as np
 from absl.testing import absltest, parameterized
 
 import acme_obs_wrappers as aow
-from acme_obs_wrappers import testing
+from acme_obs_wrappers import testing, transforms
 from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 from gym_fakes import Game
 from gym_tasks import Robot
@@ -34,6 +35,32 @@ class Noise(Deaf):
 class Splitting(aow.StepWrapper):
     def take_step(self, step, action):
         return self.split_episode(step(action))
+
+
+class Agent:
+    def __init__(self):
+        self.random, self.logged = np.random.default_rng(), []
+
+    def log(self, value):
+        self.logged.append(value)
+
+    __call__ = log
+
+
+class HiddenNoise(aow.TransformWrapper):
+    """Keeps a generator in no attribute, but in its transform's function or state."""
+
+    def make_transforms(self, inner):
+        generator, (leaf,) = random.Random(), inner['observation'].leaves
+        if self._arguments['in_state']:
+            made = transforms.stateful(
+                leaf, leaf.spec, lambda r, x: (r, x + r.random()), generator
+            )
+        else:
+            made = transforms.stateless(
+                leaf, leaf.spec, lambda x: x + generator.random()
+            )
+        return {'observation': inner['observation'].map(lambda _: made)}
 
 
 def play(env, seed):
@@ -76,6 +103,51 @@ class ReseedTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, 'RandomState of its own.*from_factory'):
             aow.reseed(env, 1)
         assert_same(inner.reset().observation, Robot().reset(seed=3)[0])
+
+    @parameterized.parameters(
+        functools.partial(HiddenNoise, in_state=False),
+        functools.partial(HiddenNoise, in_state=True),
+        functools.partial(
+            aow.ObservationBufferWrapper,
+            delay=functools.partial(random.Random().randint, 0, 2),
+        ),
+    )
+    def test_raises_for_a_generator_in_a_transform_or_an_argument(self, wrap):
+        env = wrap(aow.GymWrapper(Robot()))
+        self.assertRaisesRegex(ValueError, 'Random of its own', aow.reseed, env, 1)
+
+    @parameterized.parameters(
+        lambda agent: agent.log,
+        lambda agent: agent,
+        lambda agent: [agent.log],
+        lambda agent: functools.partial(Agent.log, agent),
+        lambda agent: lambda value: agent.log(value),
+    )
+    def test_a_callback_into_an_agent_with_a_generator_is_no_obstacle(self, hold):
+        callback = hold(Agent())
+        inner = aow.StepWrapper(aow.GymWrapper(Robot()), callback=callback)
+        chain = Forwarding(inner)
+        chain.callback = callback
+        env = GymnasiumAdapter(chain)
+        assert_same(
+            [env.reset(seed=0)[0] for _ in 'ab'], [Robot().reset(seed=0)[0]] * 2
+        )
+
+    def test_does_not_read_long_data_and_ends_in_a_cycle(self):
+        class Data(list):
+            def __iter__(self):
+                raise AssertionError('The data was read')
+
+        env = Forwarding(aow.GymWrapper(Robot()))
+        env.data, env.cycle = Data([{}] * 101), []
+        env.cycle.append(env.cycle)
+        assert_same(play(env, 0)[0].observation, Robot().reset(seed=0)[0])
+
+    def test_raises_for_a_global_generator_around_a_gym_task(self):
+        env = Forwarding(aow.GymWrapper(Robot()))
+        env.noise = random.random
+        with self.assertRaisesRegex(ValueError, 'uses a global generator'):
+            GymnasiumAdapter(env).reset(seed=0)
 
     def test_a_gym_task_may_hold_generators_but_replaces_the_one_that_it_lent(self):
         env = Forwarding(inner := aow.GymWrapper(task := Robot()))
