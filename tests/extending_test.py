@@ -182,7 +182,7 @@ class ValuesTest(absltest.TestCase):
         for action in 1, 2, 3, 4, 5, 6:
             env.step(action)
         self.assertEqual(env.actions, [0, 0, 1, 0, 0])
-        rest = env.timesteps
+        rest = env.timesteps[1:]  # From the FIRST of the third episode.
         env.environment.timesteps = []
         self.assertRaises(IndexError, env.reset)
         env.environment.timesteps = rest
