@@ -22,6 +22,7 @@ from acme_obs_wrappers.adapters.extended_time_step import (
     ExtendedTimeStepWrapper,
 )
 from acme_obs_wrappers.adapters.gym_wrapper import GymAtariAdapter, GymWrapper
+from acme_obs_wrappers.adapters.seeding import reseed
 from acme_obs_wrappers.base import EnvironmentWrapper, wrap_all
 from acme_obs_wrappers.copy_guard import CopyGuardWrapper
 from acme_obs_wrappers.episodes.episodic_life import EpisodicLifeWrapper
@@ -68,7 +69,6 @@ from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.tools.description import describe
 from acme_obs_wrappers.tools.profiling import Profile, ProfileRow, profile
 from acme_obs_wrappers.tools.replaying import replay
-from acme_obs_wrappers.tools.reseed import reseed
 from acme_obs_wrappers.transform_wrapper import ObservationWrapper, TransformWrapper
 
 __all__ = [
