@@ -39,10 +39,11 @@ SUBJECTS = {
     'Actions and rewards': ['actions', 'rewards'],
     'Episodes': ['episodes'],
     'Adapters': ['adapters', 'gymnasium_adapter'],
-    'Tools': ['tools', 'seeding'],
+    'Tools': ['tools', 'reseed'],
     'Testing': ['testing'],
     'Base classes': ['base', 'step_wrapper', 'transform_wrapper'],
-    'Toolkit': ['transforms', 'checks'],
+    'Transforms': ['transforms'],
+    'Argument checks': ['checks'],
 }
 PUBLIC = {
     (module, name): getattr(module, name)
@@ -55,9 +56,10 @@ PUBLIC = {
 def subject_of(module: ModuleType, name: str) -> str:
     """Returns the title of the page that shows a public name."""
     source = PUBLIC[module, name].__module__ if module is aow else module.__name__
-    for title, parts in SUBJECTS.items():
-        if name in parts or source.partition('.')[2].split('.')[0] in parts:
-            return title
+    for key in name, *source.split('.'):
+        for title, keys in SUBJECTS.items():
+            if key in keys:
+                return title
     raise SystemExit(f'{name} is defined in {source}. Add that to SUBJECTS')
 
 
@@ -88,6 +90,27 @@ def entry(module: ModuleType, name: str) -> str:
         is_property = isinstance(inspect.getattr_static(item, member), property)
         text += f'\n   .. auto{"property" if is_property else "method"}:: {member}\n'
     return text
+
+
+def link_names(text: str) -> str:
+    """Links each public name in backticks to its place in the reference."""
+    targets = {}
+    for (module, name), item in PUBLIC.items():
+        target = f'{module.__name__}.{name}'
+        short = target.partition('.')[2]
+        targets.update({short: target, f'aow.{short}': target})
+        if module is not checks:  # Its names are ordinary words, such as `key`.
+            targets[name] = target
+        for member in own_members(item) if inspect.isclass(item) else ():
+            targets[f'{name}.{member}'] = f'{target}.{member}'
+
+    def link(match: re.Match[str]) -> str:
+        target = targets.get(match['name'])
+        return f'{{py:obj}}`{match["name"]} <{target}>`' if target else match[0]
+
+    # Code blocks, headings and the text of links match first, and stay as they are.
+    pattern = r'```.*?```|^#[^\n]*|\[[^][]*\]\(|`(?P<name>[^`]+)`'
+    return re.sub(pattern, link, text, flags=re.M | re.S)
 
 
 def toctree(pages: list[str]) -> str:
@@ -134,6 +157,8 @@ def main() -> int:
             target = source / file.relative_to(ROOT)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, target)
+            if file.suffix == '.md':
+                target.write_text(link_names(file.read_text('utf-8')), 'utf-8')
         write_reference(source / 'docs')
         write_examples(source / 'examples')
         readme = source / 'README.md'

@@ -19,30 +19,40 @@ myst_heading_anchors = 4
 # In a docstring, `backticks` show code, and link to a public name where there is one.
 default_role = 'py:obj'
 
-add_module_names = False
 autoclass_content = 'both'
 autodoc_inherit_docstrings = False
 autodoc_preserve_defaults = True
-autodoc_typehints = 'description'
-autodoc_typehints_description_target = 'documented_params'
+autodoc_typehints = 'none'  # NumPy's aliases expand to several lines each.
 autosummary_generate = False
-maximum_signature_line_length = 80
-napoleon_use_rtype = False
+maximum_signature_line_length = 90
 toc_object_entries_show_parents = 'hide'
 
 html_theme = 'furo'
+html_static_path = html_css_files = ['site.css']
 html_copy_source = html_show_copyright = html_use_index = html_domain_indices = False
 # A browser does not let a page on disk read another, which these summaries need.
 html_show_search_summary = False
 
 
-def mark_diagrams(app: Any, *details: Any) -> None:
-    """Shows an indented block after a paragraph as it is written, as Markdown does."""
+_REWRITES = {
+    # An indented block after a paragraph is a diagram, and is shown as it is written.
+    r'^(\S.*\n\n)(?= {4})': r'\1::\n\n',
+    # A page's path becomes a link.
+    r'`?\b(docs/[\w-]+)\.md`?': r':doc:`/\1`',
+    # A constructor's docstring follows its class's, where this summary says nothing.
+    r'\AWraps an environment\.$': '',
+}
+
+
+def rewrite(app: Any, *details: Any) -> None:
+    """Turns a docstring's plain text into Sphinx's markup."""
     lines = details[-1]
-    text = re.sub(r'^(\S.*\n\n)(?= {4})', r'\1::\n\n', '\n'.join(lines), flags=re.M)
+    text = '\n'.join(lines)
+    for pattern, replacement in _REWRITES.items():
+        text = re.sub(pattern, replacement, text, flags=re.M)
     lines[:] = text.split('\n')
 
 
 def setup(app: Any) -> None:
-    """Marks diagrams before Napoleon, at 500, indents the sections that it writes."""
-    app.connect('autodoc-process-docstring', mark_diagrams, priority=400)
+    """Rewrites docstrings before Napoleon, at 500, indents their sections."""
+    app.connect('autodoc-process-docstring', rewrite, priority=400)
