@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from dm_env.specs import DiscreteArray
 
 from acme_obs_wrappers.observations._moments import Vector
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest
@@ -28,23 +29,18 @@ class Columns:
     def __init__(self, nest: Nest, keys: Keys, exclude: Keys) -> None:
         selected = nest.select(keys, exclude)
         chosen = {leaf for leaf in selected if leaf.dtype.kind == 'f'}
-        if keys is not None and (others := [x for x in selected if x not in chosen]):
-            raise ValueError(
-                f'{others[0].label}: expected floats, got {others[0].dtype}. Exclude '
-                'it, or cast it first with SinglePrecisionWrapperFloat'
-            )
+        others = [x for x in selected if x not in chosen]
+        if others and (keys is not None or not chosen):
+            raise ValueError(_not_floats(others[0]))
         if not chosen:
-            raise ValueError(
-                'There are no floats to normalise. Cast the values first, with '
-                'SinglePrecisionWrapperFloat'
-            )
+            raise ValueError('At least one leaf must be left to normalise, got none')
         self.nest, self.width = nest, 0
         self.shapes: Shapes = {}
         self._spans: list[tuple[int, Leaf, slice]] = []
         for name, index in sorted((x, i) for i, x in enumerate(_names(nest.leaves))):
             if (leaf := nest.leaves[index]) in chosen:
                 if any(length < 0 for length in leaf.shape):
-                    raise ValueError(f'{leaf.label}: exclude it, as its shape varies')
+                    raise ValueError(f'{leaf.label}: its shape varies, so exclude it')
                 start, self.width = self.width, self.width + math.prod(leaf.shape)
                 self.shapes[name] = leaf.shape
                 self._spans.append((index, leaf, slice(start, self.width)))
@@ -64,8 +60,8 @@ class Columns:
         parts = [leaf.read(values[index]) for index, leaf, _ in self._spans]
         return np.concatenate(parts, axis=None, dtype=np.float64)
 
-    def read_batch(self, values: Sequence[Any]) -> Vector:
-        """As `read_row`, for values with any leading axes: (..., width)."""
+    def read_batch(self, values: Sequence[Any]) -> list[Vector]:
+        """Takes values with any leading axes. Returns each chosen leaf as (..., n)."""
         parts: list[Vector] = []
         for index, leaf, span in self._spans:
             array = np.asarray(values[index])
@@ -80,7 +76,7 @@ class Columns:
                 )
             array = array.astype(leaf.dtype, copy=False)
             parts.append(array.reshape(*leading, span.stop - span.start))
-        return np.concatenate(parts, axis=-1, dtype=np.float64)
+        return parts
 
     def write(self, rows: Vector, values: Sequence[Any], clip: float | None) -> Any:
         """Returns the nest of `values`, with `rows` in place of the chosen ones."""
@@ -101,13 +97,13 @@ class Columns:
         return self.nest.unflatten(result)
 
     def check_finite(self, rows: Vector) -> None:
-        """Names a leaf that has NaN or an infinity, if any has."""
+        """Raises a ValueError that names a leaf with NaN or an infinity."""
         if not np.isfinite(rows).all():
             for _, leaf, span in self._spans:
                 _check_finite(leaf, rows[..., span])
 
     def check_same(self, shapes: Shapes, whose: str) -> None:
-        """Refuses the statistics of other leaves."""
+        """Raises a ValueError if `shapes` has other leaves, or other shapes."""
         for name in {**self.shapes, **shapes}:
             if (theirs := shapes.get(name)) != (ours := self.shapes.get(name)):
                 raise ValueError(
@@ -128,13 +124,20 @@ class Columns:
 
 
 def _names(leaves: Sequence[Leaf]) -> list[str]:
-    """Each leaf's path. Leaves that share one, as those of a list do, are numbered."""
+    """Each leaf's path. Leaves that share a path, as in a list, are numbered."""
     totals = collections.Counter(leaf.path for leaf in leaves)
     numbers = {path: iter(range(total)) for path, total in totals.items() if total > 1}
     return [
         f'{x.path}[{next(numbers[x.path])}]' if x.path in numbers else x.path
         for x in leaves
     ]
+
+
+def _not_floats(leaf: Leaf) -> str:
+    cast = f'SinglePrecisionWrapperFloat(env, dtypes={ {leaf.dtype.name: "float32"} })'
+    can_cast = leaf.dtype.kind in 'biu' and not isinstance(leaf.spec, DiscreteArray)
+    remedy = f'Cast it first with {cast}' if can_cast else 'Choose leaves of floats'
+    return f'{leaf.label}: expected floats to normalise, got {leaf.dtype}. {remedy}'
 
 
 def _largest(leaf: Leaf) -> float:

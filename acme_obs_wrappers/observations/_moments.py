@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,21 +11,33 @@ import numpy.typing as npt
 
 Vector = npt.NDArray[np.float64]
 _EPSILON = 1e-8
+_BLOCK = 2**17  # So many float64 values stay in a processor's cache.
 
 
 class Moments(NamedTuple):
-    """Nothing edits them, so a reader in another thread sees them whole."""
+    """Moments are never edited, so another thread never sees them half updated."""
 
     size: int
     mean: Any  # A vector, or a number that stands for each element.
     variance: Any
 
     @classmethod
-    def of(cls, rows: Vector) -> Moments:
-        """The moments of one or more rows."""
-        # Measured from the first row, equal rows have a variance of exactly 0.
-        offsets = rows - rows[0]
-        return cls(len(rows), rows[0] + offsets.mean(axis=0), offsets.var(axis=0))
+    def of(cls, parts: Sequence[npt.NDArray[Any]]) -> Moments:
+        """The moments of a batch, given as arrays that lie side by side: (..., n)."""
+        size, width = math.prod(parts[0].shape[:-1]), sum(x.shape[-1] for x in parts)
+        parts = [x.reshape(size, x.shape[-1]) for x in parts]
+        total, step = cls(0, 0.0, 0.0), max(_BLOCK // (width or 1), 32)
+        for i in range(0, size, step):
+            rows = np.concatenate([x[i : i + step] for x in parts], 1, dtype=float)
+            # Measured from the first row, equal rows have a variance of exactly 0.
+            rows -= (first := rows[0].copy())
+            mean = np.einsum('ij->j', rows) / len(rows)
+            variance = _mean_square(rows) - mean * mean
+            if (mean * mean > 100 * variance).any():  # The subtraction lost digits.
+                variance = _mean_square(rows - mean)
+            block = cls(len(rows), first + mean, variance)
+            total = total.merged(block) if i else block
+        return total
 
     def merged(self, other: Moments) -> Moments:
         """The moments of both sets. A mean that is not finite spoils the variance."""
@@ -44,10 +57,18 @@ class Moments(NamedTuple):
         return Moments(size, shift, variance)
 
     def deviation(self) -> Vector:
-        """What to divide by. It is 1 where all samples have been equal."""
+        """The standard deviation, or 1 where all samples have been equal."""
         result: Vector = np.sqrt(self.variance + _EPSILON)
         result[self.variance == 0] = 1
         return result
+
+    def to_bytes(self) -> bytes:
+        """The contents, in the same form on every machine."""
+        return np.hstack(self).astype('<f8').tobytes()
+
+
+def _mean_square(rows: Vector) -> Any:
+    return np.einsum('ij,ij->j', rows, rows) / len(rows)
 
 
 def deviation_of(variance: float) -> float:

@@ -1,7 +1,8 @@
-"""The stored format of running statistics. docs/normalizing.md describes it."""
+"""The stored format of running statistics. `RunningStatistics.save` describes it."""
 
 from __future__ import annotations
 
+import hashlib
 import math
 import os
 import pathlib
@@ -11,66 +12,84 @@ from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers.observations._columns import Columns
+from acme_obs_wrappers.observations._columns import Columns, Shapes
 from acme_obs_wrappers.observations._moments import Moments
+from acme_obs_wrappers.observations._sources import Sources
 
-VERSION = 1
+VERSION = 2
+_BY_SOURCE = 'source_counts', 'source_means', 'source_variances'
 
 
-def encode(moments: Moments, columns: Columns, clip: float | None) -> dict[str, Any]:
+def encode(
+    total: Moments, sources: Sources, columns: Columns, clip: float | None
+) -> dict[str, Any]:
     """Returns the arrays to store."""
     arrays = {
         'version': np.array(VERSION, np.int64),
-        'count': np.array(moments.size, np.int64),
+        'count': np.array(total.size, np.int64),
         'clip': np.array(clip or math.inf),
         'names': np.array(list(columns.shapes)),
+        'source_ids': np.array(list(sources), str),
     }
-    for field, row in ('mean', moments.mean), ('variance', moments.variance):
+    for i, (name, dtype) in enumerate(zip(_BY_SOURCE, (np.int64, float, float))):
+        arrays[name] = np.array([x[i] for x in sources.values()], dtype)
+    for field, row in ('mean', total.mean), ('variance', total.variance):
         arrays.update({f'{field}_{i}': x for i, x in enumerate(columns.split(row))})
     return arrays
 
 
 def decode(
-    arrays: Mapping[str, Any], columns: Columns, clip: float | None, source: str
-) -> Moments:
-    """Returns what `encode` stored, if it is sound, and for such columns and clip."""
+    arrays: Mapping[str, Any], columns: Columns, clip: float | None, origin: str
+) -> tuple[Moments, Sources]:
+    """Returns what `encode` stored, if it is valid, and for such columns and clip."""
+    whose = f'The statistics in {origin}'
     try:
-        if (version := int(arrays['version'])) == VERSION:
+        if (version := int(arrays['version'])) <= VERSION:
             stored_clip = float(arrays['clip'])
-            shapes, moments = _parse(arrays)
-    except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f'{source} holds no sound statistics: {error!r}') from error
-    if version != VERSION:
+            shapes, total, sources = _parse(arrays)
+    except (IndexError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f'{whose} are not valid: {error!r}') from error
+    if version > VERSION:
         raise ValueError(
-            f'{source} has version {version}, and this release reads {VERSION}. '
+            f'{whose} have version {version}, and this release reads up to {VERSION}. '
             'Upgrade acme_obs_wrappers'
         )
-    columns.check_same(shapes, f'The statistics in {source}')
-    if stored_clip != (clip or math.inf):
-        wanted = None if stored_clip == math.inf else stored_clip
+    columns.check_same(shapes, whose)
+    if (wanted := None if stored_clip == math.inf else stored_clip) != clip:
         raise ValueError(
-            f'{source} was saved with clip={wanted}. Give RunningStatistics the same'
+            f'{whose} have clip={wanted}, and these have clip={clip}. Create both '
+            'RunningStatistics with the same clip'
         )
-    return moments
+    return total, sources
 
 
-def _parse(arrays: Mapping[str, Any]) -> tuple[dict[str, Any], Moments]:
+def _parse(arrays: Mapping[str, Any]) -> tuple[Shapes, Moments, Sources]:
     names = sorted((str(name), i) for i, name in enumerate(arrays['names']))
     means = [arrays[f'mean_{i}'] for _, i in names]
     variances = [arrays[f'variance_{i}'] for _, i in names]
-    mean, variance = (np.concatenate(x, None, dtype=float) for x in (means, variances))
-    count, shapes = int(arrays['count']), [x.shape for x in means]
-    if shapes != [x.shape for x in variances]:
+    if [x.shape for x in means] != [x.shape for x in variances]:
         raise ValueError('the means and variances differ in shape')
-    if count < 0 or not np.isfinite([mean, variance]).all() or (variance < 0).any():
-        raise ValueError('a number is out of range')
-    by_name = {name: shape for (name, _), shape in zip(names, shapes)}
-    return by_name, Moments(count, mean, variance)
+    mean, variance = (np.concatenate(x, None, dtype=float) for x in (means, variances))
+    total = Moments(int(arrays['count']), mean, variance)
+    # Version 1 is one source. Every reader must give that source the same id.
+    sources = {hashlib.sha256(total.to_bytes()).hexdigest()[:32]: total}
+    if arrays['version'] > 1:
+        sizes, means, variances = (arrays[name] for name in _BY_SOURCE)
+        sources = {
+            str(key): Moments(int(sizes[i]), means[i], variances[i])
+            for i, key in enumerate(arrays['source_ids'])
+        }
+    for x in total, *sources.values():
+        rows = np.stack([mean, x.mean, x.variance])  # It checks the widths too.
+        if x.size < 0 or not np.isfinite(rows).all() or (x.variance < 0).any():
+            raise ValueError('a number is out of range')
+    shapes = {name: arrays[f'mean_{i}'].shape for name, i in names}
+    return shapes, total, sources if total.size else {}
 
 
-def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
-    """Replaces a file whole, or not at all."""
-    target = pathlib.Path(path).expanduser().resolve()
+def write(path: str, arrays: Mapping[str, Any]) -> None:
+    """Replaces a file completely, or not at all."""
+    target = pathlib.Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f'.{uuid.uuid4().hex}.tmp')
     try:
@@ -83,11 +102,11 @@ def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Returns the arrays of a file. It runs no code from it."""
-    with pathlib.Path(path).expanduser().open('rb') as file:
+def read(path: str) -> dict[str, Any]:
+    """Returns the arrays of a file, without running any code from the file."""
+    with open(path, 'rb') as file:
         try:
             with np.load(file, allow_pickle=False) as archive:
                 return dict(archive)
         except Exception as error:  # Damage shows as errors of a dozen kinds.
-            raise ValueError(f'{path} is no whole .npz file') from error
+            raise ValueError(f'{path} is damaged, or is not an .npz file') from error

@@ -3,70 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import dm_env
 
-from acme_obs_wrappers import checks
-from acme_obs_wrappers.observations.normalizer import Normalizer
+from acme_obs_wrappers.observations.normalizer import NormalizingWrapper
 from acme_obs_wrappers.observations.running_statistics import RunningStatistics
-from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
 __all__ = ['NormalizeObservationWrapper']
 
 
-class NormalizingWrapper(TransformWrapper):
-    """What the wrappers that normalise observations and rewards have in common."""
-
-    not_pickled = ('_normalizer',)
-
-    def __init__(
-        self,
-        environment: dm_env.Environment,
-        statistics: RunningStatistics | None,
-        frozen: bool,
-        **arguments: Any,
-    ) -> None:
-        """Checks the arguments that both have."""
-        if checks.flag('frozen', frozen) and statistics is None:
-            raise ValueError('frozen=True needs statistics: pass those of training')
-        if not (statistics is None or isinstance(statistics, RunningStatistics)):
-            raise TypeError(f'statistics must be RunningStatistics, got {statistics!r}')
-        super().__init__(
-            environment, statistics=statistics, **arguments, frozen=bool(frozen)
-        )
-
-    @property
-    def statistics(self) -> RunningStatistics:
-        """The statistics in use. To change them, call their `load` or `merge`."""
-        statistics: RunningStatistics = self._arguments['statistics']
-        return statistics
-
-    @property
-    def frozen(self) -> bool:
-        """Whether the wrapper leaves the statistics alone. It is fixed."""
-        return bool(self._arguments['frozen'])
-
-    def carry_on_from(self, earlier: Any) -> None:
-        """Goes on with the earlier statistics."""
-        self._normalizer.use(earlier.statistics)
-        self._arguments['statistics'] = earlier.statistics
-
-    def _make_normalizer(self, nest: Nest) -> Normalizer:
-        if self._arguments['statistics'] is None:
-            self._arguments['statistics'] = RunningStatistics(nest.spec)
-        self._normalizer = Normalizer(nest, self.statistics, self.frozen)
-        return self._normalizer
-
-
 class NormalizeObservationWrapper(NormalizingWrapper):
-    """Adds each observation to its `statistics`, and returns it normalised.
+    """Gives observations a mean of 0 and a variance of 1, which helps networks learn.
 
-    The statistics choose the leaves, and any clipping. They outlast episodes, and a
-    step that fails here or further in leaves no trace in them. If a leaf that they
-    follow changes its shape between episodes, that reset is refused.
+    Each observation is added to the `statistics`, and is then normalised by them. The
+    statistics choose the leaves, and any clipping. They outlast episodes, and a step
+    that fails here or further in leaves no trace in them. A reset raises `ValueError`
+    if a normalised leaf has changed its shape.
+
+    Unlike Gymnasium's `NormalizeObservation`, it takes any nest, and each float keeps
+    its dtype. `RunningStatistics` lists the differences in the values.
+
+    Attributes:
+        statistics: The `RunningStatistics` in use. Assigning others copies their values
+            into this object. They must have the same leaves and `clip`.
+        observation_statistics: Another name for `statistics`. It reaches this wrapper
+            through a `NormalizeRewardWrapper` further out.
+        frozen: Whether learning has stopped. Assigning it also sets it for each
+            normaliser further in.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> task = testing.FakeEnvironment(specs.Array((), float))
+        >>> env = aow.NormalizeObservationWrapper(task)
+        >>> float(env.reset().observation)  # The first sample is its own mean.
+        0.0
+        >>> env.frozen = True
+        >>> timestep = env.step([0.0, 0.0])
+        >>> env.statistics.count
+        1
     """
+
+    observation_statistics = NormalizingWrapper.statistics
 
     def __init__(
         self,
@@ -79,12 +59,15 @@ class NormalizeObservationWrapper(NormalizingWrapper):
 
         Args:
             environment: The inner environment.
-            statistics: They are shared, not copied. By default, new ones of all floats.
-            frozen: Whether to use them without adding to them, as evaluation does.
+            statistics: The statistics to use, which are shared and not copied. By
+                default, new statistics of all the float leaves.
+            frozen: Whether to use the statistics without adding to them, as evaluation
+                does. A step then raises `ValueError` while they have no samples.
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: The statistics are for other specs, or `frozen` has none.
+            ValueError: The statistics are for other specs, or `frozen` is True and no
+                statistics are given.
         """
         super().__init__(environment, statistics=statistics, frozen=frozen)
 

@@ -1,47 +1,110 @@
-"""Joins a wrapper's steps to running statistics. It is their one privileged user."""
+"""What the wrappers that normalise observations and rewards have in common."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
+import dm_env
 import numpy as np
 from dm_env import specs
 
+from acme_obs_wrappers import _chains, checks
 from acme_obs_wrappers.observations._columns import Columns
 from acme_obs_wrappers.observations._moments import Moments, Vector, deviation_of
 from acme_obs_wrappers.observations.running_statistics import RunningStatistics
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, State
 
 
-class Normalizer(State):
-    """One wrapper's use of some statistics, which others may be using too.
+class NormalizingWrapper(TransformWrapper):
+    """The base of the two normalisers."""
 
-    A step's sample counts toward its own result at once. It joins the statistics only
-    in `commit`, so there is never anything to take back from them.
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        statistics: RunningStatistics | None,
+        frozen: bool,
+        **arguments: Any,
+    ) -> None:
+        """Checks the arguments that both normalisers have."""
+        if checks.flag('frozen', frozen) and statistics is None:
+            raise ValueError('frozen=True needs statistics: pass those from training')
+        if statistics is not None:
+            RunningStatistics._check_type('statistics', statistics)
+        super().__init__(
+            environment, statistics=statistics, **arguments, frozen=bool(frozen)
+        )
+
+    @property
+    def statistics(self) -> RunningStatistics:
+        """The statistics in use.
+
+        Assigning other statistics copies their values into this object, so every
+        wrapper that shares it sees them. They must have the same leaves and `clip`.
+        """
+        statistics: RunningStatistics = self._arguments['statistics']
+        return statistics
+
+    @statistics.setter
+    def statistics(self, value: RunningStatistics) -> None:
+        RunningStatistics._check_type('statistics', value)
+        if value is not self.statistics:
+            self.statistics._decode(value._encode(), 'the assigned object')
+
+    @property
+    def frozen(self) -> bool:
+        """Whether this wrapper uses the statistics without adding to them.
+
+        Assigning it takes effect at the next step, here and in every normaliser further
+        in. So `env.frozen = True` stops all the learning of a chain.
+        """
+        return bool(self._arguments['frozen'])
+
+    @frozen.setter
+    def frozen(self, value: bool) -> None:
+        for link in _chains.links(self):
+            if isinstance(link, NormalizingWrapper):
+                link._arguments['frozen'] = checks.flag('frozen', value)
+
+    def carry_on_from(self, earlier: Any) -> None:
+        """Continues with the earlier statistics, unless both wrappers are frozen."""
+        if not (self.frozen and earlier.frozen):
+            shapes = earlier.statistics._columns.shapes
+            self.statistics._columns.check_same(shapes, 'The earlier statistics')
+            self._arguments['statistics'] = earlier.statistics
+
+    def _make_normalizer(self, nest: Nest) -> Normalizer:
+        if self._arguments['statistics'] is None:
+            self._arguments['statistics'] = RunningStatistics(nest.spec)
+        return Normalizer(nest, self._arguments)
+
+
+class Normalizer(State):
+    """One wrapper's use of some statistics, which other wrappers may be using too.
+
+    A step's sample counts toward that step's result at once. The sample joins the
+    statistics only in `commit`, so a failed step has nothing to take back from them.
 
     Attributes:
         spec: The specs of normalised values.
     """
 
-    def __init__(self, nest: Nest, statistics: RunningStatistics, frozen: bool) -> None:
-        """Takes the specs of the values that the wrapper is to normalise."""
+    def __init__(self, nest: Nest, arguments: Mapping[str, Any]) -> None:
+        """Takes the values' specs, and the wrapper's arguments, which may change."""
         super().__init__(nest)
+        statistics, self._arguments = arguments['statistics'], arguments
         self._columns = Columns(nest, statistics._keys, statistics._exclude)
-        self._frozen, self._clip = frozen, statistics._clip
+        self._columns.check_same(statistics._columns.shapes, 'The statistics')
+        self._clip, self._is_first = statistics._clip, False
         self._pending: tuple[Moments, Moments, Moments] | None = None
         self.spec = self._columns.spec(self._clip)
         is_bare = isinstance(self.spec, specs.Array) and self.spec.dtype.isnative
         self._number = nest.leaves[0] if is_bare and not self.spec.shape else None
-        self.use(statistics)
-
-    def use(self, statistics: RunningStatistics) -> None:
-        """Turns to some statistics, unless they are for other specs."""
-        self._columns.check_same(statistics._columns.shapes, 'The statistics')
-        self._statistics = statistics
 
     def standardize(self, values: Any) -> Any:
-        """Takes values for a sample, and returns them normalised."""
+        """Takes values as a sample, and returns them normalised."""
         columns = self._columns
         row = columns.read_row(leaves := columns.nest.flatten(values))
         with np.errstate(all='ignore'):
@@ -51,61 +114,69 @@ class Normalizer(State):
             return columns.write(result, leaves, self._clip)
 
     def rescale(self, values: Any, carried: Any, gamma: float) -> tuple[Any, Any]:
-        """Takes `values + carried` for a sample, and divides values by the deviation.
+        """Takes `values + carried` as a sample, and divides by the standard deviation.
 
         Returns:
             The result, and what to carry next: the sample times `gamma`, in floats.
         """
-        if self._number and (
-            quick := self._rescale_number(self._number, values, carried, gamma)
+        if (number := None if self._is_first else self._number) and (
+            fast := self._rescale_number(number, values, carried, gamma)
         ):
-            return quick
+            return fast
         columns = self._columns
         row = columns.read_row(leaves := columns.nest.flatten(values))
         with np.errstate(all='ignore'):
+            # A FIRST's reward, such as `ExtendedTimeStepWrapper` gives, is a dummy.
             sample = row + carried
-            row /= self._with(sample).deviation()
+            row /= (self._now() if self._is_first else self._with(sample)).deviation()
             result = columns.write(row, leaves, self._clip)
-            return result, (sample * gamma).squeeze().tolist()
+            return result, 0.0 if self._is_first else (
+                sample * gamma
+            ).squeeze().tolist()
 
     def _rescale_number(
         self, leaf: Leaf, number: Any, carried: float, gamma: float
     ) -> tuple[Any, float] | None:
-        """The same in Python's floats, which are far quicker. None for any trouble."""
-        value = float(leaf.read(number))
-        before, sample = self._statistics._moments, Moments(1, value + carried, 0)
+        """The same in Python's floats, which makes a whole walker step a fifth faster.
+
+        It returns None if a value is out of range, for the general path to report.
+        """
+        value, frozen = float(leaf.read(number)), self._arguments['frozen']
+        before, sample = self._now(), Moments(1, value + carried, 0)
         moments = Moments(before.size, before.mean.item(), before.variance.item())
-        size, mean, variance = moments if self._frozen else moments.merged(sample)
+        size, mean, variance = moments if frozen else moments.merged(sample)
         result = value / deviation_of(variance)
         if not (math.isfinite(variance) and abs(result) <= self._columns.largest):
             return None
-        if not self._frozen:
+        if not frozen:
             after = Moments(size, np.array([mean]), np.array([variance]))
-            self._pending = before, sample, after
+            self._pending = sample, before, after
         if self._clip:
             result = min(max(result, -self._clip), self._clip)
         return leaf.dtype.type(result), sample.mean * gamma
 
+    def _now(self) -> Moments:
+        statistics: RunningStatistics = self._arguments['statistics']
+        return statistics._total(may_be_empty=not self._arguments['frozen'])
+
     def _with(self, row: Vector) -> Moments:
-        before = self._statistics._moments
-        if self._frozen:
+        before = self._now()
+        if self._arguments['frozen']:
             return before
         after = before.merged(sample := Moments(1, row, 0))
         self._columns.check_finite(after.variance)
-        self._pending = before, sample, after
+        self._pending = sample, before, after
         return after
 
+    def clear(self) -> None:
+        """Notes that the timestep under way is a FIRST."""
+        self._pending, self._is_first = None, True
+
     def commit(self) -> None:
-        """Adds this step's sample, whatever others have added meanwhile."""
-        pending, self._pending = self._pending, None
+        """Adds this step's sample, whatever other wrappers have added meanwhile."""
+        pending, self._pending, self._is_first = self._pending, None, False
         if pending:
-            (before, sample, after), statistics = pending, self._statistics
-            with statistics._lock:
-                is_alone = statistics._moments is before
-                if is_alone:
-                    statistics._moments = after
-            if not is_alone:
-                statistics._add(sample)
+            self._arguments['statistics']._tally.add(*pending)
 
     def undo(self) -> None:
         """Drops this step's sample."""

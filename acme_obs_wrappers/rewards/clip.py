@@ -18,9 +18,18 @@ __all__ = ['ClipRewardWrapper']
 
 
 class ClipRewardWrapper(TransformWrapper):
-    """Clips each reward to a range, and bounds the reward spec to match.
+    """Clips each reward to a range, so that rare large rewards do not upset learning.
 
-    Floats keep their dtype, and integers become float64. NaN stays NaN.
+    The reward spec gets the same bounds. Floats keep their dtype, and integers become
+    float64. NaN stays NaN.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> env = aow.ClipRewardWrapper(testing.FakeEnvironment({}), -0.5, 0.5)
+        >>> timestep = env.reset()
+        >>> float(env.step([0.0, 0.0]).reward), float(env.reward_spec().maximum)
+        (0.5, 0.5)
     """
 
     def __init__(
@@ -34,17 +43,18 @@ class ClipRewardWrapper(TransformWrapper):
         Args:
             environment: The inner environment.
             minimum: The lowest reward to give, or -inf for no limit.
-            maximum: The highest, or inf.
+            maximum: The highest reward to give, or inf for no limit.
 
         Raises:
-            TypeError: A limit is no number.
-            ValueError: No number lies between the limits.
+            TypeError: A limit is not a number.
+            ValueError: `minimum` is above `maximum`, or no finite number lies between.
         """
         minimum = checks.number('minimum', minimum, finite=False)
         maximum = checks.number('maximum', maximum, finite=False)
         if minimum > maximum or minimum == math.inf or maximum == -math.inf:
             raise ValueError(
-                f'No number is from minimum={minimum} to maximum={maximum}'
+                'minimum must be at most maximum, with a finite number in that range, '
+                f'got minimum={minimum} and maximum={maximum}'
             )
         super().__init__(environment, minimum=minimum, maximum=maximum)
 

@@ -1,4 +1,4 @@
-"""Divides rewards by the deviation of their discounted return."""
+"""Divides rewards by the standard deviation of their discounted return."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import dm_env
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers.observations.normalize import NormalizingWrapper
+from acme_obs_wrappers.observations.normalizer import NormalizingWrapper
 from acme_obs_wrappers.observations.running_statistics import RunningStatistics
 from acme_obs_wrappers.rewards import scale
 from acme_obs_wrappers.transforms import Leaf, Nest, State, Transform
@@ -17,15 +17,37 @@ __all__ = ['NormalizeRewardWrapper']
 
 
 class NormalizeRewardWrapper(NormalizingWrapper):
-    """Divides each reward by the running deviation of the discounted return.
+    """Brings rewards to a steady scale, as PPO's usual setup does.
 
+    It divides each reward by the running standard deviation of the discounted return.
     At each step the return becomes `gamma * return + reward`, and is added to the
-    `statistics`. It starts from 0 in each episode that this wrapper sees,
-    however the one before ended. No mean is subtracted, so rewards keep their signs.
+    `statistics`. No mean is subtracted, so rewards keep their signs.
+
+    The return starts from 0 in each episode. In Gymnasium's `NormalizeReward` it runs
+    on after a truncation, and at a termination it is that step's reward alone.
 
     Floats keep their dtype, and integers become float64. The statistics' `clip` applies
     to the divided reward. A step that fails here or further in leaves no trace.
+
+    Attributes:
+        statistics: The `RunningStatistics` in use. Assigning others copies their values
+            into this object. They must have the same leaves and `clip`.
+        reward_statistics: Another name for `statistics`. It reaches this wrapper
+            through a `NormalizeObservationWrapper` further out.
+        frozen: Whether learning has stopped. Assigning it also sets it for each
+            normaliser further in.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> env = aow.NormalizeRewardWrapper(testing.FakeEnvironment({}), gamma=0.9)
+        >>> timestep = env.reset()
+        >>> rewards = [env.step([0.0, 0.0]).reward for _ in range(3)]
+        >>> env.reward_statistics.count
+        3
     """
+
+    reward_statistics = NormalizingWrapper.statistics
 
     def __init__(
         self,
@@ -39,14 +61,16 @@ class NormalizeRewardWrapper(NormalizingWrapper):
 
         Args:
             environment: The inner environment.
-            statistics: Those of the return, made for the reward's spec in floats. They
-                are shared, not copied. By default, new ones.
+            statistics: The statistics of the return, made for the reward's spec in
+                floats. They are shared and not copied. By default, new statistics.
             gamma: The agent's discount, from 0 to 1.
-            frozen: Whether to use the statistics without adding to them.
+            frozen: Whether to use the statistics without adding to them. A step then
+                raises `ValueError` while they have no samples.
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: The statistics are for other specs, or `frozen` has none.
+            ValueError: The statistics are for other specs, or `frozen` is True and no
+                statistics are given.
         """
         gamma = checks.number('gamma', gamma, 0, 1)
         super().__init__(environment, statistics=statistics, gamma=gamma, frozen=frozen)

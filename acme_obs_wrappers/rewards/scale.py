@@ -16,9 +16,19 @@ __all__ = ['ScaleRewardWrapper']
 
 
 class ScaleRewardWrapper(TransformWrapper):
-    """Multiplies each reward, and the bounds of its spec, by a constant.
+    """Multiplies each reward by a constant, to bring it to the scale an agent expects.
 
-    Floats keep their dtype, and integers become float64. An overflow is refused.
+    The bounds of the reward spec are multiplied too. Floats keep their dtype, and
+    integers become float64. A reward that overflows its dtype raises `ValueError`.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> plain = testing.FakeEnvironment({})
+        >>> scaled = aow.ScaleRewardWrapper(testing.FakeEnvironment({}), 0.5)
+        >>> timesteps = plain.reset(), scaled.reset()
+        >>> float(scaled.step([0.0, 0.0]).reward / plain.step([0.0, 0.0]).reward)
+        0.5
     """
 
     def __init__(self, environment: dm_env.Environment, scale: float) -> None:
@@ -29,7 +39,7 @@ class ScaleRewardWrapper(TransformWrapper):
             scale: Any finite number.
 
         Raises:
-            TypeError: `scale` is no number.
+            TypeError: `scale` is not a number.
             ValueError: `scale` is not finite.
         """
         super().__init__(environment, scale=checks.number('scale', scale))
@@ -73,7 +83,7 @@ def map_reward(leaf: Leaf, function: Callable[[Any], Any], bounds: Any) -> Trans
         return result[()] if dtype.isnative else result
 
     def apply_to_double(value: Any) -> Any:
-        # The usual reward, for which Python's floats are far quicker than arrays.
+        # The usual reward, for which Python's floats are far faster than arrays.
         if isinstance(value, float) and abs(result := function(float(value))) < np.inf:
             return np.float64(result)
         return apply(value)

@@ -46,14 +46,37 @@ class NormalizeObservationWrapperTest(parameterized.TestCase):
         statistics = aow.RunningStatistics(FLOAT, clip=5)
         training = aow.NormalizeObservationWrapper(Scripted(FLOAT, [1, 5]), statistics)
         evaluation = aow.NormalizeObservationWrapper(
-            Scripted(FLOAT, [2, 2], [7, 99]), training.statistics, frozen=True
+            Scripted(FLOAT, [7, 99]), training.statistics, frozen=True
         )
-        self.assertEqual(observe(evaluation, 2), [2, 2])
         observe(training, 2)
         np.testing.assert_allclose(observe(evaluation, 2), [2, 5])
         assert_same(summary(statistics), [2, 3.0, 4.0])
         assert_spec(evaluation.observation_spec(), specs.BoundedArray, (), 'f8', -5, 5)
-        self.assertRaises(AttributeError, setattr, training, 'frozen', True)
+
+    def test_frozen_statistics_need_a_sample_by_their_first_use(self):
+        training = aow.NormalizeObservationWrapper(Scripted(FLOAT, [1, 5]))
+        stale = copy.deepcopy(training.statistics)
+        evaluation = aow.NormalizeObservationWrapper(
+            Scripted(FLOAT, [7], [7]), stale, frozen=True
+        )
+        observe(training, 2)
+        self.assertRaisesRegex(ValueError, 'need a sample.*merge', evaluation.reset)
+        self.assertRaisesRegex(ValueError, 'need a sample', stale.normalize, 7)
+        stale.merge(training.statistics)
+        self.assertAlmostEqual(evaluation.reset().observation, 2)
+
+    @parameterized.parameters('u1', 'u2', 'i2', 'i4', 'i8', 'bool')
+    def test_the_advice_for_other_numbers_works(self, dtype):
+        env = testing.FakeEnvironment({'depth': specs.Array((4, 4), dtype)})
+        with self.assertRaisesRegex(ValueError, "'depth': expected floats") as caught:
+            aow.NormalizeObservationWrapper(env)
+        advice = str(caught.exception).partition('Cast it first with ')[2]
+        env = aow.NormalizeObservationWrapper(eval(advice, vars(aow), {'env': env}))
+        assert_same(env.reset().observation, {'depth': np.zeros((4, 4), 'f4')})
+
+    @parameterized.parameters(specs.DiscreteArray(3), specs.StringArray(()))
+    def test_no_cast_is_advised_where_none_would_work(self, spec):
+        self.assertRaisesRegex(ValueError, 'Choose', aow.RunningStatistics, spec)
 
     def test_a_failed_step_leaves_no_trace_in_shared_statistics(self):
         one = aow.NormalizeObservationWrapper(Scripted(FLOAT, [0, np.inf, 2, 3]))

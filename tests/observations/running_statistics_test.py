@@ -2,11 +2,13 @@
 
 import copy
 import io
+import os
 import pathlib
 import pickle
 import subprocess
 import sys
 import tempfile
+import tracemalloc
 from concurrent import futures
 from unittest import mock
 
@@ -18,6 +20,10 @@ import acme_obs_wrappers as aow
 from helpers import FLOAT, assert_same
 
 FIXTURE = pathlib.Path(__file__).parent / 'fixtures' / 'statistics_v1.npz'
+FIXTURE_2 = FIXTURE.with_name(
+    'statistics_v2.npz'
+)  # Of `batch(2)` and `batch(3, seed=1)`.
+RELEASED = FIXTURE.with_name('statistics_v1_released.npz')  # Of `batch(9)`.
 SPEC = {
     'speed': specs.Array((2,), 'f4'),
     'arm': {'angle': FLOAT},
@@ -51,21 +57,22 @@ def summary(statistics):
     return [statistics.count, statistics.mean, statistics.variance]
 
 
-class RunningStatisticsTest(parameterized.TestCase):
-    def assert_of_whole(self, statistics, batches):
-        columns = zip(*map(floats, batches))
-        found = zip(floats(statistics.mean), floats(statistics.variance), columns)
-        for mean, variance, parts in found:
-            rows = np.concatenate([x.reshape(-1, *mean.shape) for x in parts], 0)
-            self.assertLen(rows, statistics.count)
-            np.testing.assert_allclose(mean, rows.mean(0, float), rtol=1e-12)
-            np.testing.assert_allclose(variance, rows.var(0, float), rtol=1e-12)
+def assert_of_whole(statistics, batches):
+    columns = zip(*map(floats, batches))
+    found = zip(floats(statistics.mean), floats(statistics.variance), columns)
+    for mean, variance, parts in found:
+        rows = np.concatenate([x.reshape(-1, *mean.shape) for x in parts], 0)
+        assert len(rows) == statistics.count
+        np.testing.assert_allclose(mean, rows.mean(0, float), rtol=1e-12)
+        np.testing.assert_allclose(variance, rows.var(0, float), rtol=1e-12)
 
+
+class RunningStatisticsTest(parameterized.TestCase):
     def test_takes_any_leading_axes(self):
         shapes = [(0,), (), (7,), (), (3, 4), (1,), (2, 0)]
         batches = [batch(*shape, seed=i) for i, shape in enumerate(shapes)]
         statistics = trained(*batches)
-        self.assert_of_whole(statistics, batches)
+        assert_of_whole(statistics, batches)
         self.assertEqual(list(statistics.mean), ['speed', 'arm', 'pair'])
         means, variances = floats(statistics.mean), floats(statistics.variance)
         for values in batches:
@@ -80,12 +87,21 @@ class RunningStatisticsTest(parameterized.TestCase):
         actors, whole = [trained(x) for x in batches], trained()
         for actor in actors:
             self.assertIs(whole.merge(pickle.loads(pickle.dumps(actor))), whole)
-        self.assert_of_whole(whole, batches)
-        self.assertRaisesRegex(ValueError, 'twice', whole.merge, whole)
+        assert_of_whole(whole, batches)
+        whole.merge(whole)
         self.assertRaises(TypeError, whole.merge, {})
         with self.assertRaisesRegex(ValueError, "'speed' has no statistics in them"):
             whole.merge(trained(batch(3), exclude='speed'))
-        self.assert_of_whole(whole, batches)
+        assert_of_whole(whole, batches)
+
+    def test_a_large_batch_is_exact_and_needs_little_memory(self):
+        values, statistics = batch(400, 500), trained()
+        values['arm']['angle'][0, 0] = 1e3  # The others lie far from the first.
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        statistics.update(values)
+        self.assertLess(tracemalloc.get_traced_memory()[1], 3e6)  # 8e6 in float64.
+        assert_of_whole(statistics, [values])
 
     def test_threads_lose_no_sample(self):
         self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
@@ -93,7 +109,7 @@ class RunningStatisticsTest(parameterized.TestCase):
         batches, statistics = [batch(2, seed=i) for i in range(300)], trained()
         with futures.ThreadPoolExecutor(4) as pool:
             list(pool.map(statistics.update, batches))
-        self.assert_of_whole(statistics, batches)
+        assert_of_whole(statistics, batches)
 
     def test_has_no_prior(self):
         values = [1e6 + 1, 1e6 - 1] * 250
@@ -138,7 +154,7 @@ class RunningStatisticsTest(parameterized.TestCase):
         for nest in statistics.mean, statistics.variance, statistics.normalize(values):
             nest['speed'][...] = 0
         assert_same(values, batch(3))
-        self.assert_of_whole(statistics, [values])
+        assert_of_whole(statistics, [values])
 
     @parameterized.parameters(
         ({'speed': np.ones((3, 1))}, r"'speed': expected shape \(2,\)"),
@@ -152,7 +168,8 @@ class RunningStatisticsTest(parameterized.TestCase):
     @parameterized.parameters(
         ({'keys': 'id'}, "'id': expected floats"),
         ({'keys': 'sped'}, "Did you mean 'speed'"),
-        ({'spec': specs.Array((2,), 'u1')}, 'no floats'),
+        ({'spec': specs.Array((2,), 'u1')}, 'expected floats to normalise, got uint8'),
+        ({'exclude': '*'}, 'At least one leaf'),
         ({'clip': 0}, 'clip must be above 0'),
     )
     def test_bad_arguments(self, arguments, message):
@@ -199,7 +216,7 @@ class FileTest(parameterized.TestCase):
         self.assertRaisesRegex(ValueError, message, statistics.load, self.path)
         assert_same(summary(statistics), before)
 
-    def test_version_1_is_read_and_written(self):
+    def test_version_1_is_read(self):
         statistics = trained(batch(9), clip=5).load(FIXTURE)
         means = {
             'speed': np.array([2.0, 10]),
@@ -212,9 +229,38 @@ class FileTest(parameterized.TestCase):
             'pair': [0.25, 9.0],
         }
         assert_same(summary(statistics), [2, means, spread])
+
+    def test_version_1_is_one_source_wherever_it_is_read(self):
+        workers = [trained().load(RELEASED) for _ in range(2)]
+        with np.load(RELEASED) as arrays:
+            state = {**trained().__getstate__(), 'arrays': dict(arrays)}
+        workers.append(aow.RunningStatistics.__new__(aow.RunningStatistics))
+        workers[-1].__setstate__(state)  # As an older pickle does.
+        whole, batches = trained(), [batch(9)]
+        for seed, worker in enumerate(workers, 1):
+            batches.append(batch(2, seed=seed))
+            worker.update(batches[-1])
+            whole.merge(worker)
+        assert_of_whole(whole, batches)
+        self.assertEqual(whole.merge(trained(clip=5).load(FIXTURE)).count, 17)
+
+    def test_version_2_is_read_and_written(self):
+        statistics = trained(clip=5).load(FIXTURE_2)
+        assert_of_whole(statistics, [batch(2), batch(3, seed=1)])
         statistics.save(self.path)
-        with np.load(self.path) as written, np.load(FIXTURE) as fixture:
+        with np.load(self.path) as written, np.load(FIXTURE_2) as fixture:
             assert_same(dict(written), dict(fixture))
+        statistics.update(batch(4, seed=2))
+        statistics.merge(trained(clip=5).load(FIXTURE_2))
+        assert_of_whole(statistics, [batch(2), batch(3, seed=1), batch(4, seed=2)])
+
+    @parameterized.parameters('gs://bucket/s.npz', pathlib.PurePath('s3://bucket/s'))
+    def test_a_url_is_no_path(self, url):
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.folder)
+        for call in trained().save, trained().load:
+            self.assertRaisesRegex(ValueError, 'must be a local path', call, url)
+        self.assertEmpty(list(self.folder.iterdir()))
 
     def test_carries_on_exactly(self):
         statistics = trained(batch(9))
@@ -230,7 +276,7 @@ class FileTest(parameterized.TestCase):
         ({'spec': {**SPEC, 'speed': specs.Array((1, 2), 'f4')}}, r'\(2,\) in them'),
         ({'spec': {**SPEC, 'new': FLOAT}}, "'new' has no statistics in them"),
         ({'exclude': 'pair/0'}, r"'pair\[0\]' .* no statistics here"),
-        ({'clip': None}, 'saved with clip=5'),
+        ({'clip': None}, 'have clip=5.0, and these have clip=None'),
     )
     def test_refuses_a_file_for_other_specs(self, arguments, message):
         self.path.write_bytes(FIXTURE.read_bytes())
@@ -241,19 +287,23 @@ class FileTest(parameterized.TestCase):
         damaged = whole.replace(np.float64(16).tobytes(), np.float64(17).tobytes())
         for data in damaged, *(whole[:n] for n in range(0, len(whole), 97)):
             self.path.write_bytes(data)
-            self.assert_refused('no whole .npz')
+            self.assert_refused('damaged, or is not an .npz')
 
     @parameterized.parameters(
-        ({'version': 2}, 'Upgrade'),
-        ({'count': -1}, 'no sound statistics'),
-        ({'mean_0': np.nan}, 'no sound statistics'),
-        ({'variance_0': -1.0}, 'no sound statistics'),
-        ({'variance_0': [1.0]}, 'no sound statistics'),
-        ({'names': list('abcde')}, 'no sound statistics'),
-        ({'mean_0': {'a': 'pickle'}}, 'no whole .npz'),
+        ({'version': 3}, 'Upgrade'),
+        ({'source_counts': [2]}, 'are not valid'),
+        ({'source_counts': [2, -1]}, 'are not valid'),
+        ({'source_means': np.ones((2, 4))}, 'are not valid'),
+        ({'source_variances': np.full((2, 5), np.nan)}, 'are not valid'),
+        ({'count': -1}, 'are not valid'),
+        ({'mean_0': np.nan}, 'are not valid'),
+        ({'variance_0': -1.0}, 'are not valid'),
+        ({'variance_0': [1.0]}, 'are not valid'),
+        ({'names': list('abcde')}, 'are not valid'),
+        ({'mean_0': {'a': 'pickle'}}, 'damaged, or is not an .npz'),
     )
     def test_refuses_other_contents(self, change, message):
-        with np.load(FIXTURE) as fixture, self.path.open('wb') as file:
+        with np.load(FIXTURE_2) as fixture, self.path.open('wb') as file:
             np.savez(file, **{**fixture, **change})
         self.assert_refused(message)
 

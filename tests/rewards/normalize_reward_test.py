@@ -75,6 +75,24 @@ class NormalizeRewardWrapperTest(parameterized.TestCase):
         env.step(None)
         self.assert_returns(env, [1, 1.5])
 
+    @parameterized.parameters(FLOAT, specs.Array((1,), 'f4'))
+    def test_the_dummy_reward_of_a_first_is_no_sample(self, spec):
+        def play(*wrappers):
+            env = aow.wrap_all(testing.FakeEnvironment({}, None, spec), wrappers)
+            got = [env.step(np.zeros(2)).reward for _ in range(25)]
+            return got, env.statistics.count, env.statistics.variance
+
+        wrappers = aow.ExtendedTimeStepWrapper, aow.NormalizeRewardWrapper
+        assert_same(play(*wrappers), play(*reversed(wrappers)))
+        self.assertEqual(play(*wrappers)[1], 22)
+
+    @parameterized.parameters(((),), ((1,),))
+    def test_frozen_statistics_need_a_sample(self, shape):
+        spec = specs.Array(shape, float)
+        inner, empty = paying([np.ones(shape)], spec=spec), aow.RunningStatistics(spec)
+        env = aow.NormalizeRewardWrapper(inner, empty, frozen=True)
+        self.assertRaisesRegex(ValueError, 'need a sample', rewards, env, 1)
+
     def test_frozen_statistics_divide_and_clip(self):
         statistics = aow.RunningStatistics(FLOAT, clip=3)
         statistics.update([98, 102])
