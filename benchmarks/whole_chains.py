@@ -1,4 +1,4 @@
-"""Whole chains on real tasks, simulator and resets included, beside Acme's."""
+"""Whole chains on real tasks, simulator and resets included, beside a peer's."""
 
 from __future__ import annotations
 
@@ -7,12 +7,14 @@ import time
 from typing import Any
 
 import dm_env_wrappers
+import gymnasium
 import numpy as np
 from acme import wrappers as acme
 from dm_control import suite
 
 import acme_obs_wrappers as aow
 import timing
+from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 
 _TASKS = ('cartpole', 'swingup'), ('walker', 'walk')  # The first steps quickest.
 _SIMULATOR_STEPS_PER_TURN = 80
@@ -70,4 +72,67 @@ def measure(baseline: Any = None) -> dict[str, dict[str, float]]:
             theirs = times.pop('Acme').mean()
             speeds = {k: theirs / x.mean() for k, x in times.items()}
             rows[f'{task[0]}: {name}'] = {'Acme, µs': theirs, **speeds}
+    return rows
+
+
+def _round_trip(task: str, stacks: bool) -> dict[str, Any]:
+    """A limit and statistics, or a stack, in Gymnasium's wrappers and in ours."""
+    theirs, ours = gymnasium.make(task), aow.GymWrapper(gymnasium.make(task))
+    if stacks:
+        theirs = gymnasium.wrappers.FrameStackObservation(theirs, 4)
+        ours = aow.FrameStackingWrapper(ours, 4, fill_behavior='first', axis=0)
+    else:
+        theirs = gymnasium.wrappers.TimeLimit(theirs, 100)
+        theirs = gymnasium.wrappers.RecordEpisodeStatistics(theirs)
+        ours = aow.EpisodeStatisticsWrapper(aow.StepLimitWrapper(ours, 100))
+    envs = {'Gymnasium': theirs, 'Ours': GymnasiumAdapter(ours)}
+    np.testing.assert_equal(*(env.reset(seed=0)[0] for env in envs.values()))
+    return envs
+
+
+def _seeded_resets(env: Any) -> timing.Turn:
+    def turn() -> float:
+        start = time.process_time()
+        for seed in range(20):
+            env.reset(seed=seed)
+        return (time.process_time() - start) / 20
+
+    return turn
+
+
+def _gym_steps(env: Any) -> timing.Turn:
+    env.action_space.seed(0)
+
+    def turn() -> float:
+        actions = [env.action_space.sample() for _ in range(50)]
+        start = time.process_time()
+        for action in actions:
+            if any(env.step(action)[2:4]):
+                env.reset()
+        return (time.process_time() - start) / len(actions)
+
+    return turn
+
+
+_ROUND_TRIPS = [
+    ('seeded reset, stack 4', _seeded_resets, True, ['CartPole-v1', 'Hopper-v5']),
+    ('seeded reset, limit, statistics', _seeded_resets, False, ['CartPole-v1']),
+    (
+        'limit, statistics',
+        _gym_steps,
+        False,
+        ['InvertedPendulum-v5', 'HalfCheetah-v5', 'Hopper-v5', 'Ant-v5'],
+    ),
+]
+
+
+def measure_round_trips() -> dict[str, dict[str, float]]:
+    """The CPU time of Gymnasium's call, and our speed between the two adapters."""
+    rows = {}
+    for name, turns, stacks, tasks in _ROUND_TRIPS:
+        for task in tasks:
+            envs = _round_trip(task, stacks)
+            times = timing.interleave({k: turns(x) for k, x in envs.items()})
+            theirs, ours = (times[k].mean() for k in envs)
+            rows[f'{task}: {name}'] = {'Gymnasium, µs': theirs, 'Ours': theirs / ours}
     return rows

@@ -18,6 +18,8 @@ from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays import casting
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
+_NUMBERS = (float, int, np.float32, np.integer)  # These need no checked cast.
+
 
 def is_gyms(value: Any, module: str, name: str) -> bool:
     """Whether a value is of a class that Gymnasium and Gym both have."""
@@ -114,7 +116,7 @@ class Converter:
 
     def reward(self, value: Any) -> Any:
         """Reads one number, which a task that computes with its action may nest."""
-        if type(value) is float:
+        if isinstance(value, _NUMBERS):
             return np.float64(value)
         return self._read_reward(np.squeeze(value))
 
@@ -140,6 +142,8 @@ def _reader(spec: Any, role: str) -> Callable[[Any], Any]:
     """Returns a function that makes Gym's values fit their specs."""
 
     def read(leaf: Leaf) -> Transform:
+        if leaf.shape:
+            return Transform(leaf.spec, leaf.read)
         return Transform(leaf.spec, lambda value: casting.plain(leaf.read(value)))
 
     return Nest(spec, role).map(read).apply

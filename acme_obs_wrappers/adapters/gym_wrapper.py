@@ -11,14 +11,15 @@ import numpy as np
 from dm_env import StepType, TimeStep, specs
 
 from acme_obs_wrappers import _chains, _migrations, base, checks
-from acme_obs_wrappers._arrays import containers
+from acme_obs_wrappers._arrays import containers, timesteps
 from acme_obs_wrappers._arrays.leaf import copy_of
 from acme_obs_wrappers.adapters._gym_spaces import Converter, is_gyms
 from acme_obs_wrappers.adapters._gym_spaces import gym_layers as gym_layers
 
 __all__ = ['GymAtariAdapter', 'GymWrapper']
 
-_SCALARS = (int, float, str, np.number, np.bool_)
+FIRST, MID, LAST = StepType
+_SCALARS = (float, int, str, np.number, np.bool_)
 
 
 class GymWrapper(base.EnvironmentWrapper):
@@ -89,7 +90,7 @@ class GymWrapper(base.EnvironmentWrapper):
         self._next_seed = None
         observation, self._info = self._convert.first(result)
         self._reset_next_step = self._is_truncated = False
-        return TimeStep(StepType.FIRST, None, None, observation)
+        return TimeStep(FIRST, None, None, observation)
 
     def _reset_for_rendering(self) -> None:
         """Resets the task so that it can render. The next reset still gets the seed."""
@@ -108,7 +109,7 @@ class GymWrapper(base.EnvironmentWrapper):
         """Takes a step, or starts an episode if none is under way."""
         if self._reset_next_step:
             return self.reset()
-        convert = self._convert
+        convert = self._converter or self._convert
         result = self._environment.step(convert.action(action))
         if len(result) == 4:  # Before Gym 0.26.
             observation, reward, done, info = result
@@ -118,12 +119,9 @@ class GymWrapper(base.EnvironmentWrapper):
             observation, reward, terminated, truncated, info = result
             done = terminated or truncated
         self._note_step(info, bool(done), bool(truncated))
-        return TimeStep(
-            StepType.LAST if done else StepType.MID,
-            convert.reward(reward),
-            0.0 if terminated else 1.0,
-            convert.observation(observation),
-        )
+        reward, discount = convert.reward(reward), 0.0 if terminated else 1.0
+        observation = convert.observation(observation)
+        return timesteps.make((LAST if done else MID, reward, discount, observation))
 
     def _note_step(self, info: Any, is_last: bool, is_truncated: bool = False) -> None:
         """Also hears of the frames that `AtariWrapper` plays on the emulator itself."""
@@ -208,7 +206,7 @@ class GymAtariAdapter(GymWrapper):
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode."""
         screen = super().reset().observation
-        return TimeStep(StepType.FIRST, None, None, self._with_lives(screen))
+        return TimeStep(FIRST, None, None, self._with_lives(screen))
 
     def step(self, action: Any) -> dm_env.TimeStep:
         """Takes a step, or starts an episode if none is under way."""

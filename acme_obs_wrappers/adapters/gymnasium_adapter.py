@@ -243,18 +243,17 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
                 timestep = self.environment.step(action)
         else:
             timestep = self.environment.step(action)
-        terminated = truncated = False
-        if is_last := timestep.step_type != MID:
+        step_type = timestep.step_type
+        if step_type != MID:
             self._in_episode = False
-            if timestep.step_type == FIRST:
+            if step_type == FIRST:
                 raise ValueError(
                     'step() gave FIRST with no LAST before it: call reset()'
                 )
-        reward, discount = (
-            parts.reward(timestep.reward),
-            parts.discount(timestep.discount),
-        )
-        if is_last:
+        reward = parts.reward(timestep.reward)
+        discount = parts.discount(timestep.discount)
+        terminated = truncated = False
+        if step_type != MID:
             terminated = discount == 0
             truncated = not terminated or bool(gym and gym._is_truncated)
         info = (gym and gym.get_info()) or {}

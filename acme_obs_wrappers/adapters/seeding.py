@@ -35,6 +35,7 @@ _GLOBAL_USERS = [
     ('dm_control.locomotion.walkers.initializers', 'RandomlySampledInitializer'),
 ]
 _PLAIN = frozenset({type(None), bool, int, float, str, np.float64, np.ndarray})
+_OUR_ATTRIBUTES = ('_environment', '_engine_runner')  # Skipping them saves time.
 _MOST_ITEMS = 100  # A longer list or dict is data, such as a log or a dataset.
 _LOCK = threading.RLock()
 
@@ -190,16 +191,17 @@ def _unseeded_parts(links: Sequence[Any]) -> list[Any]:
             holders += bottom.task, *entities, *mazes
         elif simulators.is_suite(bottom):
             holders.append(bottom.task)
-    parts = []
+    parts = holders[len(links) :]  # The task or an entity may be an obstacle itself.
     for holder in holders:
-        parts += (held := _opened([holder, *_attributes(holder)]))
+        parts += (held := _opened(_attributes(holder)))
         if _has_hook(holder):
             seeded.update(id(x) for x in held if issubclass(type(x), _GENERATORS))
     return [x for x in parts if id(x) not in seeded]
 
 
 def _attributes(holder: Any) -> list[Any]:
-    found = list(getattr(holder, '__dict__', {}).values())
+    attributes = getattr(holder, '__dict__', {}).items()
+    found = [x for name, x in attributes if name not in _OUR_ATTRIBUTES]
     # Our own transforms use only generators that are attributes or arguments too.
     is_users = not type(holder).__module__.startswith('acme_obs_wrappers.')
     if is_users and isinstance(holder, TransformWrapper):
@@ -233,9 +235,8 @@ def _opened(values: Iterable[Any]) -> list[Any]:
 
 
 def _is_global_user(part: Any) -> bool:
-    return any(part is x for x in _GLOBAL_GENERATORS) or any(
-        _chains.is_instance(part, *x) for x in _GLOBAL_USERS
-    )
+    is_global = id(part) in map(id, _GLOBAL_GENERATORS)
+    return is_global or any(_chains.is_instance(part, *x) for x in _GLOBAL_USERS)
 
 
 def _obstacle(part: Any, seeds_globals: bool) -> str:

@@ -248,6 +248,15 @@ class EpisodesTest(parameterized.TestCase):
         env = aow.StepLimitWrapper(aow.GymWrapper(gymnasium.Wrapper(Restarting())))
         self.assertRaisesRegex(TypeError, 'Restarting: as an EzPickle', copier, env)
 
+    @parameterized.parameters(0.1, -3, True, np.float32(0.1), np.int64(2**53 + 1))
+    def test_a_scalar_reward_is_read_as_an_array_of_it_is(self, reward):
+        def read(value):
+            env = started(Sampling())
+            env.environment.step = lambda _: ([0, 0], value, False, False, {})
+            return env.step(0).reward
+
+        helpers.assert_same(read(reward), read(np.array([reward])))
+
     def test_forwards_to_the_gym_environment(self):
         inner = Sampling()
         inner.close = mock.Mock()
