@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import itertools
 import os
 import pathlib
 import re
@@ -20,6 +21,7 @@ nox.options.error_on_missing_interpreters = True
 nox.options.reuse_venv = 'yes'
 
 ROOT = pathlib.Path(__file__).parent.resolve()
+UV = str(pathlib.Path(sys.executable).with_name('uv'))
 LOOPBACK = str(ROOT / 'scripts' / 'loopback')
 TRAINING_STACK = 'requirements/training-py39.txt'
 # mujoco's latest release for Python 3.9 is source alone, and does not build.
@@ -40,7 +42,25 @@ MATRIX = {
     '3.10': ['numpy>=2', 'dm-env==2.0', 'dm-acme==0.4.0'],
     '3.12': ['numpy>=2', 'dm-env==1.6', 'dm-acme==0.2.4'],
     '3.13': ['numpy>=2', 'dm-env==2.0', 'dm-acme==0.2.4'],
+    '3.14': ['numpy>=2', 'dm-env==2.0', 'dm-acme==0.2.4'],
 }
+PLATFORMS = ['linux', 'aarch64-unknown-linux-gnu', 'macos', 'windows']
+# A user's uv project. A lock file must suit every platform and every later Python.
+UV_PROJECT = """
+[project]
+name = "user"
+version = "0"
+requires-python = ">={python}"
+dependencies = ["acme_obs_wrappers @ {wheel}", {more}]
+optional-dependencies.all = ["acme_obs_wrappers[atari,control,opencv,video] @ {wheel}"]
+"""
+# The version and requirements of Acme on GitHub, so that the check needs no network.
+GITHUB_ACME = """
+[project]
+name = "dm-acme"
+version = "0.4.1"
+dependencies = ["absl-py", "dm-env", "dm-tree", "numpy", "pillow", "typing-extensions"]
+"""
 
 # pyenv's shims run only the versions that are switched on, so go round them.
 _pyenv = pathlib.Path(os.environ.get('PYENV_ROOT', pathlib.Path.home() / '.pyenv'))
@@ -54,11 +74,11 @@ def build_wheel() -> str:
     """Builds the wheel by way of the source distribution, once in a run."""
     folder = pathlib.Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder)
-    uv = pathlib.Path(sys.executable).with_name('uv')
     # From a copy, as building writes into the tree, where other commands may too.
-    ignore = shutil.ignore_patterns('.*', '*.egg-info', 'build', 'runs', 'videos')
+    generated = '.*', '__pycache__', '*.egg-info', 'build', 'runs', 'site', 'videos'
+    ignore = shutil.ignore_patterns(*generated)
     source = shutil.copytree(ROOT, folder / 'source', ignore=ignore)
-    subprocess.run([uv, 'build', '--quiet', '--out-dir', folder, source], check=True)
+    subprocess.run([UV, 'build', '--quiet', '--out-dir', folder, source], check=True)
     return str(next(folder.glob('*.whl')))
 
 
@@ -83,9 +103,11 @@ def run_tests(session: nox.Session, *arguments: str) -> None:
     session.install(
         *CONTROL,
         '-e',
-        '.[atari,control,test]',
+        '.[control,test]',
         *FOR_INTEGRATION,
         *GYM,
+        'ale-py',  # The latest. `demo` and `install` get the one in the `atari` extra.
+        'gymnasium-robotics',
         'gym==0.26.2',
         lab2d,
     )
@@ -125,6 +147,13 @@ def lint(session: nox.Session) -> None:
     )
 
 
+@nox.session(python=None if sys.version_info >= (3, 11) else '3.11')
+def docs(session: nox.Session) -> None:
+    """Builds the manual and the reference into site/, and fails on any warning."""
+    session.install('-e', '.[gymnasium]', '-r', 'requirements/docs.txt')
+    session.run('python', 'scripts/docs/build.py')
+
+
 @nox.session
 def filmstrip(session: nox.Session) -> None:
     """Saves a picture of a real frame stack. Needs OpenGL."""
@@ -149,11 +178,24 @@ def egl(session: nox.Session) -> None:
     session.run('pytest', *options, *tests, env={'MUJOCO_GL': 'egl'})
 
 
+@nox.session
+def glfw(session: nox.Session) -> None:
+    """Tests Gym tasks' images under GLFW on a virtual screen, and under EGL."""
+    install = '-e', '.[control,test]', 'gymnasium-robotics', 'gym==0.26.2'
+    session.install(*CONTROL, *install)
+    pytest = 'pytest', '-q', '--no-skips', 'tests/slow/gym_contexts_test.py'
+    session.run('xvfb-run', '-a', *pytest, env={'MUJOCO_GL': 'glfw'}, external=True)
+    session.run(*pytest, env={'MUJOCO_GL': 'egl'})
+
+
 @nox.session(python='3.9')
 def oldest(session: nox.Session) -> None:
     """Tests with each extra at the lower bound in setup.py. Needs OpenGL."""
-    extras = (ROOT / 'setup.py').read_text().split('extras_require')[1]
-    pins = {f'{k}=={x}' for k, x in re.findall(r"'([\w-]+)>=([\d.]+)'", extras)}
+    bounds = re.findall(r"'([\w-]+)>=([\d.]+)", (ROOT / 'setup.py').read_text())
+    # The first bound of a package is its lowest. `matrix` has the core requirements'.
+    lowest = dict(reversed(bounds))
+    core = {'dm-acme', 'dm-env', 'numpy', 'pillow'}
+    pins = {f'{name}=={lowest[name]}' for name in lowest.keys() - core}
     pins |= {'mujoco==2.3.5', 'numpy<2'}  # That dm_control fails on later ones.
     install_wheel(
         session, *CONTROL, *FOR_INTEGRATION, *GYM, 'dm-acme==0.2.4', *sorted(pins)
@@ -162,7 +204,6 @@ def oldest(session: nox.Session) -> None:
         'tests/adapters',
         'tests/arrays',
         'tests/images',
-        'tests/tools/reseed_test.py',
         'tests/integration/ale_test.py',
         'tests/integration/gym_images_test.py',
         'tests/integration/gymnasium_test.py',
@@ -188,12 +229,14 @@ def train(session: nox.Session) -> None:
     )
 
 
-def install_torch(session: nox.Session) -> None:
+def install_torch(session: nox.Session, *more: str) -> None:
     """Installs Stable-Baselines3. PyTorch goes first, so that its version holds."""
     session.install('--no-compile', 'torch==2.13.0')
-    others = ['stable-baselines3', 'rich', 'tqdm']
-    options = ['--no-compile', '--only-binary=mujoco']
-    session.install(*options, '-e', '.[atari,control,test]', *others)
+    install = UV, 'pip', 'install', '--quiet', f'--python={session.virtualenv.location}'
+    others = 'ale-py', 'stable-baselines3', 'rich', 'tqdm', *more
+    session.run_install(
+        *install, *CONTROL, '-e', '.[control,test]', *others, external=True
+    )
 
 
 @nox.session(python='3.11', venv_backend='venv')
@@ -206,7 +249,7 @@ def ppo(session: nox.Session) -> None:
 @nox.session(python='3.11', venv_backend='venv')
 def torch(session: nox.Session) -> None:
     """Runs the tests that need PyTorch, and briefly PPO and the probe. Needs OpenGL."""
-    install_torch(session)
+    install_torch(session, 'minari[create,hdf5]')
     session.run('pytest', '-q', '--no-skips', 'tests/slow/torch', *session.posargs)
     brief = '--task=walker-walk', '--episodes=1', '--epochs=1', '--seeds=1'
     session.run('python', 'benchmarks/probe.py', *brief)
@@ -237,12 +280,10 @@ def probe(session: nox.Session) -> None:
 @nox.session(python=list(MATRIX))
 def matrix(session: nox.Session) -> None:
     """Runs the unit tests on the wheel, across the supported versions."""
-    install_wheel(session, 'pytest-xdist', *MATRIX[session.python])
+    install_wheel(session, *MATRIX[session.python])
     # dm-acme 0.4.0 brings Launchpad, and tries to start TensorFlow as it is imported.
     prefix = [LOOPBACK] if 'dm-acme==0.4.0' in MATRIX[session.python] else []
-    session.run(
-        *prefix, 'pytest', '-n', '2', *UNIT_TESTS, *session.posargs, external=True
-    )
+    session.run(*prefix, 'pytest', *UNIT_TESTS, *session.posargs, external=True)
 
 
 @nox.session(python='3.9')
@@ -268,21 +309,54 @@ def install(session: nox.Session, source: str) -> None:
     url = ROOT.as_uri().replace('file://', 'git+file://localhost')
     if source == 'wheel':
         url = pathlib.Path(build_wheel()).as_uri()
-    extras: dict[str, list[str]] = {
-        '': [],
-        'gymnasium': ['gymnasium'],
-        'atari': ['ale-py', 'gymnasium'],
-        'opencv': ['opencv-python-headless'],
-        'video': ['av'],
-        'control': ['dm-control'],
-    }
-    if source == 'git':  # The extras are the wheel's.
-        extras = {'': []}
+    # An extra, what else the user asks for, and what to remove before the next case.
+    cases: list[tuple[str, list[str], list[str]]] = [
+        ('', [], []),
+        ('gymnasium', [], ['gymnasium']),
+        ('atari', [], ['ale-py', 'gymnasium']),
+        ('atari', ['gymnasium==0.29.1'], ['ale-py', 'gymnasium']),  # CleanRL's pin.
+        ('opencv', [], ['opencv-python-headless']),
+        ('video', [], ['av']),
+        ('control', [], []),
+    ]
     with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
         script = shutil.copy(ROOT / 'scripts' / 'check_install.py', folder)
-        for extra, packages in extras.items():
+        for extra, more, added in cases if source == 'wheel' else cases[:1]:
             name = f'acme_obs_wrappers[{extra}]' if extra else 'acme_obs_wrappers'
-            session.install('--no-compile', '--only-binary=mujoco', f'{name} @ {url}')
+            options = '--no-compile', '--only-binary=mujoco'
+            session.install(*options, f'{name} @ {url}', *more)
             session.run('python', script, extra, env={'MUJOCO_GL': 'disable'})
-            if packages:  # So that each extra is tried alone.
-                session.run('pip', 'uninstall', '--quiet', '--yes', *packages)
+            if added:
+                session.run('pip', 'uninstall', '--quiet', '--yes', *added)
+
+
+@nox.session(venv_backend='none')
+def resolve(session: nox.Session) -> None:
+    """Installs into a uv project, and resolves it for Linux, macOS and Windows."""
+    wheel = pathlib.Path(build_wheel()).as_uri()
+    compiled = 'ale-py av dm-tree mujoco numpy opencv-python-headless pillow'
+    wheels_only = [f'--no-build-package={name}' for name in compiled.split()]
+
+    def uv(*arguments: str) -> None:
+        # OpenCV's latest wheels need macOS 15.
+        env = {'MACOSX_DEPLOYMENT_TARGET': '15.0', 'VIRTUAL_ENV': None}
+        session.run(UV, '--quiet', *arguments, env=env, external=True)
+
+    def lock(folder: pathlib.Path, oldest: str, more: str = '') -> None:
+        folder.mkdir()
+        session.chdir(folder)
+        project = UV_PROJECT.format(python=oldest, wheel=wheel, more=more)
+        (folder / 'pyproject.toml').write_text(project)
+        uv('lock', '--python=3.12')
+        for python, platform in itertools.product(['3.10', '3.12', '3.14'], PLATFORMS):
+            target = f'--python={python}', f'--python-platform={platform}'
+            uv('sync', '--frozen', '--dry-run', '--all-extras', *target, *wheels_only)
+
+    with tempfile.TemporaryDirectory() as name, session.chdir(name):
+        root = pathlib.Path(name)
+        (root / 'pyproject.toml').write_text(GITHUB_ACME)
+        lock(root / 'github', '3.9', f'"dm-acme @ {root.as_uri()}"')
+        lock(root / 'cleanrl', '3.10', '"gymnasium==0.29.1"')
+        lock(root / 'pypi', '3.10')
+        script = shutil.copy(ROOT / 'scripts' / 'check_install.py', '.')
+        uv('run', '--frozen', '--python=3.12', script, '')
