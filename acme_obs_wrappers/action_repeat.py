@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.action_repeat`."""
 
 from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
 

@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.atari_wrapper`."""
 
 from acme_obs_wrappers.adapters.atari import AtariWrapper
 

@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.canonical_spec`."""
 
 from acme_obs_wrappers.actions.canonical import CanonicalSpecWrapper
 

@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.concatenate_observations`."""
 
 from acme_obs_wrappers.observations.concatenate import ConcatObservationWrapper
 

@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.delayed_reward`."""
 
 from acme_obs_wrappers.rewards.delay import DelayedRewardWrapper
 

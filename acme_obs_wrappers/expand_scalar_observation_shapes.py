@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.expand_scalar_observation_shapes`."""
 
 from acme_obs_wrappers.observations.expand_scalars import (
     ExpandScalarObservationShapesWrapper,

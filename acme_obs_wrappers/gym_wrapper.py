@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.gym_wrapper`."""
 
 from acme_obs_wrappers.adapters.gym_wrapper import GymAtariAdapter, GymWrapper
 

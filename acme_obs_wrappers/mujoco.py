@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.mujoco`."""
 
 from acme_obs_wrappers.images.mujoco_pixels import MujocoPixelWrapper
 

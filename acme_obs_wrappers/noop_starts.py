@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.noop_starts`."""
 
 from acme_obs_wrappers.episodes.noop_starts import NoopStartsWrapper
 

@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.observation_action_reward`."""
 
 from acme_obs_wrappers.observations.action_reward import (
     OAR,

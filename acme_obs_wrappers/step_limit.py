@@ -1,4 +1,4 @@
-"""Offers ours under the name of Acme's module."""
+"""Stands in for `acme.wrappers.step_limit`."""
 
 from acme_obs_wrappers.episodes.step_limit import StepLimitWrapper
 

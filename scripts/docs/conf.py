@@ -18,6 +18,7 @@ extensions = [
 myst_heading_anchors = 4
 # In a docstring, `backticks` show code, and link to a public name where there is one.
 default_role = 'py:obj'
+smartquotes = False  # Quotes in docstrings are Python's.
 
 autoclass_content = 'both'
 autodoc_inherit_docstrings = False
@@ -36,7 +37,7 @@ html_show_search_summary = False
 
 _REWRITES = {
     # An indented block after a paragraph is a diagram, and is shown as it is written.
-    r'^(\S.*\n\n)(?= {4})': r'\1::\n\n',
+    r'^(\S.*\n\n)(?= {4})': r'\1.. code-block:: text\n\n',
     # A page's path becomes a link.
     r'`?\b(docs/[\w-]+)\.md`?': r':doc:`/\1`',
     # A constructor's docstring follows its class's, where this summary says nothing.
