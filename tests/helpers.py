@@ -13,6 +13,7 @@ import numpy as np
 from absl.testing import absltest
 from dm_env import specs
 
+import acme_obs_wrappers as aow
 from acme_obs_wrappers import testing
 
 ROOT = pathlib.Path(__file__).parents[1]
@@ -69,6 +70,29 @@ class Forwarding:
 
     def step(self, action):
         return self.env.step(action)
+
+
+class Cutting(aow.StepWrapper):
+    """A user's wrapper, which ends an episode with no notice, or splits it.
+
+    It does so at the first step from number `after` on whose action satisfies `when`.
+    """
+
+    def __init__(self, environment, after, when=None, splits=False):
+        super().__init__(environment, after=after, when=when, splits=splits)
+
+    def begin_episode(self, timestep):
+        self.steps = 0
+        return timestep
+
+    def take_step(self, step, action):
+        timestep, when = step(action), self._arguments['when']
+        self.steps += 1
+        if self.steps < self._arguments['after'] or (when and not when(action)):
+            return timestep
+        if self._arguments['splits']:
+            return self.split_episode(timestep)
+        return timestep._replace(step_type=dm_env.StepType.LAST)
 
 
 class Physics:

@@ -80,13 +80,38 @@ POISON = 'An observation that fits no spec'
 
 
 class Link:
-    """Knows by the fake at the bottom, where it counts them, which episode it is in."""
+    """Knows by the fake at the bottom, where it counts them, which episode it is in.
+
+    A subclass defines `_reset` and `_step`. With no episode under way, `step` resets.
+    """
 
     trait = None  # What it does that rules out some links further out.
     is_final = False  # Whether this step is the last, by a cut further out.
+    is_over = True  # Only a link that just changes values joins a running episode.
 
     def __init__(self, env):
-        self._env = env
+        self._env, self._began_in = env, object()
+
+    def reset(self):
+        self.is_over = True
+        return self._note(self._reset())
+
+    def step(self, action):
+        if self.is_over:
+            return self.reset()
+        try:
+            return self._note(self._step(action))
+        except BaseException:
+            self.is_over = (
+                self.episode != self._began_in
+                or getattr(self.links[-1]._env, 'has_sent_last', False)
+                or any(link.is_over for link in self.links)
+            )
+            raise
+
+    def _note(self, timestep):
+        self.is_over, self._began_in = timestep.last(), self.episode
+        return timestep
 
     @property
     def episode(self):
@@ -130,6 +155,8 @@ def _refuse_poison(timestep):
 class _Replay(Link):
     """Computes each timestep from the list of the episode's inner timesteps."""
 
+    is_over = False
+
     def __init__(self, env, compute, act=lambda action: action):
         super().__init__(env)
         self._compute, self._act = compute, act
@@ -141,11 +168,11 @@ class _Replay(Link):
         self._seen.append(copy.deepcopy(_refuse_poison(timestep)))
         return self._compute(self._seen)
 
-    def reset(self):
+    def _reset(self):
         self._seen = []
         return self._next(self._env.reset())
 
-    def step(self, action):
+    def _step(self, action):
         self.action = copy.deepcopy(action)
         return self._next(self._env.step(self._act(action)))
 
@@ -393,6 +420,7 @@ def delay(env, period):
         return episode[-1]._replace(reward=map_leaves(pay, *rewards[-owed:]))
 
     link = _with_trait(_Replay(env, compute), None if period == 1 else 'holds')
+    link.is_over = True
     return link
 
 
@@ -435,29 +463,22 @@ class Cut(Link):
 
     def __init__(self, env, cuts, limit=None):
         super().__init__(env)
-        self._cuts, self._steps, self._steps_in, self._was_cut = cuts, 0, None, False
-        self._limit = limit
+        self._cuts, self._limit = cuts, limit
 
-    def reset(self):
+    def _reset(self):
         self._steps = 0
-        timestep = _refuse_poison(self._env.reset())
-        self._was_cut, self._steps_in = False, self.episode
-        return timestep
+        return _refuse_poison(self._env.reset())
 
-    def step(self, action):
-        if self._was_cut:
-            return self.reset()
-        is_final = self._steps + 1 == self._limit and self.episode == self._steps_in
+    def _step(self, action):
+        is_final = self._steps + 1 == self._limit
         timestep = self.step_inner(action, is_final or self.is_final)
-        if timestep.first() or self.episode != self._steps_in:
-            self._steps, self._steps_in = 0, self.episode
-        self._steps += not timestep.first()
-        self._was_cut = timestep.mid() and self._cuts(self._steps, action)
-        if self._was_cut:
-            for link in self.links:
-                link.end()
-            return timestep._replace(step_type=dm_env.StepType.LAST)
-        return timestep
+        self._steps = 0 if timestep.first() else self._steps + 1
+        if not (timestep.mid() and self._cuts(self._steps, action)):
+            return timestep
+        for link in self.links:
+            link.is_over = True
+            link.end()
+        return timestep._replace(step_type=dm_env.StepType.LAST)
 
 
 class Repeat(Link):
@@ -467,10 +488,10 @@ class Repeat(Link):
         super().__init__(env)
         self._count = count
 
-    def reset(self):
+    def _reset(self):
         return _refuse_poison(self._env.reset())
 
-    def step(self, action):
+    def _step(self, action):
         timesteps = []
         while len(timesteps) < self._count and all(x.mid() for x in timesteps):
             is_final = self.is_final and len(timesteps) + 1 == self._count
@@ -507,10 +528,10 @@ class NoopStarts(Link):
                 timestep = self._env.reset()
         return dm_env.restart(timestep.observation)
 
-    def reset(self):
+    def _reset(self):
         return self._start(self._env.reset())
 
-    def step(self, action):
+    def _step(self, action):
         return self._start(self._env.step(action))
 
 
@@ -521,10 +542,10 @@ class Statistics(Link):
         super().__init__(env)
         self._count, self._rewards, self._finished = count, None, []
 
-    def reset(self):
+    def _reset(self):
         return self._watch(self._env.reset)
 
-    def step(self, action):
+    def _step(self, action):
         return self._watch(lambda: self._env.step(action))
 
     def _watch(self, call):

@@ -48,8 +48,6 @@ def hooked(inner, **hooks):
 
 class NoOps(aow.StepWrapper):
     def begin_episode(self, timestep):
-        if not timestep.first():
-            return timestep
         later = self.environment.step(np.zeros(2))
         return timestep._replace(observation=later.observation)
 
@@ -101,13 +99,13 @@ class StepWrapperTest(parameterized.TestCase):
         begins = [('begin', x) for x in (3, 4, 5)]
         self.assertEqual(env.log, [('begin', 1), ('step', 2), *begins, ('step', 6)])
 
-    def test_an_episode_whose_first_was_missed_begins_with_what_came(self):
-        inner = Scripted(FLOAT, [1, 2, 3, 4])
+    def test_around_a_running_episode_it_starts_a_new_one(self):
+        inner = testing.FakeEnvironment(FLOAT)
         inner.reset()
         env = Logging(inner, repeats=2)
-        self.assertEqual(env.step('a'), (MID, 0, 1, 3))
-        self.assertEqual(env.log, [('begin', 2), ('step', 2), ('step', 3)])
-        self.assertEqual(inner.actions, ['a', 'a'])
+        first = env.step('ignored')
+        self.assertEqual((first.step_type, inner.last_action), (FIRST, None))
+        self.assertEqual(env.log, [('begin', first.observation)])
 
     def test_a_reset_takes_no_step_whatever_it_gives(self):
         inner = Scripted(FLOAT, [1, 2, 3])
@@ -124,17 +122,17 @@ class StepWrapperTest(parameterized.TestCase):
                 env.step(None)
         self.assertEqual(env.log, [('begin', [1]), 'failed', ('step', [2])])
 
-    def test_an_episode_does_not_begin_again_when_a_transform_refuses_its_first(self):
+    def test_another_episode_begins_when_a_transform_refuses_a_first(self):
         class Checking(Logging):
             def make_transforms(self, inner):
                 (leaf,) = inner['observation'].leaves
                 return {'observation': transforms.stateless(leaf, FLOAT, abs)}
 
-        env = Checking(Scripted(FLOAT, ['bad', 2]))
+        env = Checking(Scripted(FLOAT, ['bad'], [2]))
         self.assertRaises(ValueError, env.reset)
         for twin in copy.deepcopy(env), env:
-            twin.step(None)
-            self.assertEqual(twin.log, [('begin', 'bad'), ('step', 2)])
+            self.assertEqual(twin.step(None), (FIRST, None, None, 2))
+            self.assertEqual(twin.log, [('begin', 'bad'), ('begin', 2)])
 
     def test_hooks_see_specs_that_have_been_followed(self):
         def begin_episode(self, timestep):
@@ -224,10 +222,10 @@ class StepWrapperTest(parameterized.TestCase):
         env.reset()
         assert_same(env.step(0).reward, np.float64(0.5))
 
-    def test_begin_episode_may_make_up_for_a_first_that_was_missed(self):
+    def test_an_episode_begins_with_first_even_if_the_inner_reset_gives_mid(self):
         inner = Scripted(FLOAT, [1, 2, 3])
         inner.reset()
-        env = hooked(inner, begin_episode=lambda _, x: dm_env.restart(x.observation))
+        env = aow.StepWrapper(inner)
         self.assertEqual([env.step(0)[::3] for _ in 'ab'], [(FIRST, 2), (LAST, 3)])
 
     def test_transforms_run_around_the_hooks(self):
@@ -265,19 +263,21 @@ class StepWrapperTest(parameterized.TestCase):
         env.reset()
         assert_same(env.step(4), longer(LAST, 0.0, 1.0, 1, 4))
 
-    def test_its_own_last_is_followed_by_the_subclasss_reset(self):
-        class Counting(aow.StepLimitWrapper):
-            resets = 0
-
+    def test_a_subclass_that_edits_in_reset_and_in_step_edits_a_first_once(self):
+        class Negating(aow.StepLimitWrapper):
             def reset(self):
-                self.resets += 1
-                return super().reset()
+                return negated(super().reset())
 
-        env = Counting(testing.FakeEnvironment(FLOAT), 1)
-        env.reset()
-        self.assertTrue(env.step(np.zeros(2)).last())
+            def step(self, action):
+                return negated(super().step(action))
+
+        def negated(timestep):
+            return timestep._replace(observation=-timestep.observation)
+
+        env = Negating(Scripted(FLOAT, [1, 2], [3, 4]), 1)
+        self.assertEqual(observe(env, 2), [-1, -2])
         for twin in copy.deepcopy(env), env:
-            self.assertEqual((twin.step('ignored').first(), twin.resets), (True, 2))
+            self.assertEqual(twin.step('ignored'), (FIRST, None, None, -3))
 
     @parameterized.parameters(aow.StepLimitWrapper, aow.ActionRepeatWrapper)
     def test_a_subclass_may_override_step(self, kind):

@@ -2,8 +2,8 @@
 
 import collections
 import functools
+import operator
 
-import dm_env
 import hypothesis
 import numpy as np
 from dm_env import specs
@@ -433,25 +433,11 @@ def step_limit(draw, env, naive):
     )
 
 
-class Resigning(aow.StepWrapper):
-    """A user's step wrapper: from step two on, the action may end the episode."""
-
-    def begin_episode(self, timestep):
-        self.steps = 0
-        return timestep
-
-    def take_step(self, step, action):
-        timestep = step(action)
-        self.steps += 1
-        if self.steps > 1 and action['pick']:
-            return timestep._replace(step_type=dm_env.StepType.LAST)
-        return timestep
-
-
 def resign(draw, env, naive):
     # A delay further in would raise at the cut, as it gets no warning of it.
     hypothesis.assume('holds' not in reference.traits(naive))
-    return Resigning(env), reference.Cut(naive, lambda n, x: n > 1 and bool(x['pick']))
+    wrapper = helpers.Cutting(env, after=2, when=operator.itemgetter('pick'))
+    return wrapper, reference.Cut(naive, lambda n, x: n > 1 and bool(x['pick']))
 
 
 STEP_LINKS = [repeat, step_limit, resign]

@@ -99,7 +99,7 @@ class StatesTest(parameterized.TestCase):
         env = Counting(Scripted(FLOAT, [0, 0], [0], [0, 0]), 'action')
         for _ in range(5):
             env.step(0)
-        self.assertEqual([env.actions[1], env.actions[4]], [1, 2])
+        self.assertEqual(env.actions, [1, 1, 2, 2])  # The third step was a reset.
 
     def test_the_reward_of_a_refused_step_is_not_counted(self):
         env = Counting(Scripted([FLOAT], [[0], [0], 'bad'], [[0], [0]]), 'reward')
@@ -320,12 +320,12 @@ class RestoringTest(parameterized.TestCase):
         self.assertIsInstance(twin.observation_spec()['a'], Metres)
         assert_same(twin.step(np.zeros(2)), env.step(np.zeros(2)))
 
-    @parameterized.parameters(1, 2)
-    def test_a_copy_made_after_last_ignores_the_next_action(self, version):
+    @parameterized.parameters({}, {'format': 2, 'after_last': True})
+    def test_a_copy_made_after_last_ignores_the_next_action(self, **earlier):
         env = aow.SinglePrecisionWrapper(Scripted(FLOAT, [1, 2], [3]))
         observe(env, 2)
         twin = type(env).__new__(type(env))
-        twin.__setstate__({**env.__getstate__(), 'format': version})
+        twin.__setstate__({**env.__getstate__(), **earlier})
         self.assertTrue(twin.step('anything').first())
 
     def test_a_copy_made_between_episodes_is_still_between_them(self):

@@ -32,7 +32,7 @@ class ActionRepeatWrapperTest(parameterized.TestCase):
                 (mid, 14, 0.125, 13),
             ],
         )
-        self.assertEqual(env.environment.actions, [*'aaabb', None, *'ccc'])
+        self.assertEqual(env.environment.actions, [*'aaabbccc'])
 
     @parameterized.parameters(
         (0.5, FLOAT, [1.5, 3]), ([0.5, 1.0], [FLOAT] * 2, [1.5, 4])

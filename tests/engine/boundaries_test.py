@@ -22,7 +22,7 @@ from helpers import FLOAT, Forwarding, Scripted, observe
 class World(testing.FakeEnvironment):
     """Counts its episodes, and can restart unannounced or send a bad observation."""
 
-    episode, is_poisoned = 0, False
+    episode, is_poisoned, has_sent_last = 0, False, False
     resets_another_chain = False
 
     def reset(self):
@@ -36,6 +36,7 @@ class World(testing.FakeEnvironment):
         self._steps_left = 0
 
     def _send(self, timestep):
+        self.has_sent_last = timestep.last()
         if self.resets_another_chain:
             aow.StepLimitWrapper(testing.FakeEnvironment(FLOAT)).reset()
         if self.is_poisoned:
@@ -119,6 +120,7 @@ class Chains(stateful.RuleBasedStateMachine):
             self.naive.append(Gate(self.twin, i > 0))
             self.env, self.twin = link(data.draw, self.ours[-1], self.naive[-1])
         hypothesis.note(repr(self.env))
+        self.episode_of_agent = None  # Of the latest timestep, unless that was LAST.
 
     def call(self, data, method):
         action = strategies.action(data.draw, self.env.action_spec())
@@ -135,6 +137,9 @@ class Chains(stateful.RuleBasedStateMachine):
         else:
             assert not isinstance(got, BaseException), got
             strategies.assert_twins(self.env, got, wanted)
+            episode = self.ours[0].episode
+            assert got.first() or episode == self.episode_of_agent, 'No FIRST came'
+            self.episode_of_agent = None if got.last() else episode
         helpers.assert_same(self.ours[0].last_action, self.naive[0].last_action)
 
     @stateful.rule(data=st.data(), count=st.integers(1, 3))
@@ -182,19 +187,23 @@ ChainsTest.settings = hypothesis.settings(  # tests/slow draws more.
 )
 
 
+class Script(Scripted):
+    """`step` gives or raises the next of `timesteps`. `reset` skips any MID or LAST."""
+
+    def step(self, action):
+        if isinstance(timestep := self.timesteps.pop(0), BaseException):
+            raise timestep
+        return timestep
+
+    def reset(self):
+        while not (timestep := self.step(None)).first():
+            pass
+        return timestep
+
+
 def script(*steps, spec=FLOAT):
     """An environment that gives (step type, observation) pairs, or raises."""
-
-    class Env(Scripted):
-        def step(self, action):
-            if isinstance(timestep := self.timesteps.pop(0), BaseException):
-                raise timestep
-            return timestep
-
-        def reset(self):
-            return self.step(None)
-
-    env = Env(spec)
+    env = Script(spec)
     env.timesteps = [
         x if isinstance(x, BaseException) else dm_env.TimeStep(x[0], 0.0, 1.0, x[1])
         for x in steps
@@ -203,6 +212,8 @@ def script(*steps, spec=FLOAT):
 
 
 FIRST, MID, LAST = dm_env.StepType
+# The rest of an episode whose FIRST was lost, and then the next episode.
+REST = (MID, 5), (FIRST, 10)
 REMEMBERING = {
     'stack': lambda env: aow.FrameStackingWrapper(env, 3),
     'buffer': lambda env: aow.ObservationBufferWrapper(env, buffer_size=3),
@@ -237,12 +248,16 @@ class Bypassing(aow.TransformWrapper):
 
 @parameterized.named_parameters(REMEMBERING.items())
 class BoundariesTest(parameterized.TestCase):
+    def assert_starts_afresh(self, env):
+        step_type, *_, observation = env.step(None)
+        self.assertEqual((step_type, observation.tolist()), (FIRST, [0, 0, 10]))
+
     def test_a_failed_reset_ends_the_episode(self, wrap):
         for error in OSError(), KeyboardInterrupt():
-            env = wrap(script((FIRST, 1), (MID, 2), error, (MID, 10)))
+            env = wrap(script((FIRST, 1), (MID, 2), error, *REST))
             observe(env, 2)
             self.assertRaises(type(error), env.reset)
-            self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
+            self.assert_starts_afresh(env)
 
     def test_a_first_that_is_refused_further_in_ends_it(self, wrap):
         for between in (
@@ -253,13 +268,43 @@ class BoundariesTest(parameterized.TestCase):
             Bypassing,
             lambda x: Forwarding(Forwarding(x)),
         ):
-            inner = script((FIRST, 1), (MID, 2), (FIRST, 1e300), (MID, 10))
+            inner = script((FIRST, 1), (MID, 2), (FIRST, 1e300), *REST)
             env = wrap(between(aow.SinglePrecisionWrapper(inner)))
             observe(env, 2)
             self.assertRaises(ValueError, env.step, None)
-            self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
+            self.assert_starts_afresh(env)
 
-    def test_so_does_a_reset_that_a_subclasss_step_makes(self, wrap):
+    def test_so_does_a_first_that_someone_elses_wrapper_loses(self, wrap):
+        for start in [(FIRST, 1)], [(FIRST, 1), (MID, 2)]:
+            gate = Gate(aow.TransformWrapper(script(*start, (FIRST, 3), *REST)), True)
+            observe(env := wrap(gate), len(start))
+            gate.fault = 'after', 0, OSError
+            self.assertRaises(OSError, env.step, None)
+            self.assert_starts_afresh(env)
+
+    def test_a_first_comes_after_an_error_as_the_next_episode_begins(self, wrap):
+        inner = script((FIRST, 1), (LAST, 2), (FIRST, 3), *REST)
+        observe(env := wrap(gate := Gate(inner, False)), 2)
+        gate.fault = 'after', 0, OSError
+        self.assertRaises(OSError, env.step, None)
+        self.assert_starts_afresh(env)
+
+    def test_a_new_wrapper_carries_on_with_a_running_episode(self, wrap):
+        inner = script((FIRST, 1), (MID, 2), (MID, 3))
+        inner.reset()
+        env = wrap(inner)
+        for each in pickle.loads(pickle.dumps(env)), env:
+            timestep = [each.step(None) for _ in range(2)][-1]
+            self.assertTrue(timestep.mid())
+            self.assertEqual(timestep.observation.tolist(), [0, 2, 3])
+
+    def test_someone_elses_wrapper_gets_a_reset_after_last(self, wrap):
+        gate = Gate(script((FIRST, 1), (LAST, 2), (FIRST, 10)), False)
+        observe(env := wrap(gate), 2)
+        gate.step = None
+        self.assert_starts_afresh(env)
+
+    def test_a_failed_reset_within_a_subclasss_step_ends_it(self, wrap):
         class Restarting(aow.TransformWrapper):
             def step(self, action):
                 timestep = super().step(action)
@@ -267,20 +312,20 @@ class BoundariesTest(parameterized.TestCase):
                     self.environment.reset() if timestep.observation == 3 else timestep
                 )
 
-        inner = script((FIRST, 1), (MID, 2), (MID, 3), (FIRST, 1e300), (MID, 10))
+        inner = script((FIRST, 1), (MID, 2), (MID, 3), (FIRST, 1e300), *REST)
         env = wrap(Restarting(aow.SinglePrecisionWrapper(inner)))
         observe(env, 2)
         self.assertRaises(ValueError, env.step, None)
-        self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
+        self.assert_starts_afresh(env)
 
     def test_so_does_a_refused_last_though_the_restart_fails_too(self, wrap):
-        inner = script((FIRST, 1), (MID, 2), (LAST, 3), OSError(), (MID, 10))
+        inner = script((FIRST, 1), (MID, 2), (LAST, 3), OSError(), *REST)
         inner.timesteps[2] = inner.timesteps[2]._replace(reward='no number')
         env = wrap(aow.ActionRepeatWrapper(inner))
         observe(env, 2)
         self.assertRaises(ValueError, env.step, None)
         self.assertRaises(OSError, env.step, None)
-        self.assertEqual(env.step(None).observation.tolist(), [0, 0, 10])
+        self.assert_starts_afresh(env)
 
     def test_a_refused_mid_does_not(self, wrap):
         inner = script(
@@ -305,13 +350,12 @@ class BoundariesTest(parameterized.TestCase):
             self.assertEqual(env.step(None).observation.tolist(), [1, 2, 3])
 
     def test_a_copy_counts_its_own_boundaries(self, wrap):
-        inner = Scripted(FLOAT, [1, 2], [1e300, 10])
-        inner.timesteps[1] = dm_env.transition(0.0, 2)
+        inner = script((FIRST, 1), (MID, 2), (FIRST, 1e300), (MID, 10), (FIRST, 10))
         env = wrap(Threaded(aow.SinglePrecisionWrapper(inner)))
         observe(env, 2)
         for twin in copy.deepcopy(env), pickle.loads(pickle.dumps(env)):
             self.assertRaises(ValueError, twin.step, None)
-            self.assertEqual(twin.step(None).observation.tolist(), [0, 0, 10])
+            self.assert_starts_afresh(twin)
         del inner.timesteps[0]
         self.assertEqual(env.step(None).observation.tolist(), [1, 2, 10])
 

@@ -13,7 +13,7 @@ from absl.testing import absltest, parameterized
 from dm_env import specs
 
 import acme_obs_wrappers as aow
-from helpers import FLOAT, Scripted, assert_same
+from helpers import FLOAT, Cutting, Scripted, assert_same
 
 ACTION = np.int32(1)
 REFUSAL = r'Put \w+ outside'
@@ -79,19 +79,8 @@ class ForeignSquare(aow.EnvironmentWrapper):
         return timestep._replace(reward=timestep.reward and timestep.reward**2)
 
 
-class Condition(aow.StepWrapper):
-    """A user's wrapper, which learns only from a timestep that it is the last."""
-
-    def begin_episode(self, timestep):
-        self.steps = 0
-        return timestep
-
-    def take_step(self, step, action):
-        timestep = step(action)
-        self.steps += 1
-        if self.steps < self._arguments['step_limit']:
-            return timestep
-        return timestep._replace(step_type=dm_env.StepType.LAST)
+def condition(env, step_limit):
+    return Cutting(env, after=step_limit)
 
 
 VIDEOS = tempfile.TemporaryDirectory()
@@ -134,7 +123,7 @@ OURS = {
     'extended': aow.ExtendedTimeStepWrapper,
     'video': video,
 }
-CUTS = {'limit': aow.StepLimitWrapper, 'condition': Condition, "atari's limit": atari}
+CUTS = {'limit': aow.StepLimitWrapper, 'condition': condition, "atari's limit": atari}
 DELAYS, STARTS = {'delay', 'delay to the end'}, {'no-ops', 'fire', 'lives'}
 # What may not go outside each wrapper, anywhere.
 NOT_OUTSIDE = {
@@ -239,11 +228,6 @@ class Twice(aow.StepWrapper):
         return step(action)
 
 
-class Splitting(aow.StepWrapper):
-    def take_step(self, step, action):
-        return self.split_episode(step(action))
-
-
 class KnownOrdersTest(parameterized.TestCase):
     def test_a_delay_inside_a_limit_pays(self):
         env = aow.DelayedRewardWrapper(ones(), None)
@@ -251,7 +235,7 @@ class KnownOrdersTest(parameterized.TestCase):
         env = aow.ActionRepeatWrapper(aow.DelayedRewardWrapper(ones(), 4), 3)
         self.assertEqual(rewards(aow.StepLimitWrapper(env, 3)), [0, 4, 5])
 
-    @parameterized.parameters(aow.StepLimitWrapper, Condition)
+    @parameterized.parameters(aow.StepLimitWrapper, condition)
     def test_statistics_inside_a_cut_count_the_long_episodes_too(self, cut):
         env = aow.GymWrapper(gymnasium.make('CartPole-v1'), seed=0)
         env = cut(aow.EpisodeStatisticsWrapper(env, 99), step_limit=20)
@@ -298,7 +282,7 @@ class KnownOrdersTest(parameterized.TestCase):
 
     @parameterized.parameters(
         (Skipping, OURS['delay']),
-        (Splitting, OURS['delay']),
+        (partial(Cutting, after=1, splits=True), OURS['delay']),
         (Twice, aow.ObservationActionRewardWrapper),
     )
     def test_a_users_wrapper_is_refused_as_it_runs(self, outer, inner):

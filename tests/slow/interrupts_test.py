@@ -1,5 +1,6 @@
 """Interrupts a step at each line of the package in turn."""
 
+import contextlib
 import itertools
 import sys
 
@@ -7,33 +8,64 @@ import numpy as np
 from absl.testing import parameterized
 
 import acme_obs_wrappers as aow
-from boundaries_test import FIRST, MID, REMEMBERING, script
+import helpers
+from boundaries_test import FIRST, LAST, MID, REMEMBERING, script
+from ends_test import ACTION, BEGIN, END, FINAL, STEP, Watching, fake, play
 from helpers import FLOAT, observe
 
+INSIDE = [aow.SinglePrecisionWrapper, aow.ActionRepeatWrapper, aow.StepLimitWrapper]
 
-@parameterized.named_parameters(REMEMBERING.items())
+
 class InterruptsTest(parameterized.TestCase):
-    def test_an_interrupt_at_any_line_leaves_no_wrong_frame(self, wrap):
+    @parameterized.product(wrap=REMEMBERING.values(), inside=INSIDE)
+    def test_an_interrupt_at_any_line_leaves_no_wrong_frame(self, wrap, inside):
+        afresh = FIRST, [0, 0, 20]
         allowed = {
-            MID: [[1, 2, 10], [2, 5, 10], [0, 0, 10]],
-            FIRST: [[0, 5, 10], [0, 0, 10]],
+            MID: [(MID, [1, 2, 10]), (MID, [2, 5, 10]), afresh],
+            FIRST: [afresh],  # The caller has seen no FIRST of the episode of 5 and 10.
+            LAST: [afresh],
         }
-        for step_type, inside in itertools.product(
-            allowed,
-            [aow.SinglePrecisionWrapper, aow.ActionRepeatWrapper, aow.StepLimitWrapper],
-        ):
+        for step_type, outcomes in allowed.items():
             for line in itertools.count():
-                steps = (FIRST, 1), (MID, 2), (step_type, 5), (MID, 10)
+                steps = (FIRST, 1), (MID, 2), (step_type, 5), (MID, 10), (FIRST, 20)
                 inner = script(*((t, [x, x]) for t, x in steps), spec=[FLOAT] * 2)
                 env = wrap(inside(inner))
                 observe(env, 2)
                 if not interrupt(lambda env=env: env.step(None), line):
                     break
-                if len(inner.timesteps) == 1:  # Otherwise the step was never taken.
-                    left, right = np.array(env.step(None).observation).tolist()
+                if len(inner.timesteps) == 2:  # Otherwise the step was never taken.
+                    timestep = env.step(None)
+                    left, right = np.array(timestep.observation).tolist()
                     self.assertEqual(left, right)
-                    self.assertIn(left, allowed[step_type], (inside, line))
-            self.assertGreater(line, 50)
+                    self.assertIn((timestep.step_type, left), outcomes, line)
+            self.assertGreater(line, 30)
+
+    @parameterized.parameters(0, 1, 2)  # The reset, a step, and the final step.
+    def test_nothing_outlasts_a_reset(self, calls_before):
+        for line in itertools.count():
+            env = aow.ActionRepeatWrapper(inner := Watching(fake()), 2)
+            env = aow.StepLimitWrapper(helpers.Forwarding(env), 2)
+            play(env, calls_before)
+            if not interrupt(lambda env=env: env.step(ACTION), line):
+                break
+            self.assertFalse(inner.is_final_step or inner.is_dropped_step, line)
+            inner.log.clear()
+            env.reset(), play(env, 2)
+            self.assertEqual(inner.log, [BEGIN, STEP, STEP, STEP, FINAL, END], line)
+        self.assertGreater(line, 100)
+
+    def test_an_episode_with_a_lost_step_is_never_counted(self):
+        for line in itertools.count():
+            inner = aow.ActionRepeatWrapper(aow.TransformWrapper(fake(6)), 2)
+            env = aow.EpisodeStatisticsWrapper(inner)
+            env.reset()
+            if not interrupt(lambda env=env: env.step(ACTION), line):
+                break
+            while env.step(ACTION).mid():
+                pass
+            with contextlib.suppress(ValueError):  # No episode has been counted.
+                self.assertEqual(env.get_statistics()['length'], 3, line)
+        self.assertGreater(line, 100)
 
 
 def interrupt(call, line):
