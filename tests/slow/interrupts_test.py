@@ -17,7 +17,7 @@ INSIDE = [aow.SinglePrecisionWrapper, aow.ActionRepeatWrapper, aow.StepLimitWrap
 
 
 class InterruptsTest(parameterized.TestCase):
-    @parameterized.product(wrap=REMEMBERING.values(), inside=INSIDE)
+    @parameterized.product(wrap=[*REMEMBERING.values()], inside=INSIDE)
     def test_an_interrupt_at_any_line_leaves_no_wrong_frame(self, wrap, inside):
         afresh = FIRST, [0, 0, 20]
         allowed = {
