@@ -1,4 +1,4 @@
-"""Shows a float64 action spec as float32, such that valid outside is valid inside."""
+"""Narrows an action's dtype such that a valid action stays valid in both directions."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 from dm_env import specs
 
 from acme_obs_wrappers._arrays import bounds, casting
-from acme_obs_wrappers._arrays.leaf import Function
+from acme_obs_wrappers._arrays.leaf import Function, Leaf
 
 
 def round_inward(
@@ -34,3 +34,13 @@ def round_inward(
         return result.astype(inner.dtype, copy=False)
 
     return spec, unpin if pinned.any() else cast_back
+
+
+def narrow(inner: Leaf, outer: specs.Array, actions: Any) -> Any:
+    """Casts an inner action, or an array with one in each row, to the outer dtype."""
+    given = np.asarray(actions)
+    result = casting.cast(given, outer.dtype, inner.label)
+    if inner.bounds and (limits := bounds.of(outer)):
+        is_valid = (inner.bounds[0] <= given) & (given <= inner.bounds[1])
+        result = np.where(is_valid, np.clip(result, *limits), result)
+    return casting.plain(result)

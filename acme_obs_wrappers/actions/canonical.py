@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from math import hypot
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import dm_env
@@ -17,15 +16,30 @@ from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
 __all__ = ['CanonicalSpecWrapper']
 
-_SMALL = 256  # Up to this length, Python looks through an action faster than NumPy.
+_SMALL = 64  # Up to this size, Python checks an action's range faster than NumPy.
 
 
 class CanonicalSpecWrapper(TransformWrapper):
-    """Shows each bounded float action as [-1, 1], and scales it to the inner bounds.
+    """Lets an agent send actions in [-1, 1], and scales them to the inner bounds.
 
-    -1 and 1 give those bounds exactly, and nothing between them goes beyond. Integer,
-    discrete and unbounded actions pass as they are. So does one whose bounds all mean
-    "no limit", as MuJoCo's 1e10 does in the suite's `lqr`.
+    -1 and 1 give the inner bounds exactly, and no action between them gives a value
+    outside those bounds. Integer, discrete and unbounded actions pass unchanged. So
+    does an action whose bounds all mean "no limit", as MuJoCo's 1e10 does in the
+    suite's `lqr`.
+
+    Example:
+        >>> from dm_env import specs
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> torque = specs.BoundedArray((2,), float, minimum=0, maximum=10)
+        >>> task = testing.FakeEnvironment(specs.Array((), float), torque)
+        >>> inner = aow.ObservationActionRewardWrapper(task)  # Shows what arrives.
+        >>> env = aow.CanonicalSpecWrapper(inner)
+        >>> env.action_spec().minimum.tolist()
+        [-1.0, -1.0]
+        >>> _ = env.reset()
+        >>> env.step([-1, 0.5]).observation.action.tolist()
+        [0.0, 7.5]
     """
 
     def __init__(self, environment: dm_env.Environment, clip: bool = False) -> None:
@@ -33,12 +47,13 @@ class CanonicalSpecWrapper(TransformWrapper):
 
         Args:
             environment: The inner environment.
-            clip: Whether to clip actions to [-1, 1]. If not, one outside that range is
-                scaled like any other.
+            clip: Whether to clip actions to [-1, 1]. If False, an action outside that
+                range is scaled to a value outside the inner bounds.
 
         Raises:
             TypeError: `clip` is not a bool.
-            ValueError: An action has an infinite bound, or lacks some of its limits.
+            ValueError: An action has an infinite bound, or only some of its bounds
+                mean "no limit".
         """
         super().__init__(environment, clip=checks.flag('clip', clip))
 
@@ -53,7 +68,10 @@ def _scale(leaf: Leaf, clip: bool) -> Transform | None:
     if not limits or leaf.dtype.kind != 'f':
         return None
     if not all(np.isfinite(bound).all() for bound in limits):
-        raise ValueError(f'expected finite bounds to scale to, got {leaf.spec}')
+        raise ValueError(
+            f'expected finite bounds to scale to, got {limits[0]} and {limits[1]}. '
+            'Leave CanonicalSpecWrapper out'
+        )
     is_open = np.broadcast_arrays(*map(bounds.means_no_limit, limits))
     if np.size(is_open) and np.all(is_open):
         return None
@@ -62,74 +80,58 @@ def _scale(leaf: Leaf, clip: bool) -> Transform | None:
             f"some of the bounds {limits[0]} and {limits[1]} mean 'no limit', and "
             'scaling to those makes actions huge. Leave CanonicalSpecWrapper out'
         )
-    scaler = _Scaler(leaf, *limits, clip)
-    spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, (-scaler.one, scaler.one))
-    scale = scaler.scale_vector if scaler.has_short_cut else scaler.scale_any
-    return Transform(spec, scale, inverse=scaler.unscale)
+    one = np.ones(leaf.shape, leaf.dtype)
+    low, high = one * limits[0], one * limits[1]
+    half = high / 2 - low / 2
+    middle = low.astype(np.result_type(low, float)) / 2 + high / 2
+    could_overflow = np.any(np.maximum(-low, high) > np.finfo(leaf.dtype).max / 4)
+
+    def stretch(action: Array) -> Any:
+        if could_overflow:  # The dtype may not hold the width of the bounds.
+            return low * ((1 - action) / 2) + high * ((1 + action) / 2)
+        return (action + one) * half + low  # It rounds as Acme's formula does.
+
+    to_inner = _with_exact_ends(stretch, (-one, one), (low, high))
+    if not could_overflow and np.array_equal(stretch(one), high):
+        to_inner = stretch  # It is monotonic, and both of its ends are exact already.
+    # With equal bounds, every action gives the same value.
+    divisor = np.where(half, half, 1)
+    to_outer = _with_exact_ends(
+        lambda x: (x - middle) / divisor, (low, high), (-one, one)
+    )
+
+    is_small = 0 < one.size <= _SMALL and not could_overflow
+
+    def scale(action: Any) -> Any:
+        action = leaf.read(action)
+        if is_small and max(map(abs, action.ravel().tolist())) <= 1:
+            result = to_inner(action)  # It needs no clipping, and cannot overflow.
+        else:
+            with casting.refusing_overflow(leaf.label):
+                result = to_inner(
+                    np.minimum(np.maximum(action, -one), one) if clip else action
+                )
+        return casting.plain(np.asarray(result, leaf.dtype, 'C'))
+
+    def unscale(actions: Any) -> Any:
+        """Takes one action, or an array with one in each row."""
+        result = to_outer(np.asarray(actions))
+        return casting.plain(casting.cast(result, leaf.dtype, leaf.label))
+
+    spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, (-one, one))
+    return Transform(spec, scale, inverse=unscale)
 
 
-class _Scaler:
-    """Works out `(action + 1) * half_width + low`, which rounds as Acme's does."""
+def _with_exact_ends(
+    function: Callable[[Array], Any], source: tuple[Any, Any], target: tuple[Any, Any]
+) -> Callable[[Array], Array]:
+    """Corrects the rounding of a function that maps one interval onto another."""
+    (start, end), (low, high) = source, target
 
-    def __init__(self, leaf: Leaf, low: Array, high: Array, clip: bool) -> None:
-        self._leaf, self._clip = leaf, clip
-        self.one = np.ones(leaf.shape, leaf.dtype)
-        self._low, self._high = self.one * low, self.one * high
-        self._half = self._high / 2 - self._low / 2
-        # An action smaller than this cannot overflow.
-        reach = max(float(np.abs(x).max(initial=1)) for x in (low, high))
-        self._safe = float(np.finfo(leaf.dtype).max) / reach / 2 - 2
-        is_small = len(leaf.shape) == 1 and 0 < leaf.shape[0] <= _SMALL
-        self.has_short_cut = is_small and leaf.dtype.isnative and self._safe > 1
-        # Rounding keeps order, so only where 1 misses the maximum can any pass it.
-        is_off = self._stretch(self.one) != self._high if self.has_short_cut else []
-        self._misses = [(int(i), float(self._high[i])) for i in np.flatnonzero(is_off)]
-
-    def _stretch(self, action: Array) -> Any:
-        if self._safe < 0:  # The width itself could overflow.
-            return self._low * ((1 - action) / 2) + self._high * ((1 + action) / 2)
-        return (action + self.one) * self._half + self._low
-
-    def unscale(self, action: Any) -> Any:
-        """The action that is scaled to this one, up to rounding."""
-        action = self._leaf.read(action)
-        low, high, half = self._low, self._high, self._half
-        middle = low.astype(np.result_type(low, float)) / 2 + high / 2
-        # Equal bounds take any action to the same value.
-        result = (action - middle) / np.where(half, half, 1)
-        within = np.minimum(np.maximum(result, -1), 1)
-        within = np.where(action == high, 1, np.where(action == low, -1, within))
-        result = np.where((low <= action) & (action <= high), within, result)
-        return casting.plain(self._leaf.read(result))
-
-    def scale_any(self, action: Any) -> Any:
-        action = self._leaf.read(action)
-        if self._clip:
-            action = np.clip(action, -self.one, self.one)
-        with casting.refusing_overflow(self._leaf.label):
-            result = self._stretch(action)
-        within = np.where(
-            action == 1, self._high, np.clip(result, self._low, self._high)
-        )
-        result = np.where(np.abs(action) <= 1, within, result)
-        return casting.plain(np.asarray(result, self._leaf.dtype, 'C'))
-
-    def scale_vector(self, action: Any) -> Any:
-        leaf = self._leaf
-        fits = type(action) is np.ndarray and action.shape == leaf.shape
-        if not (fits and action.dtype is leaf.dtype):
-            action = leaf.read(action)
-        values = action.tolist()
-        if not self._clip:
-            if not hypot(*values) < self._safe:
-                return self.scale_any(action)
-        elif not (min(values) >= -1 and max(values) <= 1):
-            action = np.minimum(np.maximum(action, -self.one), self.one)
-            values = action.tolist()
-        result = action + self.one
-        result *= self._half
-        result += self._low
-        for i, high in self._misses:
-            if values[i] == 1 or (values[i] < 1 and result.item(i) > high):
-                result[i] = high
+    def corrected(x: Array) -> Array:
+        result = np.array(function(x))
+        np.copyto(result, low, where=(x == start) | ((x > start) & (result < low)))
+        np.copyto(result, high, where=(x == end) | ((x < end) & (result > high)))
         return result
+
+    return corrected

@@ -77,15 +77,16 @@ class CanonicalSpecWrapperTest(parameterized.TestCase):
     @hypothesis.given(bounds_and_actions(), st.booleans())
     def test_ends_are_exact_and_nothing_goes_beyond(self, drawn, clip):
         (low, high), actions = drawn
-        quick, careful = (
-            inside(specs.BoundedArray(x.shape, x.dtype, low, high), x, clip).ravel()
-            for x in (actions, actions[np.newaxis])
+        # The range of a large action is not checked in Python first.
+        fast, general = (
+            inside(specs.BoundedArray(x.shape, x.dtype, low, high), x, clip)
+            for x in (actions, np.tile(actions, (100, 1)))
         )
-        assert_same(quick, careful)
-        assert_same(quick[:2], np.array([low, high]))
-        self.assertTrue(np.all((low <= quick) & (quick <= high)), quick)
+        assert_same(fast, general[0])
+        assert_same(fast[:2], np.array([low, high]))
+        self.assertTrue(np.all((low <= fast) & (fast <= high)), fast)
         action, start, end, got = (
-            fractions.Fraction(float(x)) for x in (actions[-1], low, high, quick[-1])
+            fractions.Fraction(float(x)) for x in (actions[-1], low, high, fast[-1])
         )
         error = abs(got - (start + (end - start) * (action + 1) / 2))
         unit = np.spacing(max(abs(low), abs(high)) / actions.dtype.type(2))
