@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import bounds, history, selection
+from acme_obs_wrappers._arrays import axes, bounds, history, selection
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
 from acme_obs_wrappers._arrays.leaf import copy_of
@@ -122,16 +122,6 @@ class ObservationBufferWrapper(TransformWrapper):
                 made[leaf] = Transform(spec, apply, buffered.states)
         return {'observation': nest.map(made.get)}
 
-    def order_conflicts(self) -> Mapping[str, str]:
-        """The buffer's axis makes (B, H, W) of a grey image."""
-        nest, arguments = self.inner_specs['observation'], self._arguments
-        leaves = nest.select(arguments['keys'], arguments['exclude'])
-        is_stripped = arguments['strip_singleton_buffer_dim']
-        if arguments['aggregator'] or (is_stripped and arguments['buffer_size'] == 1):
-            return {}
-        is_broken = any(history.breaks_image(leaf.shape, 0) for leaf in leaves)
-        return history.MISREAD_IMAGE if is_broken else {}
-
 
 def _check_steps(name: str, value: Any) -> Any:
     """Checks `update_interval` or `delay`. A function is checked as it is called."""
@@ -171,7 +161,11 @@ def _read(sensor: _Sensor) -> Transform:
     if sensor.size > 1 or sensor.arguments['delay']:  # Otherwise padding never shows.
         limits = history.padded_bounds(leaf, sensor.fill)
     spec = bounds.rewrite(leaf.spec, sensor.shape, leaf.dtype, limits)
-    return Transform(spec, sensor.push, [sensor])
+    made = Transform(spec, sensor.push, [sensor])
+    if sensor.strip:
+        return made
+    remedy = 'Put this wrapper inside ObservationBufferWrapper'
+    return axes.of(leaf).stacked(0, remedy).attach(made)
 
 
 class _Sensor(State):

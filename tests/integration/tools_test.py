@@ -40,13 +40,13 @@ def words(text):
 
 class InspectingTest(parameterized.TestCase):
     @needs_rendering
-    def test_both_mistakes_show(self):
+    def test_a_camera_inside_a_repeat(self):
         env = aow.MujocoPixelWrapper(plain(suite_task(steps=40)), **VIEW)
-        env = aow.FrameStackingWrapper(aow.ActionRepeatWrapper(env, 4), 3)
-        env = aow.ImageLayoutWrapper(env)
+        env = aow.ImageLayoutWrapper(aow.ActionRepeatWrapper(env, 4))
+        env = aow.FrameStackingWrapper(env, 3)
         self.assertRegex(
             words(aow.describe(env)),
-            r'\(8, 6, 3\) uint8.*\(8, 6, 3, 3\) .*\(8, 3, 6, 3\).*inside FrameStacking',
+            r'\(8, 6, 3\) uint8.*\(3, 8, 6\) .*\(3, 8, 6, 3\)',
         )
         with simulators.counting_renders() as renders:
             result = aow.profile(env, num_steps=2)
