@@ -13,7 +13,7 @@ from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
 from acme_obs_wrappers import _migrations, checks
-from acme_obs_wrappers._arrays import axes, bounds, casting, history, selection
+from acme_obs_wrappers._arrays import axes, bounds, casting, history
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
 from acme_obs_wrappers._arrays.leaf import Function, Place, copy_of
@@ -77,8 +77,8 @@ class FrameStackingWrapper(TransformWrapper):
         super().__init__(
             environment,
             **_check(num_frames, flatten, fill_behavior, axis, concatenate),
-            keys=selection.patterns('keys', keys),
-            exclude=selection.patterns('exclude', exclude),
+            keys=keys,
+            exclude=exclude,
         )
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from math import fabs, hypot, prod
 from typing import Any, Literal
 
 import dm_env
 import numpy as np
 import numpy.typing as npt
 from dm_env import specs
+from numpy import ndarray  # Looking it up on every leaf is measurable.
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import (
-    action_bounds,
-    bounds,
-    casting,
-    quick_cast,
-    selection,
-)
+from acme_obs_wrappers._arrays import action_bounds, bounds, casting
 from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._arrays.leaf import Function, as_array
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
@@ -28,6 +25,9 @@ __all__ = ['SinglePrecisionWrapper', 'SinglePrecisionWrapperFloat']
 _NARROW = {'float64': 'float32', 'int64': 'int32'}
 _TO_FLOAT = {'float64': 'float32', 'int64': 'float32', 'uint8': 'float32'}
 _ON_OVERFLOW = ('raise', 'saturate')
+_DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
+_LARGEST_SINGLE = float(np.finfo(_SINGLE).max)
+_SMALL = 256  # The fast path is faster for leaves of up to this many elements.
 
 
 class _CastingWrapper(TransformWrapper):
@@ -43,13 +43,8 @@ class _CastingWrapper(TransformWrapper):
         def cast(leaf: Leaf) -> Transform | None:
             return _cast_output(leaf, table, arguments)
 
-        chosen = nest.select(arguments['keys'], arguments['exclude'])
-        casts = {leaf: made for leaf in chosen if (made := cast(leaf))}
-        each = nest.map(casts.get)
-        jobs = {leaf: (made.spec.dtype, made.apply) for leaf, made in casts.items()}
-        apply = quick_cast.nest_caster(nest, jobs, each.apply)
         return {
-            'observation': Transform(each.spec, apply),
+            'observation': nest.map(cast, arguments['keys'], arguments['exclude']),
             'action': inner['action'].map(_cast_action),
             'reward': inner['reward'].map(cast),
             'discount': inner['discount'].map(cast),
@@ -103,8 +98,8 @@ class SinglePrecisionWrapperFloat(_CastingWrapper):
         """
         super().__init__(
             environment,
-            keys=selection.patterns('keys', keys),
-            exclude=selection.patterns('exclude', exclude),
+            keys=keys,
+            exclude=exclude,
             dtypes=_check_dtypes(dtypes),
             scale_uint8=checks.flag('scale_uint8', scale_uint8),
             on_overflow=checks.choice('on_overflow', on_overflow, _ON_OVERFLOW),
@@ -132,8 +127,8 @@ class SinglePrecisionWrapper(_CastingWrapper):
         """Takes the arguments of `SinglePrecisionWrapperFloat`, but `scale_uint8`."""
         super().__init__(
             environment,
-            keys=selection.patterns('keys', keys),
-            exclude=selection.patterns('exclude', exclude),
+            keys=keys,
+            exclude=exclude,
             dtypes=_check_dtypes(dtypes),
             on_overflow=checks.choice('on_overflow', on_overflow, _ON_OVERFLOW),
         )
@@ -166,6 +161,35 @@ def _look_up(table: Mapping[str, str], leaf: Leaf) -> np.dtype[Any]:
     return np.dtype(table.get(leaf.dtype.name, leaf.dtype))
 
 
+def _caster(leaf: Leaf, dtype: np.dtype[Any], saturate: bool = False) -> Function:
+    """Returns a function that checks one leaf's value and casts it to `dtype`."""
+    shape = leaf.shape
+
+    def cast(value: Any) -> Any:
+        if type(value) is not ndarray or value.shape != shape:
+            if value is None:
+                return None
+            value = as_array(leaf, value, dynamic=True)
+        if value.dtype == dtype:
+            return value
+        return casting.cast(value, dtype, leaf.label, saturate)
+
+    # Searching a small array for overflow costs five times as much as casting it, which
+    # is over a tenth of a suite step. Anything unusual, NaN too, falls back to `cast`.
+    def cast_small_double(value: Any) -> Any:
+        if type(value) is ndarray:
+            fits = value.shape == shape and value.dtype == _DOUBLE
+            # No element is larger than the norm.
+            if fits and hypot(*value.ravel().tolist()) < _LARGEST_SINGLE:
+                return value.astype(dtype, 'C')
+        elif isinstance(value, float) and not shape and fabs(value) < _LARGEST_SINGLE:
+            return np.array(value, dtype)
+        return cast(value)
+
+    is_usual = (leaf.dtype, dtype) == (_DOUBLE, _SINGLE) and prod(shape) <= _SMALL
+    return cast_small_double if is_usual else cast
+
+
 def _cast_spec(leaf: Leaf, dtype: np.dtype[Any]) -> specs.Array:
     spec = leaf.spec
     if dtype == leaf.dtype:
@@ -191,8 +215,7 @@ def _cast_output(
     if arguments.get('scale_uint8') and is_image and not is_index:
         return _scale(leaf, dtype)
     saturate = arguments['on_overflow'] == 'saturate'
-    apply = quick_cast.leaf_caster(leaf, dtype, saturate)
-    return Transform(_cast_spec(leaf, dtype), apply)
+    return Transform(_cast_spec(leaf, dtype), _caster(leaf, dtype, saturate))
 
 
 def _scale(leaf: Leaf, dtype: np.dtype[Any]) -> Transform:
@@ -214,7 +237,7 @@ def _cast_action(leaf: Leaf) -> Transform | None:
     if not casting.is_real(leaf.dtype):
         return None
     inner, spec = leaf.spec, _cast_spec(leaf, _look_up(_NARROW, leaf))
-    cast_back = quick_cast.leaf_caster(leaf, leaf.dtype)
+    cast_back = _caster(leaf, leaf.dtype)
     if isinstance(inner, specs.BoundedArray) and isinstance(spec, specs.BoundedArray):
         if casting.is_double(leaf.dtype):
             spec, cast_back = action_bounds.round_inward(inner, spec, cast_back)
@@ -222,7 +245,7 @@ def _cast_action(leaf: Leaf) -> Transform | None:
             spec.maximum > inner.maximum
         ).any():
             raise ValueError(f'no {spec.dtype} value is within {inner}')
-    to_outer = quick_cast.leaf_caster(leaf, spec.dtype)
+    to_outer = _caster(leaf, spec.dtype)
     inner_limits, outer_limits = leaf.bounds, bounds.of(spec)
 
     def narrow(action: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import sys
 
 import numpy as np
 from absl.testing import absltest, parameterized
@@ -133,7 +132,6 @@ class TableTest(parameterized.TestCase):
         spec = [specs.Array(x.shape, x.dtype) for x in frame]
         result = NARROW(Scripted(spec, [frame])).reset().observation
         assert_same(result, [x.astype(f'{x.dtype.kind}4') for x in frame])
-        self.assertEqual([x.base.size for x in result[:7]], [800] * 4 + [600] * 3)
         wider = NARROW(Scripted(spec, [frame]), dtypes={'f8': 'f2'}).reset().observation
         assert_same(wider[0], np.full(200, 0.5, 'f2'))
 
@@ -171,12 +169,12 @@ class TableTest(parameterized.TestCase):
             env = NARROW(Scripted([specs.Array((1,), float)] * len(frame), [frame]))
             self.assertRaisesRegex(ValueError, rf'\[{count}\]: .*{message}', env.reset)
 
-    def test_one_of_many_leaves_keeps_little_alive(self):
-        spec = [specs.Array((1 + 37 * i % 256,), float) for i in range(1000)]
+    def test_each_leaf_owns_its_memory(self):
+        spec = [specs.Array((1 + 37 * i % 300,), float) for i in range(20)]
         frame = testing.FakeEnvironment(spec).reset().observation
         result = NARROW(Scripted(spec, [frame])).reset().observation
         assert_same(result, [x.astype('f4') for x in frame])
-        self.assertLessEqual(max(sys.getsizeof(x.base) for x in result), 4096)
+        self.assertTrue(all(x.flags.owndata for x in result))
 
     @parameterized.parameters(
         ({'on_overflow': 'clip'}, ValueError, "'raise' or 'saturate'"),
@@ -285,7 +283,7 @@ class BothWrappersTest(parameterized.TestCase):
     def test_a_bad_action_is_refused_unless_it_is_ignored(self, wrapper):
         inner = testing.FakeEnvironment(FLOAT, episode_length=1)
         env = wrapper(inner)
-        self.assertTrue(env.step('anything').first())
+        self.assertTrue(env.step(None).first())
         self.assertRaisesRegex(
             ValueError, r'action: expected shape \(2,\)', env.step, 0.0
         )
@@ -300,13 +298,12 @@ class BothWrappersTest(parameterized.TestCase):
         )
         self.assertEqual(inner.actions, [])
 
-    def test_a_bad_action_is_refused_if_no_episode_starts_after_all(self, wrapper):
+    def test_the_action_after_last_never_goes_inward(self, wrapper):
         inner = Scripted(FLOAT, [0, 0], [0, 0, 0])
-        del inner.timesteps[2]
         env = wrapper(inner)
         observe(env, 2)
-        self.assertRaisesRegex(ValueError, 'action: expected', env.step, [1, 2])
-        self.assertEqual(inner.actions, [None, 0])
+        self.assertTrue(env.step([1, 2]).first())
+        self.assertEqual(inner.actions, [None])
 
 
 class IntegerRangeTest(absltest.TestCase):

@@ -58,6 +58,8 @@ def cast(
     """
     if not (is_real(array.dtype) and is_real(dtype)):
         return _cast_exactly(array, dtype, label)
+    if np.can_cast(array.dtype, dtype):
+        return array.astype(dtype, order='C')
     # Overflow is found from the values, as NumPy reports it only from 1.24 on.
     with np.errstate(all='ignore'):
         result = array.astype(dtype, order='C')

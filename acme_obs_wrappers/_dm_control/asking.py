@@ -6,15 +6,16 @@ import collections
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dm_env
 import numpy as np
+import tree  # type: ignore[import-untyped]
 from dm_env import specs
 
 from acme_obs_wrappers import _chains
-from acme_obs_wrappers._arrays import bounds, nests
+from acme_obs_wrappers._arrays import bounds, containers, nests
 from acme_obs_wrappers._dm_control import simulators
 
 ROLES = ('observation', 'action', 'reward', 'discount')
@@ -40,10 +41,18 @@ class Asker:
 
     def ask(self, role: str) -> Any:
         """Returns one of the specs."""
-        if role == 'observation' and self._task is not None:
-            with _random_state_kept(self._task):
+        if role != 'observation' or (task := self._task) is None:
+            return getattr(self.environment, f'{role}_spec')()
+        with _random_state_kept(task):
+            with contextlib.suppress(AttributeError):
                 return self.environment.observation_spec()
-        return getattr(self.environment, f'{role}_spec')()
+            # dm_control can infer a spec only for a flat dict of arrays. So the task
+            # gives the spec for this one call, which wrappers in between still see.
+            task.observation_spec = lambda x: _spec_of(task.get_observation(x))
+            try:
+                return self.environment.observation_spec()
+            finally:
+                del task.observation_spec
 
     def if_changed(self, layout: nests.Layout, observation: Any) -> Any:
         """Returns a spec that differs from its layout, given a FIRST's observation."""
@@ -54,8 +63,10 @@ class Asker:
                 spec = self.ask(role)
             elif nests.fits(layout, observation):
                 return None
+            elif _infers_its_spec(self.environment):
+                spec = _spec_of(observation)
             else:
-                spec = _spec_shown_by(self.environment, observation) or self.ask(role)
+                spec = self.ask(role)
         else:
             method = getattr(self.environment, f'{role}_spec')
             if getattr(method, '__func__', None) in _DEFAULTS:
@@ -86,12 +97,24 @@ def _random_state_kept(task: Any) -> Iterator[None]:
         random.set_state(state)
 
 
-def _spec_shown_by(environment: Any, observation: Any) -> Any:
-    """The spec that a bare suite environment would infer, or None for any other."""
+def _infers_its_spec(environment: Any) -> bool:
+    """Whether this is a bare suite environment, with dm_control's own method."""
     own = sys.modules[_chains.SUITE].Environment.observation_spec
-    if type(environment).observation_spec is not own:
-        return None
-    arrays = {key: np.asarray(value) for key, value in observation.items()}
-    return collections.OrderedDict(
-        (key, specs.Array(x.shape, x.dtype, key)) for key, x in arrays.items()
-    )
+    return getattr(type(environment), 'observation_spec', None) is own
+
+
+def _spec_of(observation: Any) -> Any:
+    """The spec that dm_control would infer, extended to nests, scalars and text."""
+
+    def describe(path: tuple[Any, ...], value: Any) -> specs.Array | None:
+        name = '/'.join(map(str, path))
+        if type(value) in (str, bytes):  # Its length may change.
+            return specs.StringArray((), type(value), name)
+        is_row = containers.is_sequence(value) and all(map(np.isscalar, value))
+        if containers.is_named(value) or (containers.is_sequence(value) and not is_row):
+            return None  # dm-tree goes on to its items.
+        array = np.asarray(value)
+        return specs.Array(array.shape, array.dtype, name)
+
+    spec = tree.traverse_with_path(describe, observation)
+    return collections.OrderedDict(spec) if isinstance(spec, Mapping) else spec

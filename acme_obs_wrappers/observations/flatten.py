@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import dm_env
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import axes, containers, nests, selection, vector
+from acme_obs_wrappers._arrays import axes, containers, nests, vector
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Nest, Transform
 
@@ -48,8 +48,8 @@ class FlattenObservationWrapper(TransformWrapper):
         """
         super().__init__(
             environment,
-            keys=selection.patterns('keys', keys),
-            exclude=selection.patterns('exclude', exclude),
+            keys=keys,
+            exclude=exclude,
             into=checks.key('into', into),
             sort_keys=checks.flag('sort_keys', sort_keys),
         )
@@ -59,7 +59,7 @@ class FlattenObservationWrapper(TransformWrapper):
         nest, into = inner['observation'], self._arguments['into']
         joined = nest.select(self._arguments['keys'], self._arguments['exclude'])
         if not joined:
-            raise ValueError(f'Nothing of {selection.paths(nest.leaves)} is selected')
+            raise ValueError(f'Nothing of {nest.paths} is selected')
         if self._arguments['sort_keys']:
             joined = vector.in_sorted_order(joined, 'sort_keys=True')
         spec = vector.spec(joined, into or 'state')

@@ -46,13 +46,11 @@ class ImageReadersTest(parameterized.TestCase):
 
     def test_a_buffer_of_bare_images_is_refused(self, wrap):
         env = aow.ObservationBufferWrapper(fake((4, 3)), buffer_size=4)
-        self.assertRaisesRegex(
-            ValueError, 'ObservationBufferWrapper outside', wrap, env
-        )
+        self.assertRaisesRegex(ValueError, 'inside ObservationBufferWrapper', wrap, env)
 
     def test_several_greys_with_no_channel_are_refused(self, wrap):
         greys = aow.GrayscaleWrapper(fake((4, 4, 3, 3)), keep_dim=False)
-        self.assertRaisesRegex(ValueError, 'GrayscaleWrapper outside', wrap, greys)
+        self.assertRaisesRegex(ValueError, 'pass keep_dim=True', wrap, greys)
 
     def test_a_layout_that_only_squeezes_is_taken(self, wrap):
         def squeeze(env):

@@ -79,7 +79,9 @@ class GrayscaleWrapperTest(parameterized.TestCase):
         env = aow.FrameStackingWrapper(
             Scripted(specs.Array(shape, 'u1')), 3, **arguments
         )
-        self.assertRaisesRegex(ValueError, 'outside', aow.GrayscaleWrapper, env)
+        self.assertRaisesRegex(
+            ValueError, 'expected RGB .* frames', aow.GrayscaleWrapper, env
+        )
         resized = aow.ResizeImageWrapper(env, (6, 7))
         self.assertEqual(resized.observation_spec().shape, (6, 7, 3))
 

@@ -33,14 +33,14 @@ class ImageLayoutWrapperTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ({}, r"Pass keys to say which of \['image', 'pair', 'x'\]"),
-        ({'keys': 'x'}, r"'x': expected shape \(..., H, W, C\), got \(\)"),
+        ({'keys': 'x'}, r"'x': expected an image .* got shape \(\)"),
         (
             {'keys': 'image', 'squeeze': True},
-            r"'image': .* to squeeze, got \(1, 2, 3\)",
+            r"'image': squeeze=True needs .* got \(1, 2, 3\)",
         ),
         (
             {'keys': 'pair', 'squeeze': True},
-            r"'pair': .* to squeeze, got \(2, 1, 2, 3\)",
+            r"'pair': squeeze=True needs .* got \(2, 1, 2, 3\)",
         ),
     )
     def test_bad_arguments(self, arguments, message):

@@ -135,8 +135,8 @@ class ResizeImageWrapperTest(parameterized.TestCase):
         ((8, 8), 'u1', {'size': (1, 10**8)}, ValueError, 'at most 8,192'),
         ((8, 8), 'u1', {'method': 'area'}, ValueError, "'cv2_area'"),
         ((8, 8), 'i4', {}, ValueError, 'expected uint8 or floats, got int32'),
-        ((8,), 'u1', {}, ValueError, r'expected a fixed \(H, W\)'),
-        ((0, 8, 3), 'u1', {}, ValueError, r'expected a fixed \(H, W\)'),
+        ((8,), 'u1', {}, ValueError, r'expected an image of shape \(H, W\)'),
+        ((0, 8, 3), 'u1', {}, ValueError, 'expected an image of a fixed size'),
         ((3, 8, 8), 'u1', {}, ValueError, 'does not look like'),
     )
     def test_bad_arguments(self, shape, dtype, arguments, error, message):
