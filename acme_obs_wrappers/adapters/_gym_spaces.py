@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -104,18 +104,21 @@ def to_spec(space: Any, name: str) -> Any:
 
 
 class Converter:
-    """An environment's specs, and functions for its values. A copy makes its own."""
+    """A Gym environment's specs, and functions for its values. It is never pickled."""
 
     def __init__(self, environment: Any) -> None:
         self.observations = Nest(to_spec(environment.observation_space, 'observation'))
         self.actions = Nest(to_spec(environment.action_space, 'action'), 'action')
         self.observation = _reader(self.observations.spec, 'observation')
         self._read_reward = _reader(specs.Array((), np.float64), 'reward')
-        self.action = _sender(environment.action_space)
+        self.action = self.actions.map(
+            lambda x: Transform(x.spec, _sender(x, environment.action_space))
+        ).apply
         self.reset = resetter(environment)
+        self.layers = gym_layers(environment)
 
     def reward(self, value: Any) -> Any:
-        """Reads one number, which a task that computes with its action may nest."""
+        """Reads one number, which some tasks return as an array of one element."""
         if isinstance(value, _NUMBERS):
             return np.float64(value)
         return self._read_reward(np.squeeze(value))
@@ -126,7 +129,7 @@ class Converter:
             try:
                 return self.observation(result[0]), result[1]
             except ValueError:
-                # No nest fits the spec of its own first part, so this is never a guess.
+                # No nest fits the spec of its own first part, so no guess is made.
                 if not _looks_like_a_pair(self.observations.spec):
                     raise
         return self.observation(result), None
@@ -149,25 +152,14 @@ def _reader(spec: Any, role: str) -> Callable[[Any], Any]:
     return Nest(spec, role).map(read).apply
 
 
-def _sender(space: Any) -> Callable[[Any], Any]:
-    """Returns a function that makes an action a member of a space."""
-    nest = Nest(to_spec(space, 'action'), 'action')
-    spaces = dict(zip(nest.leaves, leaf_spaces(space)))
-    return nest.map(lambda x: Transform(x.spec, _leaf_sender(x, spaces[x]))).apply
+def space_of(leaf: Leaf, space: Any) -> Any:
+    """The part of a space from which `to_spec` made a leaf."""
+    return functools.reduce(lambda x, key: x.spaces[key], leaf.place.keys, space)
 
 
-def leaf_spaces(space: Any) -> Iterator[Any]:
-    """The space of each leaf of `to_spec(space)`."""
-    if is_space(space, 'Dict'):
-        yield from (leaf for x in space.spaces.values() for leaf in leaf_spaces(x))
-    elif is_space(space, 'Tuple'):
-        yield from (leaf for x in space.spaces for leaf in leaf_spaces(x))
-    else:
-        yield space
-
-
-def _leaf_sender(leaf: Leaf, space: Any) -> Callable[[Any], Any]:
-    if is_space(space, 'Box'):
+def _sender(leaf: Leaf, whole: Any) -> Callable[[Any], Any]:
+    """Returns a function that makes a leaf of an action a member of its space."""
+    if is_space(space := space_of(leaf, whole), 'Box'):
         # Noisy agents overshoot the bounds, and count on the task to clip.
         return lambda value: leaf.read(value).copy()
 
@@ -181,5 +173,5 @@ def _leaf_sender(leaf: Leaf, space: Any) -> Callable[[Any], Any]:
 
     if not isinstance(leaf.spec, specs.DiscreteArray):
         return send
-    count = leaf.spec.num_values  # Atari asks at each frame, and the space is slow.
+    count = leaf.spec.num_values  # The space's own check is too slow for Atari.
     return lambda x: int(x) if isinstance(x, np.integer) and 0 <= x < count else send(x)

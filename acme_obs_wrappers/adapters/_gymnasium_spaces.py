@@ -18,7 +18,7 @@ from gymnasium import spaces
 from acme_obs_wrappers._arrays import bounds, casting, containers
 from acme_obs_wrappers._arrays.leaf import Function, size
 from acme_obs_wrappers._engine import access
-from acme_obs_wrappers.adapters._gym_spaces import is_space, leaf_spaces, to_spec
+from acme_obs_wrappers.adapters._gym_spaces import is_space, space_of, to_spec
 from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapper,
     SinglePrecisionWrapperFloat,
@@ -53,9 +53,9 @@ class Parts:
         self.reward = _number_reader(by_role['reward'], 'reward')
         self.discount = _number_reader(by_role['discount'], 'discount')
         origins = [
-            pair
-            for name, space in task_spaces.items()
-            for pair in zip(Nest(to_spec(space, name), name).leaves, leaf_spaces(space))
+            (leaf, space_of(leaf, space))
+            for role, space in task_spaces.items()
+            for leaf in Nest(to_spec(space, role), role).leaves
         ]
         self.action = Part(by_role, 'action', task_spaces, origins)
         # Wrappers pad with '', as under a delay or before the first action. A padded
@@ -99,7 +99,7 @@ def _number_reader(spec: Any, role: str) -> Callable[[Any], float]:
     """Returns a function that makes a float of a reward or a discount."""
     is_array = isinstance(spec, specs.Array)
     if not (is_array and spec.shape in ((), (1,)) and casting.is_real(spec.dtype)):
-        raise ValueError(f'{role}: Gymnasium takes one number, got {spec!r}')
+        raise ValueError(f'{role}: Gymnasium needs a single number, got {spec!r}')
     (leaf,) = Nest(spec, role).leaves
     exact = () if leaf.shape else (leaf.dtype.type, *[float] * (leaf.dtype == float))
     return lambda x: float(x if type(x) in exact else leaf.read(x).item())
@@ -146,7 +146,7 @@ def _origin(leaf: Leaf, origins: Sequence[tuple[Leaf, Any]]) -> Any:
     """The task's space for a leaf that wrappers have at most moved, or None."""
 
     def fits(old: Leaf, space: Any) -> bool:
-        # Choices stay the same choices in integers of another width.
+        # A cast to another integer dtype does not change a discrete space.
         are_choices = leaf.dtype.kind in 'iu' and not is_space(space, 'Box')
         return (
             old.spec.name == leaf.spec.name
@@ -169,7 +169,7 @@ def _origin(leaf: Leaf, origins: Sequence[tuple[Leaf, Any]]) -> Any:
 def _space(leaf: Leaf, origin: Any) -> Space:
     if isinstance(origin, spaces.Space):
         return copy.deepcopy(origin)
-    # The rest of the origins are Gym's, which are no spaces to Gymnasium.
+    # Any other origin is a space of old Gym's, which Gymnasium does not accept.
     if is_space(origin, 'Discrete'):
         return spaces.Discrete(origin.n, start=getattr(origin, 'start', 0))
     if is_space(origin, 'MultiDiscrete'):
@@ -185,7 +185,7 @@ def _space(leaf: Leaf, origin: Any) -> Space:
             f'{leaf.label}: Gymnasium has no space for dtype {leaf.dtype}. Drop this '
             "leaf or, if it is a Gym task's, exclude it from any stacking and padding"
         )
-    size(leaf)  # Nor for a dynamic shape.
+    size(leaf)  # Raises for a dynamic shape, which has no space either.
     low, high = (
         np.broadcast_to(x, leaf.shape).astype(leaf.dtype)
         for x in leaf.bounds or bounds.widest(leaf.dtype)

@@ -19,14 +19,15 @@ from acme_obs_wrappers.adapters._gym_spaces import gym_layers as gym_layers
 __all__ = ['GymAtariAdapter', 'GymWrapper']
 
 FIRST, MID, LAST = StepType
-_SCALARS = (float, int, str, np.number, np.bool_)
+_SCALARS = (float, int, str, np.number, np.bool_, type(None))
 
 
 class GymWrapper(base.EnvironmentWrapper):
-    """A dm_env around an environment of Gymnasium's, or of Gym's old or new API.
+    """Turns a Gymnasium or Gym environment into a dm_env, for our wrappers or Acme.
 
-    An episode that is `terminated` ends with discount 0. One that is only `truncated`
-    ends with discount 1, as does old Gym's `TimeLimit.truncated`.
+    It takes Gym's old API too. An episode that is `terminated` ends with discount 0.
+    One that is only `truncated` ends with discount 1, as does old Gym's
+    `TimeLimit.truncated`.
 
         Gym's space                         Spec
         Box, MultiBinary, MultiDiscrete     BoundedArray
@@ -35,14 +36,23 @@ class GymWrapper(base.EnvironmentWrapper):
         Dict, Tuple                         A dict or a tuple of specs
 
     Observations are converted to their spec's dtype. Those that have it are not copied.
-    Actions are copied, and converted to their space's dtype. One outside its space is
-    refused, except under a `Box`, whose bounds are left to the task.
+    Actions are copied, and converted to their space's dtype. An action outside its
+    space raises `ValueError`, except under a `Box`, whose bounds are left to the task.
 
     An attribute that the wrapper lacks is looked for on each of Gym's wrappers, and
     then on the task. `render()` is among those.
 
     An `EzPickle`, such as an Atari game or a MuJoCo task of Gymnasium's, would start
-    again in a copy. So copying or pickling one raises a TypeError.
+    again in a copy. So copying or pickling one raises `TypeError`.
+
+    Example:
+        >>> import gymnasium
+        >>> import acme_obs_wrappers as aow
+        >>> env = aow.GymWrapper(gymnasium.make('CartPole-v1'), seed=0)
+        >>> env.reset().observation.shape, env.action_spec().num_values
+        ((4,), 2)
+        >>> float(env.step(1).reward), env.gravity
+        (1.0, 9.8)
     """
 
     _environment: Any
@@ -55,7 +65,8 @@ class GymWrapper(base.EnvironmentWrapper):
             seed: Seeds the first reset. Later episodes follow from it.
 
         Raises:
-            TypeError: It is no single Gym environment, or `seed` is no integer.
+            TypeError: `environment` is not a single Gym environment, or `seed` is not
+                an integer.
             ValueError: dm_env has no spec for one of its spaces, or the environment
                 resets itself within the step that ends an episode.
         """
@@ -71,7 +82,7 @@ class GymWrapper(base.EnvironmentWrapper):
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith('_'):  # Since Gymnasium 1.0, wrappers forward nothing.
-            for layer in gym_layers(self._environment):
+            for layer in self._convert.layers:
                 if base.owns(layer, name):
                     return getattr(layer, name)
             with contextlib.suppress(AttributeError):
@@ -98,7 +109,7 @@ class GymWrapper(base.EnvironmentWrapper):
 
     @contextlib.contextmanager
     def _with_options(self, options: dict[str, Any] | None) -> Iterator[None]:
-        """Hands options to each reset within a block: no-op starts may take several."""
+        """Passes options to each reset in a block, as no-op starts may reset twice."""
         self._options = options
         try:
             yield
@@ -124,7 +135,7 @@ class GymWrapper(base.EnvironmentWrapper):
         return timesteps.make((LAST if done else MID, reward, discount, observation))
 
     def _note_step(self, info: Any, is_last: bool, is_truncated: bool = False) -> None:
-        """Also hears of the frames that `AtariWrapper` plays on the emulator itself."""
+        """Records a step. `AtariWrapper` calls it for frames that it plays directly."""
         self._info, self._reset_next_step = info, is_last
         self._is_truncated = is_truncated
         for name in self._flag_counts:
@@ -153,7 +164,9 @@ class GymWrapper(base.EnvironmentWrapper):
             return None
         array = np.asarray(value)
         if array.size != 1 or array.dtype.kind not in 'biuf' or np.isnan(array):
-            raise ValueError(f'info[{name!r}]: a flag is one number, got {value!r}')
+            raise ValueError(
+                f'info[{name!r}]: a flag must be one number, got {value!r}'
+            )
         return bool(array.item())
 
     def count_flag(self, name: str) -> int:
@@ -191,9 +204,17 @@ class GymWrapper(base.EnvironmentWrapper):
 
 
 class GymAtariAdapter(GymWrapper):
-    """A dm_env around an Atari game, in the form that `AtariWrapper` takes.
+    """Turns an Atari game into a dm_env, in the form that `AtariWrapper` takes.
 
     The observation is `(screen, lives)`, and the action is a list of one.
+
+    Example:
+        >>> import gymnasium
+        >>> import acme_obs_wrappers as aow
+        >>> env = aow.GymAtariAdapter(gymnasium.make('ale_py:ALE/Breakout-v5'))
+        >>> screen, lives = env.reset().observation
+        >>> screen.shape, int(lives)
+        ((210, 160, 3), 5)
     """
 
     def __init__(self, environment: Any, *, seed: int | None = None) -> None:

@@ -20,7 +20,6 @@ from acme_obs_wrappers.adapters import (
     gym_wrapper,
     seeding,
 )
-from acme_obs_wrappers.adapters._gym_spaces import gym_layers
 from acme_obs_wrappers.images import _gym_images
 
 try:
@@ -41,7 +40,9 @@ _CACHES = ('_links', '_gym', '_parts', '_renderer', '_uses_global_generator')
 
 
 class GymnasiumAdapter(gymnasium.Env[Any, Any]):
-    """A `gymnasium.Env` around a dm_env, whose specs stay the same.
+    """Turns a chain into a `gymnasium.Env`, as Stable-Baselines3 and CleanRL need.
+
+    The chain's specs must stay the same from episode to episode.
 
     Spaces keep the specs' bounds and key order. Mappings and namedtuples become dicts,
     and lists become tuples. A `DiscreteArray` action is a `Discrete` of int64.
@@ -49,9 +50,35 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
     LAST is `terminated` if its discount is 0, and otherwise `truncated`. `info` holds
     each step's `discount`. A step with no episode under way raises `ResetNeeded`.
 
-    If the chain has a `GymWrapper` at its bottom, the Gym task shows through. The
-    adapter has its `info`, images, metadata and attributes, and each of its spaces that
-    no wrapper changed. The task gets the seed and the options of `reset`.
+    `get_wrapper_attr('physics')` reads an attribute of the chain, `set_wrapper_attr`
+    sets one, and `env.unwrapped.environment` is the chain. `metadata['render_fps']` is
+    the real-time rate, and counts our own repeats. Under anyone else's repeat, divide
+    it yourself.
+
+    If the chain has a `GymWrapper` at its bottom, the adapter also has these of the Gym
+    task's:
+
+    - Its space for each leaf that no wrapper changed. A cast to int32 does not change a
+      `MultiDiscrete`. A changed leaf is a `Box`, or a `Text` that may be empty.
+    - A copy of its latest `info`. Under a repeat, that is the last inner step's. The
+      task's own `discount` key is left as it is.
+    - Its images and metadata. Give the mode, size and camera to `gymnasium.make`.
+    - Its attributes, also as `env.unwrapped.gravity`. An assignment reaches the owner.
+      The adapter has no `spec`, since that would make the task without your wrappers.
+    - Its `compute_reward`, `compute_terminated` and `compute_truncated`. They raise
+      `ValueError` if one of our wrappers changes the goals, and the first does so too
+      if one changes the rewards.
+
+    Example:
+        >>> from dm_control import suite
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
+        >>> chain = aow.ConcatObservationWrapper(suite.load('cartpole', 'swingup'))
+        >>> env = GymnasiumAdapter(chain)
+        >>> observation, info = env.reset(seed=0)
+        >>> observation, reward, terminated, truncated, info = env.step([0.5])
+        >>> observation.shape, terminated, info
+        ((5,), False, {'discount': 1.0})
 
     Attributes:
         environment: The dm_env.
@@ -75,8 +102,8 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: Gymnasium has no space for a spec, as for a string that is no
-                Gym task's own, or a rendering argument is not allowed.
+            ValueError: Gymnasium has no space for a spec, as for a string that does
+                not come from a Gym task, or a rendering argument is not allowed.
         """
         checks.environment(environment)
         self.environment = environment
@@ -114,7 +141,9 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         of any kind, since only that chain shows whether there is a Gym task.
 
         What our wrappers keep across episodes, such as statistics, passes to the new
-        chain. So does what was set by `set_wrapper_attr`.
+        chain. So does what was set by `set_wrapper_attr`. A wrapper of your own passes
+        on its attributes in the `carry_on_from` hook. The adapter pickles if `make` and
+        the chain do.
 
         Args:
             make: Takes a seed, and returns a new chain, always with the same specs. It
@@ -127,6 +156,18 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         Raises:
             TypeError: An argument has the wrong type.
             ValueError: As for the class; or `seed` is negative.
+
+        Example:
+            >>> from dm_control import suite
+            >>> from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
+            >>> def make(seed):  # This task draws its springs as it is built.
+            ...     return suite.load('lqr', 'lqr_2_1', {'random': seed})
+            >>> env = GymnasiumAdapter.from_factory(make)
+            >>> def springs(seed):
+            ...     env.reset(seed=seed)
+            ...     return env.get_wrapper_attr('physics').model.jnt_stiffness.tolist()
+            >>> springs(1) == springs(1) != springs(2)
+            True
         """
         if not callable(make):
             raise TypeError(f'make must be a function of a seed, got {make!r}')
@@ -293,7 +334,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         """
         if name == 'render_mode' and self._view is None and self._gym:
             # The adapter's mode only mirrors the task's.
-            gym_layers(self._gym.environment)[-1].render_mode = value
+            self._gym._convert.layers[-1].render_mode = value
         owner = self._owner(name)
         if owner is None or owner is self:
             if is_set := force or owner is self:
@@ -305,9 +346,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         return True
 
     def _owner(self, name: str) -> Any:
-        layers = [self, *self._links]
-        if self._gym:
-            layers += gym_layers(self._gym.environment)
+        layers = self, *self._links, *(self._gym._convert.layers if self._gym else ())
         return next((x for x in layers if base.owns(x, name)), None)
 
     # Gym's users reach a task's attributes as `env.unwrapped.gravity`.

@@ -1,4 +1,4 @@
-"""On every stock task, `reset(seed=)` repeats the episode or is refused."""
+"""On every stock task, `reset(seed=)` repeats the episode or raises."""
 
 import functools
 import warnings
@@ -28,7 +28,8 @@ COMPOSER = {
     **{name: functools.partial(manipulation.load, name) for name in manipulation.ALL},
     **LOCOMOTION,
 }
-REFUSALS = {
+# `reseed` raises for these. The adapter repeats those that only use a global generator.
+OBSTACLES = {
     **{
         name: 'order of bricks'
         for name in COMPOSER
@@ -70,21 +71,52 @@ class SeedingTest(parameterized.TestCase):
 
     @parameterized.parameters(*suite.ALL_TASKS)
     def test_suite(self, domain, task):
-        self.assert_repeats(GymnasiumAdapter(suite.load(domain, task, {'random': 0})))
+        def make(seed):
+            return suite.load(domain, task, {'random': seed})
+
+        self.assert_repeats(GymnasiumAdapter(make(0)))
+        self.assert_repeats(GymnasiumAdapter.from_factory(make))
 
     @parameterized.named_parameters((x, x) for x in COMPOSER)
     def test_composer(self, name):
         env = GymnasiumAdapter(blind(COMPOSER[name](0)))
-        if name not in REFUSALS:
+        if obstacle := OBSTACLES.get(name):
+            with self.assertRaisesRegex(ValueError, f'{obstacle}.*from_factory'):
+                aow.reseed(env.environment, 1)
+        if obstacle in (None, 'global generator'):
             self.assert_repeats(env)
-            return
-        with self.assertRaisesRegex(ValueError, f'{REFUSALS[name]}.*from_factory'):
-            aow.reseed(env.environment, 1)
+        else:
+            self.assertRaisesRegex(ValueError, obstacle, env.reset, seed=1)
 
-    @parameterized.parameters(x for x in REFUSALS if not x.endswith('vision'))
-    def test_those_refused_repeat_through_a_factory_that_ignores_its_seed(self, name):
-        env = GymnasiumAdapter.from_factory(lambda _: blind(COMPOSER[name](None)))
-        self.assertRaises(AssertionError, assert_same, *self.assert_repeats(env))
+    # A task with `vision` in its name only observes more than the one with `features`.
+    @parameterized.parameters(x for x in COMPOSER if not x.endswith('vision'))
+    def test_composer_through_a_factory_that_ignores_its_seed(self, name):
+        env = GymnasiumAdapter.from_factory(
+            lambda _: blind(COMPOSER[name](None)), seed=1
+        )
+        wanted, other = start(env, None), start(env, None)
+        assert_same(start(env, 1), wanted)
+        if name in OBSTACLES:
+            self.assertRaises(AssertionError, assert_same, other, wanted)
+
+    def test_targets_that_move_within_an_episode_repeat(self):
+        env = GymnasiumAdapter(blind(COMPOSER['rodent_two_touch'](0)))
+
+        def places():
+            env.reset(seed=1)
+            env.get_wrapper_attr(
+                'task'
+            )._must_randomize_targets = True  # As if touched.
+            env.step(np.zeros(env.action_space.shape))
+            return env.get_wrapper_attr('physics').model.geom_pos.copy()
+
+        assert_same(places(), places())
+
+    def test_raises_for_a_fixed_maze_with_a_generator_of_its_own(self):
+        env = GymnasiumAdapter(COMPOSER['cmu_humanoid_heterogeneous_forage'](0))
+        maze = env.get_wrapper_attr('task').root_entity.maze
+        maze._random_state = np.random.RandomState()
+        self.assertRaisesRegex(ValueError, 'RandomState of its own', env.reset, seed=1)
 
     def test_the_manuals_maze_repeats_with_its_images(self):
         env = recipes('seeding')['make_maze']()
