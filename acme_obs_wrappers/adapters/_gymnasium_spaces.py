@@ -8,7 +8,7 @@ task's own space back.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 Space = spaces.Space[Any]
+Origins = Sequence[tuple[Leaf, Any]]  # Each leaf of a Gym task's, with its space.
 _CASTS = (SinglePrecisionWrapper, SinglePrecisionWrapperFloat)
 
 
@@ -44,12 +45,12 @@ def changed_leaves(link: Any, role: str) -> list[Leaf]:
 class Parts:
     """The four parts of a step. `reward` and `discount` make a float of theirs."""
 
-    def __init__(
-        self,
-        by_role: Mapping[str, Any],
-        task_spaces: Mapping[str, Any],
-        links: Sequence[Any],
-    ) -> None:
+    def __init__(self, by_role: Any, task_spaces: Any, links: Sequence[Any]) -> None:
+        """Takes a chain's specs and any Gym task's spaces, by role, and its links."""
+
+        def part(role: str) -> Part:
+            return Part(by_role[role], role, origins, task_spaces.get(role))
+
         self.reward = _number_reader(by_role['reward'], 'reward')
         self.discount = _number_reader(by_role['discount'], 'discount')
         origins = [
@@ -57,7 +58,7 @@ class Parts:
             for role, space in task_spaces.items()
             for leaf in Nest(to_spec(space, role), role).leaves
         ]
-        self.action = Part(by_role, 'action', task_spaces, origins)
+        self.action = part('action')
         # Wrappers pad with '', as under a delay or before the first action. A padded
         # number shows in the bounds of its spec, but a string's spec has no bounds.
         changed = {x.spec.name for y in links for x in changed_leaves(y, 'observation')}
@@ -65,7 +66,7 @@ class Parts:
             may_be_padded = old.place.role == 'action' or old.spec.name in changed
             if may_be_padded and old.dtype == object and '' not in space:
                 origins[i] = old, _text(space, 0) if is_space(space, 'Text') else None
-        self.observation = Part(by_role, 'observation', task_spaces, origins)
+        self.observation = part('observation')
 
 
 class Part:
@@ -77,20 +78,12 @@ class Part:
         inward: Does the reverse.
     """
 
-    def __init__(
-        self,
-        by_role: Mapping[str, Any],
-        role: str,
-        task_spaces: Mapping[str, Any],
-        origins: Sequence[tuple[Leaf, Any]],
-    ) -> None:
-        """Takes the dm_env's specs, and a Gym task's spaces by role and by leaf."""
-        inner = Nest(by_role[role], role)
-        outer = Nest(_rebuilt(inner.spec, dict, tuple), role)
+    def __init__(self, spec: Any, role: str, origins: Origins, task_space: Any) -> None:
+        inner, outer = Nest(spec, role), Nest(_rebuilt(spec, dict, tuple), role)
         each = [_space(leaf, _origin(leaf, origins)) for leaf in inner.leaves]
         self.space: Space = _rebuilt(outer.unflatten(each), _dict_space, spaces.Tuple)
-        if is_same(self.space, task_spaces.get(role)):
-            self.space = task_spaces[role]  # Shared, as by Gymnasium's own wrappers.
+        if is_same(self.space, task_space):
+            self.space = task_space  # Shared, as by Gymnasium's own wrappers.
         self.outward = _mapper(inner, list(map(_outward, inner.leaves, each)), outer)
         self.inward = _mapper(outer, list(map(_inward, inner.leaves)), inner)
 
@@ -99,7 +92,7 @@ def _number_reader(spec: Any, role: str) -> Callable[[Any], float]:
     """Returns a function that makes a float of a reward or a discount."""
     is_array = isinstance(spec, specs.Array)
     if not (is_array and spec.shape in ((), (1,)) and casting.is_real(spec.dtype)):
-        raise ValueError(f'{role}: Gymnasium needs a single number, got {spec!r}')
+        raise ValueError(f'{role}: Gymnasium takes one number, got {spec!r}')
     (leaf,) = Nest(spec, role).leaves
     exact = () if leaf.shape else (leaf.dtype.type, *[float] * (leaf.dtype == float))
     return lambda x: float(x if type(x) in exact else leaf.read(x).item())
@@ -142,7 +135,7 @@ def _has_same_values(leaf: Leaf, other: Leaf) -> bool:
     return all(np.all(x == y) for x, y in zip(leaf.bounds or (), other.bounds or ()))
 
 
-def _origin(leaf: Leaf, origins: Sequence[tuple[Leaf, Any]]) -> Any:
+def _origin(leaf: Leaf, origins: Origins) -> Any:
     """The task's space for a leaf that wrappers have at most moved, or None."""
 
     def fits(old: Leaf, space: Any) -> bool:
