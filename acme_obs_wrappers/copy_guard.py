@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,11 +21,22 @@ class CopyGuardWrapper(TransformWrapper):
     """Copies each timestep on the way out, and each action on the way in.
 
     Use it around a simulator that returns views of its own memory. Older dm_control
-    did, and DeepMind Lab's arrays are valid only until its next call.
+    releases did, and DeepMind Lab's arrays are valid only until its next call.
 
     No array or container in any field of a timestep then shares memory with the
     simulator or with another timestep. The items of object arrays are copied too. Every
-    array is C-contiguous, which `torch.from_numpy` needs and dm_control's pixels lack.
+    array is C-contiguous, as `torch.from_numpy` needs and dm_control's images are not.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> env = testing.FakeEnvironment(specs.Array((3,), float), reuse_buffers=True)
+        >>> env.reset().observation is env.reset().observation
+        True
+        >>> env = aow.CopyGuardWrapper(env)
+        >>> env.reset().observation is env.reset().observation
+        False
     """
 
     def __init__(
@@ -54,9 +64,9 @@ class CopyGuardWrapper(TransformWrapper):
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Copies every leaf of a timestep."""
-        make = functools.partial(_copy, read_only=self._arguments['read_only'])
+        read_only = self._arguments['read_only']
         roles = 'observation', 'reward', 'discount'
-        return {role: inner[role].map(make) for role in roles}
+        return {role: inner[role].map(lambda x: _copy(x, read_only)) for role in roles}
 
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode."""
@@ -71,17 +81,14 @@ class CopyGuardWrapper(TransformWrapper):
 
 def _copy(leaf: Leaf, read_only: bool) -> Transform:
     copy_leaf = copier(leaf)
-
-    def apply(value: Any) -> Any:
-        if value is None:  # Some environments give a nest of None as FIRST's reward.
-            return None
-        return _locked(copy_leaf(value)) if read_only else copy_leaf(value)
-
-    return Transform(leaf.spec, apply)
+    # Some environments give a nest of None as FIRST's reward.
+    return Transform(
+        leaf.spec, lambda x: None if x is None else _locked(copy_leaf(x), read_only)
+    )
 
 
-def _locked(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
+def _locked(value: Any, read_only: bool) -> Any:
+    if read_only and isinstance(value, np.ndarray):
         value.setflags(write=False)
     return value
 
@@ -90,10 +97,6 @@ def _copy_the_rest(timestep: Any, read_only: bool) -> dm_env.TimeStep:
     """Copies the fields that have no spec, such as the `action` that DrQ-v2 adds."""
     if type(timestep) is dm_env.TimeStep and type(timestep[0]) is dm_env.StepType:
         return timestep
-
-    def copy_field(value: Any) -> Any:
-        return _locked(copy_of(value)) if read_only else copy_of(value)
-
     fields = {'step_type': timestep.step_type, **timesteps.extras(timestep)}
-    copies = {name: copy_field(value) for name, value in fields.items()}
+    copies = {name: _locked(copy_of(x), read_only) for name, x in fields.items()}
     return timesteps.replace(timestep, **copies)

@@ -10,10 +10,9 @@ import dm_env
 import numpy as np
 import numpy.typing as npt
 from dm_env import specs
-from numpy import ndarray  # Looking it up on every leaf is measurable.
 
 from acme_obs_wrappers import _migrations, checks
-from acme_obs_wrappers._arrays import axes, bounds, casting, history
+from acme_obs_wrappers._arrays import axes, bounds, history
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
 from acme_obs_wrappers._arrays.leaf import Function, Place, copy_of
@@ -24,9 +23,12 @@ __all__ = ['FillBehavior', 'FrameStacker', 'FrameStackingWrapper']
 
 
 class FrameStackingWrapper(TransformWrapper):
-    """Replaces each leaf with its latest frames, oldest first.
+    """Replaces each observation with its latest frames, oldest first.
 
-    With three frames, across the end of an episode:
+    Use it where one frame does not show the whole state, as an image shows no velocity.
+    No frame crosses from one episode into the next.
+
+    With three frames and each `fill_behavior`, across the end of an episode:
 
         inner   3        4 (LAST)   5 (FIRST)
         ZEROS   [0 0 3]  [0 3 4]    [0 0 5]
@@ -40,7 +42,19 @@ class FrameStackingWrapper(TransformWrapper):
         concatenate=True   (84, 84, 12), frame after frame
 
     A scalar flattens or concatenates to `(num_frames,)`. Bounds are kept, and under
-    ZEROS they are widened to hold 0. A stacked `DiscreteArray` is a `BoundedArray`.
+    ZEROS they are widened to include 0. A stacked `DiscreteArray` becomes a
+    `BoundedArray`.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> env = testing.FakeEnvironment({'pixels': specs.Array((84, 84, 3), 'uint8')})
+        >>> aow.FrameStackingWrapper(env, 4).reset().observation['pixels'].shape
+        (84, 84, 3, 4)
+        >>> env = aow.FrameStackingWrapper(env, 4, concatenate=True)
+        >>> env.reset().observation['pixels'].shape
+        (84, 84, 12)
     """
 
     def __init__(
@@ -72,7 +86,8 @@ class FrameStackingWrapper(TransformWrapper):
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: The arguments clash, do not fit a leaf, or need over 1 GiB.
+            ValueError: The arguments contradict each other, do not fit a leaf's shape,
+                or need over 1 GiB of history.
         """
         super().__init__(
             environment,
@@ -94,8 +109,17 @@ class FrameStackingWrapper(TransformWrapper):
 class FrameStacker:
     """Stacks single arrays, for code that has no environment to wrap.
 
-    With it, a policy can be served in the layout that it was trained on.
-    The first frame after a reset sets the shape and dtype of those that follow.
+    Use it to serve a policy, such as on a robot, with the stacks that it was trained
+    on. The first frame after a reset sets the shape and dtype of the later frames.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> stacker = aow.FrameStacker(3)
+        >>> [stacker.step(frame).tolist() for frame in (1, 2, 3, 4)]
+        [[0, 0, 1], [0, 1, 2], [1, 2, 3], [2, 3, 4]]
+        >>> stacker.reset()
+        >>> stacker.step(5).tolist()
+        [0, 0, 5]
     """
 
     def __init__(
@@ -107,7 +131,7 @@ class FrameStacker:
         axis: int = -1,
         concatenate: bool = False,
     ) -> None:
-        """Takes the arguments that `FrameStackingWrapper` has under these names."""
+        """Makes an empty stacker. The arguments are as for `FrameStackingWrapper`."""
         self._arguments = _check(num_frames, flatten, fill_behavior, axis, concatenate)
         self._stack: _Stack | None = None
 
@@ -129,7 +153,7 @@ class FrameStacker:
                 'give each key a FrameStacker of its own'
             )
         if stack is None:
-            is_text = isinstance(frame, (str, bytes))  # Later ones may be longer.
+            is_text = isinstance(frame, (str, bytes))  # Later text may be longer.
             frame = np.asarray(frame, object if is_text else None)
             stack = self._stack_for(specs.Array(frame.shape, frame.dtype))
         result = stack.push(frame)
@@ -177,7 +201,10 @@ def _check(
         'concatenate': checks.flag('concatenate', concatenate),
     }
     if flatten and (concatenate or axis != -1):
-        raise ValueError('flatten=True goes with neither axis nor concatenate')
+        raise ValueError(
+            f'flatten=True cannot be combined with axis or concatenate, got {axis=} '
+            f'and {concatenate=}. Leave out flatten'
+        )
     return arguments
 
 
@@ -206,10 +233,10 @@ def _arrange(leaf: Leaf, arguments: Mapping[str, Any]) -> tuple[int, tuple[int, 
 
 
 class _Stack(State):
-    """One leaf's history, kept in the very layout in which it is returned.
+    """One leaf's history, kept in the same layout in which it is returned.
 
-    `push` writes the newest slot and copies the whole. `commit` then ages every frame
-    with one move of the flat memory, far cheaper than stacking them all again.
+    `push` writes the newest slot and copies the stack. `commit` then shifts every frame
+    with one move of the flat memory, which is far cheaper than stacking them again.
     """
 
     def __init__(self, leaf: Leaf, arguments: Mapping[str, Any]) -> None:
@@ -226,8 +253,6 @@ class _Stack(State):
         flat, stride = stacked.reshape(-1), math.prod(after)
         self._older, self._newer = flat[: flat.size - stride], flat[stride:]
         self._holds_objects = leaf.dtype.hasobject
-        is_number = not leaf.shape and casting.is_real(leaf.dtype)
-        self._scalar = leaf.dtype.type if is_number else None
         self._is_empty = True
 
     def spec(self) -> specs.Array:
@@ -251,15 +276,12 @@ class _Stack(State):
         return known.attach(Transform(self.spec(), apply, [self]))
 
     def push(self, frame: Any) -> Array:
-        leaf = self.leaf
-        fits = type(frame) is ndarray and frame.shape == leaf.shape
-        if not ((fits and frame.dtype == leaf.dtype) or type(frame) is self._scalar):
-            frame = leaf.read(frame)
+        frame = self.leaf.read(frame)
         if self._holds_objects:
             frame = copy_of(frame)
         if self._is_empty:
             padding = history.padding(frame, self._fill)
-            # One value fills the flat memory far quicker than a frame does its slots.
+            # A single value fills the contiguous output faster than the strided frames.
             (self._frames if padding.ndim else self._output)[...] = padding
         self._newest[...] = frame
         return copy_of(self._output) if self._holds_objects else self._output.copy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from math import fabs, hypot, prod
 from typing import Any, Literal
@@ -36,7 +37,7 @@ class _CastingWrapper(TransformWrapper):
     _TABLE: Mapping[str, str]
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
-        """Casts all four, and hands actions over in the inner dtype."""
+        """Casts observations, rewards and discounts outward, and actions inward."""
         arguments, nest = self._arguments, inner['observation']
         table = {**self._TABLE, **(arguments['dtypes'] or {})}
 
@@ -54,17 +55,28 @@ class _CastingWrapper(TransformWrapper):
 class SinglePrecisionWrapperFloat(_CastingWrapper):
     """Casts float64, int64 and uint8 to float32, in specs and values alike.
 
-    That goes for observations, rewards and discounts. Other dtypes pass. Indices stay
-    integers: a `DiscreteArray`, and any integer action, goes from int64 to int32.
+    Use it to give a network float32 inputs, images included. It casts observations,
+    rewards and discounts, and leaves other dtypes as they are. Indices stay integers: a
+    `DiscreteArray`, and any integer action, goes from int64 to int32.
 
-    Rounding is not an error, and NaN and infinities pass. Finite bounds are clamped to
-    the new dtype's range. Small float64 leaves may come back as separate stretches of
-    one fresh array of up to 4 KiB.
+    Rounding is not an error, and NaN and infinities pass through. Finite bounds are
+    clamped to the new dtype's range.
 
-    Float actions are asked for as float32, and reach the inner environment in its own
-    dtype. Their bounds are rounded inward, so a valid action stays valid. Where no
-    float32 lies within the bounds, as when both are 0.1, the nearest one stands for the
-    inner minimum.
+    The agent gives float actions as float32, and the inner environment receives them in
+    its own dtype. Their bounds are rounded inward, so a valid action stays valid. Where
+    no float32 lies within the bounds, as when both are 0.1, the nearest float32 is
+    shown, and is converted to the inner minimum.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> image = specs.BoundedArray((2,), 'uint8', 255, 255)
+        >>> env = testing.FakeEnvironment({'pixels': image})
+        >>> env = aow.SinglePrecisionWrapperFloat(env, scale_uint8=True)
+        >>> pixels = env.reset().observation['pixels']
+        >>> print(pixels.tolist(), pixels.dtype)
+        [1.0, 1.0] float32
     """
 
     _TABLE = _TO_FLOAT
@@ -85,8 +97,8 @@ class SinglePrecisionWrapperFloat(_CastingWrapper):
             environment: The inner environment.
             keys: Paths or globs of the observations to cast; all by default.
             exclude: Paths or globs of observations to leave as they are.
-            dtypes: Overrides of the table, such as `{np.int64: np.int32}`. Map a
-                dtype to itself to keep it. Floats cannot become integers.
+            dtypes: Overrides of the default casts, such as `{np.int64: np.int32}`. Map
+                a dtype to itself to keep it. Floats cannot become integers.
             scale_uint8: Whether to divide uint8 observations and their bounds by 255.
                 An unbounded spec gets the bounds [0, 1].
             on_overflow: Whether a finite value outside the new dtype's range raises
@@ -109,8 +121,20 @@ class SinglePrecisionWrapperFloat(_CastingWrapper):
 class SinglePrecisionWrapper(_CastingWrapper):
     """Casts float64 to float32 and int64 to int32, as Acme's class of this name does.
 
-    Images stay uint8, which takes a quarter of the replay memory. In all else this is
-    `SinglePrecisionWrapperFloat`.
+    Use it where an agent expects 32-bit values and scales its own images. Images stay
+    uint8, which takes a quarter of the replay memory. Otherwise it behaves as
+    `SinglePrecisionWrapperFloat` does.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> spec = {'joints': specs.Array((7,), float), 'eye': specs.Array((9,), 'u1')}
+        >>> env = aow.SinglePrecisionWrapper(testing.FakeEnvironment(spec))
+        >>> {key: x.dtype.name for key, x in env.reset().observation.items()}
+        {'joints': 'float32', 'eye': 'uint8'}
+        >>> env.action_spec().dtype.name
+        'float32'
     """
 
     _TABLE = _NARROW
@@ -124,7 +148,7 @@ class SinglePrecisionWrapper(_CastingWrapper):
         dtypes: Mapping[Any, npt.DTypeLike] | None = None,
         on_overflow: Literal['raise', 'saturate'] = 'raise',
     ) -> None:
-        """Takes the arguments of `SinglePrecisionWrapperFloat`, but `scale_uint8`."""
+        """Wraps an environment. See `SinglePrecisionWrapperFloat` for the arguments."""
         super().__init__(
             environment,
             keys=keys,
@@ -220,7 +244,9 @@ def _cast_output(
 
 def _scale(leaf: Leaf, dtype: np.dtype[Any]) -> Transform:
     if dtype.kind != 'f':
-        raise ValueError(f'scale_uint8 needs uint8 to become a float, not {dtype}')
+        raise ValueError(
+            f'scale_uint8 needs dtypes to map uint8 to a float, not {dtype}'
+        )
 
     def scale(array: Array) -> Array:
         result = array.astype(dtype, 'C')
@@ -239,26 +265,18 @@ def _cast_action(leaf: Leaf) -> Transform | None:
     inner, spec = leaf.spec, _cast_spec(leaf, _look_up(_NARROW, leaf))
     cast_back = _caster(leaf, leaf.dtype)
     if isinstance(inner, specs.BoundedArray) and isinstance(spec, specs.BoundedArray):
-        if casting.is_double(leaf.dtype):
+        if leaf.dtype.char == 'd':
             spec, cast_back = action_bounds.round_inward(inner, spec, cast_back)
         elif (spec.minimum < inner.minimum).any() or (
             spec.maximum > inner.maximum
         ).any():
-            raise ValueError(f'no {spec.dtype} value is within {inner}')
-    to_outer = _caster(leaf, spec.dtype)
-    inner_limits, outer_limits = leaf.bounds, bounds.of(spec)
-
-    def narrow(action: Any) -> Any:
-        given = leaf.read(action, dynamic=True)
-        result = to_outer(given)
-        if inner_limits and outer_limits:  # Rounding must leave a valid action valid.
-            is_valid = (inner_limits[0] <= given) & (given <= inner_limits[1])
-            within = np.minimum(np.maximum(result, outer_limits[0]), outer_limits[1])
-            result = np.where(is_valid, within, result)
-        return casting.plain(result)
+            raise ValueError(
+                f'no {spec.dtype} value is within {inner}, so do not cast it'
+            )
 
     def cast_scalar(action: Any) -> Any:
         # Unlike a 0-d array, a NumPy scalar can serve as a dict key.
         return None if action is None else casting.plain(cast_back(action))
 
+    narrow = functools.partial(action_bounds.narrow, leaf, spec)
     return Transform(spec, cast_back if leaf.shape else cast_scalar, inverse=narrow)

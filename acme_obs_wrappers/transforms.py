@@ -1,4 +1,4 @@
-"""What a wrapper is written with. Nothing here knows an environment.
+"""The toolkit for writing wrappers. Nothing here depends on an environment.
 
 A `Nest` holds the inner specs of the observation, action, reward or discount. A wrapper
 turns it into a `Transform`: a new spec, a function of values, and any `State` that the
@@ -24,16 +24,26 @@ __all__ = ['Keys', 'Leaf', 'Nest', 'State', 'Transform', 'stateful', 'stateless'
 
 
 class Transform:
-    """What a wrapper makes of a leaf or a nest.
+    """What a wrapper does to a leaf or a nest: a new spec, and a function of values.
+
+    `TransformWrapper.make_transforms` returns these. `stateless` and `stateful` make
+    one that also checks and copies values.
 
     Attributes:
         spec: The spec that the wrapper shows.
         apply: Turns an inner value into an outer one; for actions, outer into inner.
-            By default values pass as they are. Nothing is checked or copied for it,
-            so it leaves its argument alone, and returns no array that it keeps.
-        states: What `apply` remembers.
-        inverse: For actions, turns an inner one into the outer one, or is None. With
-            it, `replay` can run the wrapper on recorded actions.
+            By default values pass unchanged. Nothing is checked or copied for `apply`,
+            so it must not edit its argument, or return an array that it keeps.
+        states: The `State` objects that `apply` uses.
+        inverse: For actions, turns an inner action into the outer one, or is None.
+            `replay` needs it to run the wrapper on recorded actions.
+
+    Example:
+        >>> from acme_obs_wrappers import transforms
+        >>> from dm_env import specs
+        >>> negate = transforms.Transform(specs.Array((), float), lambda x: -x)
+        >>> negate.apply(2.0)
+        -2.0
     """
 
     inverse: Callable[[Any], Any] | None = None
@@ -47,7 +57,7 @@ class Transform:
         *,
         inverse: Callable[[Any], Any] | None = None,
     ) -> None:
-        """Takes the attributes."""
+        """Makes a transform with the attributes above."""
         self.spec = spec
         self.apply = apply
         self.states = tuple(states)
@@ -55,16 +65,27 @@ class Transform:
 
 
 class State:
-    """What a transform remembers. The wrapper calls the methods.
+    """What a transform remembers between steps. The wrapper calls its methods.
 
-    A step has two phases. Functions change `value` as they like, and only once the
-    whole timestep is accepted does `commit` keep the change. That takes a pickle of
-    `value`, so a large state is better kept in place by a subclass.
+    A step has two phases. Functions change `value` freely. `commit` keeps the change
+    only once the whole timestep is accepted. `commit` pickles `value`, so for a large
+    state, write a subclass that updates its own arrays in place.
 
     Attributes:
         owner: The leaf or nest under whose path the state is stored.
-        lasting: Whether it outlasts episodes.
+        lasting: Whether the state is kept from one episode to the next.
         value: Anything that pickles.
+
+    Example:
+        >>> from acme_obs_wrappers import transforms
+        >>> from dm_env import specs
+        >>> count = transforms.State(transforms.Nest(specs.Array((), float)), 0)
+        >>> count.value += 1
+        >>> count.commit()  # The step succeeded.
+        >>> count.value += 1
+        >>> count.undo()  # The step raised.
+        >>> count.value
+        1
     """
 
     def __init__(
@@ -94,7 +115,7 @@ class State:
         return pickle.loads(self.__kept)
 
     def restore(self, saved: Any) -> None:
-        """Takes back what `save` returned."""
+        """Restores what `save` returned."""
         self.__kept = pickle.dumps(saved)
         self.undo()
 
@@ -102,10 +123,23 @@ class State:
 class Nest:
     """The inner specs of the observation, the action, the reward or the discount.
 
+    A nest is one array, or any dicts, lists and tuples that contain arrays. This class
+    selects its leaves, and builds the `Transform` of the nest from its leaves' own.
+
     Attributes:
         leaves: Its leaves, in the spec's order.
         flatten: Checks a nest of values, and returns the value of each leaf.
         unflatten: Puts one value for each leaf into fresh containers.
+
+    Example:
+        >>> from acme_obs_wrappers import transforms
+        >>> from dm_env import specs
+        >>> number = specs.Array((), float)
+        >>> nest = transforms.Nest({'position': number, 'velocity': number})
+        >>> def double(leaf):
+        ...     return transforms.Transform(leaf.spec, lambda x: 2 * x)
+        >>> nest.map(double, keys='vel*').apply({'position': 1.0, 'velocity': 3.0})
+        {'position': 1.0, 'velocity': 6.0}
     """
 
     # After construction an excluded leaf may vanish, as a stopped camera does.
@@ -131,7 +165,7 @@ class Nest:
 
     @property
     def paths(self) -> list[str]:
-        """What `keys` can name, for your error messages."""
+        """The paths that `keys` can name, for use in error messages."""
         return selection.paths(self.leaves)
 
     def fill(self, number: float) -> Any:
@@ -168,7 +202,7 @@ class Nest:
     def select(self, keys: Keys = None, exclude: Keys = None) -> list[Leaf]:
         """Returns the leaves that paths or globs choose, in the spec's order.
 
-        docs/api.md says how `keys` and `exclude` match.
+        The manual's page on the core wrappers says how `keys` and `exclude` match.
 
         Raises:
             ValueError: `keys` is empty, or a string matches nothing.
@@ -176,7 +210,7 @@ class Nest:
         chosen = set(self.leaves)
         if (patterns := selection.patterns('keys', keys)) is not None:
             if not patterns:
-                raise ValueError('keys is empty, so it selects nothing')
+                raise ValueError('keys is empty. To select everything, pass None')
             groups = selection.match_each(self.leaves, patterns, strict=True)
             self._named |= {frozenset(x.place.keys for x in xs) for xs in groups}
             chosen = set().union(*groups)
@@ -238,7 +272,7 @@ class Nest:
             consumed: The leaves that the new values are made from. They are left out.
 
         Raises:
-            ValueError: The nest has no keys, or has one of those.
+            ValueError: The nest has no keys, or already has one of the new keys.
         """
         rest = self.drop(consumed)
         add = nests.adder(self._layout, rest.spec, list(added))
@@ -255,13 +289,21 @@ def stateless(
     spec: specs.Array,
     function: Callable[[npt.NDArray[Any]], npt.ArrayLike],
 ) -> Transform:
-    """Transforms a leaf by a function of its value.
+    """Makes the transform of a leaf from a function of its value.
 
     Args:
         leaf: The leaf.
         spec: The spec to show for it.
-        function: It is given a checked, read-only array. What it returns is checked
-            for shape, cast and copied. Keeping within bounds is up to you.
+        function: Takes a checked, read-only array. Its result is checked for shape,
+            cast and copied, but is not checked against the spec's bounds.
+
+    Example:
+        >>> import numpy as np
+        >>> from acme_obs_wrappers import transforms
+        >>> from dm_env import specs
+        >>> (leaf,) = transforms.Nest(specs.Array((2,), float)).leaves
+        >>> transforms.stateless(leaf, leaf.spec, np.square).apply([2, 3]).tolist()
+        [4.0, 9.0]
     """
     source, target = _ends(leaf, spec)
     is_action = leaf.place.role == 'action'
@@ -284,15 +326,25 @@ def stateful(
     *,
     lasting: bool = False,
 ) -> Transform:
-    """Transforms a leaf by a function of its value and a state.
+    """Makes the transform of a leaf from a function of a state and its value.
 
     Args:
         leaf: The leaf, whose shape must be fixed.
         spec: The spec to show for it.
         update: Takes the state and a copy of the value, and returns the new state and
             the result. It may change either in place: a failed step is undone.
-        initial: The state at first. Anything that pickles; each leaf gets a copy.
-        lasting: Whether the state outlasts episodes, instead of returning to `initial`.
+        initial: The initial state. Anything that pickles; each leaf gets a copy.
+        lasting: Whether to keep the state across episodes, instead of resetting it.
+
+    Example:
+        >>> from acme_obs_wrappers import transforms
+        >>> from dm_env import specs
+        >>> (leaf,) = transforms.Nest(specs.Array((), float)).leaves
+        >>> def change(previous, value):
+        ...     return value, value - previous
+        >>> transform = transforms.stateful(leaf, leaf.spec, change, initial=0.0)
+        >>> [float(transform.apply(x)) for x in (1.0, 4.0, 9.0)]
+        [1.0, 3.0, 5.0]
     """
     state, source = State(leaf, initial, lasting=lasting), _ends(leaf, spec)[0]
 
@@ -310,7 +362,7 @@ def _fit(leaf: Leaf, value: Any) -> Any:
 
 
 def _ends(leaf: Leaf, spec: specs.Array) -> tuple[Leaf, Leaf]:
-    """What a function's argument must fit, and what its result must."""
+    """The leaves that a function's argument and its result must fit."""
     role = leaf.place.role
     result = leaf.place._replace(role=f'transformed {role}')
     if not isinstance(spec, specs.Array):

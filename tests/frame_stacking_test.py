@@ -202,8 +202,8 @@ class FrameStackingWrapperTest(parameterized.TestCase):
             aow.FrameStacker(**{'num_frames': 2, **arguments})
 
     @parameterized.parameters(
-        ({'flatten': True, 'axis': 0}, 'flatten=True goes with neither'),
-        ({'flatten': True, 'concatenate': True}, 'flatten=True goes with neither'),
+        ({'flatten': True, 'axis': 0}, 'cannot be combined .* axis=0'),
+        ({'flatten': True, 'concatenate': True}, 'flatten=True cannot be combined'),
         ({'axis': 2}, "'x': axis must be from -2 to 1"),
         ({'axis': 1, 'concatenate': True}, "'x': axis must be from -1 to 0"),
     )

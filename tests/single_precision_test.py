@@ -186,7 +186,7 @@ class TableTest(parameterized.TestCase):
         ({'scale_uint8': 1}, TypeError, '^scale_uint8 must be'),
         ({'dtypes': {'c8': 'c16'}}, ValueError, 'cannot map complex64'),
         ({'dtypes': {float: int}}, ValueError, 'cannot map float64 to int64'),
-        ({'dtypes': {'u1': 'u1'}, 'scale_uint8': True}, ValueError, 'become a float'),
+        ({'dtypes': {'u1': 'u1'}, 'scale_uint8': True}, ValueError, 'to a float'),
     )
     def test_bad_arguments(self, arguments, error, message):
         with self.assertRaisesRegex(error, message):

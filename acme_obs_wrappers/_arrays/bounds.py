@@ -1,4 +1,4 @@
-"""Reads a spec's bounds, and rewrites a spec, keeping what still holds of it."""
+"""Reads a spec's bounds, and rewrites a spec with the same name and class."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def rearranged(
 def rewrite(
     spec: specs.Array, shape: tuple[int, ...], dtype: np.dtype[Any], limits: Bounds
 ) -> specs.Array:
-    """Returns a spec with the same name and, if it can take the rest, class."""
+    """Returns a spec with the same name, and the same class if that class fits."""
     changes: dict[str, Any] = {}
     if shape != spec.shape:
         changes['shape'] = shape
@@ -96,7 +96,7 @@ def rewrite(
             result: specs.Array = spec.replace(**changes)
             return result
         except (AttributeError, TypeError, ValueError):
-            pass  # It does not fit, as a DiscreteArray has no shape and no floats.
+            pass  # The class does not fit: a DiscreteArray must be an integer scalar.
     if limits is None:
         return specs.Array(shape, dtype, spec.name)
     return specs.BoundedArray(shape, dtype, *limits, spec.name)

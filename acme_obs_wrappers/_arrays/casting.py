@@ -15,11 +15,6 @@ def is_real(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in 'biuf'
 
 
-def is_double(dtype: np.dtype[Any]) -> bool:
-    """Whether a dtype is float64, in either byte order."""
-    return dtype.kind == 'f' and dtype.itemsize == 8
-
-
 def plain(array: Array) -> Any:
     """A 0-d array as a NumPy scalar, unless that would change its byte order."""
     return array if array.ndim or not array.dtype.isnative else array[()]
@@ -78,7 +73,7 @@ def cast(
     if not saturate:
         raise ValueError(
             f'{label}: {culprits[0]} overflows {dtype}, '
-            f'whose range is [{lowest}, {highest}]'
+            f'whose range is [{lowest}, {highest}]. Use a wider dtype'
         )
     result[lost] = np.where(culprits > 0, highest, lowest)
     return result
@@ -102,5 +97,5 @@ def _cast_exactly(array: Array, dtype: np.dtype[Any], label: str) -> Array:
         if dtype.kind == 'O' or np.array_equal(result, array):
             return result
         if dtype.kind == 'c' and (np.isfinite(result) == np.isfinite(array)).all():
-            return result  # It has only been rounded.
+            return result  # The values were only rounded.
     raise ValueError(f'{label}: expected dtype {dtype}, got {array.dtype}: {array!r}')

@@ -12,17 +12,27 @@ from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import Leaf, size
 
 MAX_BYTES = 2**30
-# Counted for a frame however small, so that an absurd length fails without a spec.
+# Every frame counts at least this much, so that an absurd length raises with any spec.
 _MIN_FRAME_BYTES = 8
-MISREAD_IMAGE: dict[str, str] = {}
 
 
 class FillBehavior(enum.Enum):
-    """What stands in for the frames from before an episode began.
+    """What a frame stack or a buffer is padded with at the start of an episode.
 
     Attributes:
         ZEROS: Zeros, or empty strings.
         FIRST: Copies of the episode's first frame.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> env = testing.FakeEnvironment(specs.BoundedArray((), int, 7, 7))
+        >>> for fill in aow.FillBehavior:
+        ...     stack = aow.FrameStackingWrapper(env, 3, fill_behavior=fill)
+        ...     print(fill.name, stack.reset().observation.tolist())
+        ZEROS [0, 0, 7]
+        FIRST [7, 7, 7]
     """
 
     ZEROS = 'zeros'
@@ -78,17 +88,11 @@ def frame_bytes(leaves: Sequence[Leaf]) -> int:
 def check_size(
     cause: str, num_frames: int, bytes_per_frame: int = 0, overhead: int = 0
 ) -> None:
-    """Refuses a history past the limit. `cause` names the arguments behind it."""
+    """Raises a ValueError for too large a history. `cause` names the arguments."""
     needed = num_frames * max(bytes_per_frame, _MIN_FRAME_BYTES) + overhead
     if needed > MAX_BYTES:
         raise ValueError(
             f'{cause} needs {needed:,} bytes of history ({num_frames:,} frames), '
-            f'over the limit of {MAX_BYTES / 2**30:g} GiB per wrapper'
+            f'over the limit of {MAX_BYTES / 2**30:g} GiB per wrapper. Keep fewer '
+            'frames, or fewer or smaller observations'
         )
-
-
-def breaks_image(shape: tuple[int, ...], axis: int) -> bool:
-    """Whether a new axis would lie among the last three of what may be an image."""
-    if len(shape) == 2:  # Composer's vectors are (1, n).
-        return min(shape) > 1 and axis != 2
-    return len(shape) > 2 and min(shape[-3:-1]) > 1 and axis > len(shape) - 3

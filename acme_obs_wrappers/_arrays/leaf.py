@@ -35,9 +35,10 @@ class Place(NamedTuple):
 
 
 class Leaf:
-    """One array's spec, in its place in a nest.
+    """One array's spec, with its place in a nest. Get leaves from `Nest.leaves`.
 
-    Only its methods, `bounds` and these attributes are public.
+    A transform uses its leaf to check each value, and to derive the new spec. Only the
+    methods, `bounds` and the attributes below are public.
 
     Attributes:
         spec: The inner spec.
@@ -45,10 +46,18 @@ class Leaf:
         dtype: Its dtype.
         path: What `keys` matches, such as `walker/joints_pos`.
         label: What errors call it, such as `observation 'walker/joints_pos'[1]`.
+
+    Example:
+        >>> from acme_obs_wrappers import transforms
+        >>> from dm_env import specs
+        >>> nest = transforms.Nest({'arm': {'angles': specs.Array((2,), 'float32')}})
+        >>> (leaf,) = nest.leaves
+        >>> print(leaf.path, leaf.read([1, 2]).dtype, leaf.spec_with(shape=(4,)).shape)
+        arm/angles float32 (4,)
     """
 
     __module__ = 'acme_obs_wrappers.transforms'
-    axes: Any = None  # An `axes.Axes`, where a wrapper of ours further in knows them.
+    axes: Any = None  # An `axes.Axes`, if one of our wrappers further in recorded any.
 
     def __init__(self, spec: specs.Array, place: Any) -> None:
         self.spec = spec
@@ -70,7 +79,7 @@ class Leaf:
         dtype: npt.DTypeLike | None = None,
         bounds: Any = ...,
     ) -> specs.Array:
-        """Returns the spec with some changes, and the same name and, if it can, class.
+        """Returns a changed spec, with the same name and, where it fits, class.
 
         Args:
             shape: Another shape.
@@ -139,7 +148,8 @@ def unchanged(value: Any) -> Any:
 def copy_of(value: _T) -> _T:
     """A copy that shares nothing, not even the items of an array of objects.
 
-    An array comes back C-contiguous. What holds a lock or a file stays itself.
+    An array comes back C-contiguous. A value that cannot be copied, such as one that
+    holds a lock or a file, is returned as it is.
     """
     if isinstance(value, ndarray):
         value = value.copy()
@@ -160,7 +170,7 @@ def copier(leaf: Leaf) -> Function:
     def copy_leaf(value: Any) -> Any:
         if type(value) in scalars:
             return value
-        if value is None:  # An array of objects would take it.
+        if value is None:  # An object array would accept None.
             raise ValueError(f'{leaf.label}: expected a value, got None')
         return copy_of(leaf.read(value, dynamic=True))
 

@@ -76,7 +76,7 @@ class ContainerLayout:
             leaf for child in self.children.values() for leaf in child.leaves
         ]
         self._keys = list(self.children)
-        # Nearly every observation is a flat dict: the quick case.
+        # Nearly every observation is a flat dict: the fast path.
         is_plain = self.kind in (dict, collections.OrderedDict)
         is_flat = all(isinstance(x, LeafLayout) for x in self.children.values())
         self._plain = self.kind if is_plain else None
@@ -86,7 +86,7 @@ class ContainerLayout:
         self._row = self.kind if is_flat and self.kind in (tuple, list) else None
 
     def split(self, value: Any) -> dict[Any, Any]:
-        """Returns a container's items in the spec's order, or says what is amiss."""
+        """Returns a container's items in the spec's order, or raises a ValueError."""
         if self.is_named:
             fits = containers.is_named(value)
         else:
@@ -122,7 +122,7 @@ class ContainerLayout:
             try:
                 return self._get_all(value)  # type: ignore[no-any-return]
             except KeyError:
-                pass  # `split` says which.
+                pass  # `split` names the missing key.
         if type(value) is self._row and len(value) == len(self._keys):
             return tuple(value)
         pairs = zip(self.children.values(), self.split(value).values())
@@ -166,11 +166,11 @@ class ContainerLayout:
             result = plain() if plain else {}
             try:
                 for key in gone:
-                    items[key]  # It must be there all the same.
+                    items[key]  # A dropped key must still be present.
                 for key, function in work:
                     result[key] = function(items[key])
             except KeyError:
-                self.split(value)  # It names the key, if that is what went wrong.
+                self.split(value)  # This raises a clearer error if a key is missing.
                 raise
             return result if plain else self.join(result)
 
@@ -246,7 +246,7 @@ def adder(layout: Layout, rest: Any, keys: Sequence[str]) -> Callable[..., Any]:
 
     Args:
         layout: The inner nest, whose kind of container the result has.
-        rest: The spec of what is left of it.
+        rest: The spec of the inner nest, less any leaves that were consumed.
         keys: The keys to add. The function takes what is left, then their values.
     """
     role = layout.place.role

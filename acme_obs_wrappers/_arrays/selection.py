@@ -10,6 +10,7 @@ from typing import Optional, Union
 from acme_obs_wrappers._arrays.leaf import Leaf
 
 Keys = Optional[Union[str, Iterable[str]]]
+"""The type of `keys` and `exclude`: a path or glob, several of them, or None."""
 
 
 def patterns(name: str, keys: Keys) -> tuple[str, ...] | None:
@@ -82,7 +83,7 @@ def paths(leaves: Sequence[Leaf]) -> list[str]:
 
 def suggestion(word: object, names: Iterable[object]) -> str:
     """A sentence that names the nearest spelling, if any is near."""
-    # A forgotten prefix is as common as a slip of the finger.
+    # A forgotten prefix is as common as a typo.
     spellings = {x: name for name in names for x in (*str(name).split('/'), str(name))}
     nearest = difflib.get_close_matches(str(word), spellings, n=1, cutoff=0.4)
     return f' Did you mean {spellings[nearest[0]]!r}?' if nearest else ''

@@ -19,7 +19,7 @@ from acme_obs_wrappers._arrays import bounds, containers, nests
 from acme_obs_wrappers._dm_control import simulators
 
 ROLES = ('observation', 'action', 'reward', 'discount')
-# These return constants, and take as long as a step to build them.
+# These methods return constants, which take as long as a step to build.
 _DEFAULTS = (dm_env.Environment.reward_spec, dm_env.Environment.discount_spec)
 
 
@@ -33,7 +33,7 @@ class Asker:
     def _task(self) -> Any:
         """The suite task that would run if the observation spec were asked for."""
         for link in _chains.links(self.environment):
-            if isinstance(link, _chains.OurWrapper):  # It answers without asking.
+            if isinstance(link, _chains.OurWrapper):  # Ours keep their specs.
                 break
             if _observes_for_its_spec(link):
                 return link.task
@@ -76,7 +76,7 @@ class Asker:
 
 
 def _observes_for_its_spec(environment: Any) -> bool:
-    """Whether this is a suite environment whose spec comes of `get_observation`."""
+    """Whether this is a suite environment whose spec calls `get_observation`."""
     if not simulators.is_suite(environment):
         return False
     default = sys.modules[_chains.SUITE].Task.observation_spec
@@ -85,7 +85,7 @@ def _observes_for_its_spec(environment: Any) -> bool:
 
 @contextlib.contextmanager
 def _random_state_kept(task: Any) -> Iterator[None]:
-    """Gives back what a suite task draws from its generator meanwhile."""
+    """Restores the state of a suite task's random generator afterwards."""
     random = getattr(task, 'random', None)
     if not isinstance(random, np.random.RandomState):
         yield

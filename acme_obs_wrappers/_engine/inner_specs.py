@@ -12,10 +12,10 @@ from acme_obs_wrappers.transforms import Nest
 
 
 class InnerSpecs(Mapping[str, Nest]):
-    """A `Nest` for each role. Only those looked at are asked for, and followed.
+    """A `Nest` for each role. A spec is fetched and tracked only once it is used.
 
     Attributes:
-        used: Those that have been looked at.
+        used: The nests that have been used, by role.
     """
 
     _is_original = False
@@ -23,7 +23,7 @@ class InnerSpecs(Mapping[str, Nest]):
     def __init__(
         self, environment: Any, known: Mapping[str, Any], is_original: bool = False
     ) -> None:
-        """Takes any specs that need no asking for, and whether the wrapper is new."""
+        """Takes the specs that are already known, and whether the wrapper is new."""
         self._asker, self._is_original = asking.Asker(environment), is_original
         self.used = {role: self._parse(spec, role) for role, spec in known.items()}
 

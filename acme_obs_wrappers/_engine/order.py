@@ -1,4 +1,4 @@
-"""Refuses a wrapper that would make one further in give wrong values."""
+"""Raises if a wrapper would make another one further in give wrong values."""
 
 from __future__ import annotations
 

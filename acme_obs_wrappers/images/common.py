@@ -77,7 +77,7 @@ def rearrange(
 
 
 def check_pixels(dtype: np.dtype[Any]) -> None:
-    """Accepts bytes and floats."""
+    """Accepts uint8 and floats."""
     if dtype != np.uint8 and dtype.char not in 'efd':
         raise ValueError(f'expected uint8 or floats, got {dtype}')
 

@@ -15,9 +15,18 @@ __all__ = ['CropImageWrapper']
 
 
 class CropImageWrapper(TransformWrapper):
-    """Keeps one box of each image, such as a game without its score.
+    """Keeps one rectangle of each image, such as a game's screen without its score.
 
     Images are shaped as for `ResizeImageWrapper`, and may have any dtype.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> env = testing.FakeEnvironment(specs.Array((210, 160, 3), 'uint8'))
+        >>> env = aow.CropImageWrapper(env, top=34, left=0, height=160, width=160)
+        >>> env.reset().observation.shape
+        (160, 160, 3)
     """
 
     def __init__(
@@ -42,7 +51,8 @@ class CropImageWrapper(TransformWrapper):
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: `keys` is needed, a leaf is no image, or the box leaves it.
+            ValueError: `keys` is needed, a leaf's axes are not an image's, or the box
+                extends beyond the image.
         """
         super().__init__(
             environment,
@@ -64,8 +74,8 @@ class CropImageWrapper(TransformWrapper):
             shape = list(leaf.shape)
             if bottom > shape[axis] or right > shape[axis + 1]:
                 raise ValueError(
-                    f'the box [{top}:{bottom}, {left}:{right}] leaves an image that '
-                    f'is {shape[axis]} high and {shape[axis + 1]} wide'
+                    f'the box must lie within an image that is {shape[axis]} high and '
+                    f'{shape[axis + 1]} wide, got [{top}:{bottom}, {left}:{right}]'
                 )
             shape[axis : axis + 2] = height, width
             box = (*[slice(None)] * axis, slice(top, bottom), slice(left, right))

@@ -1,4 +1,4 @@
-"""Turns RGB images grey, to the same bits as other libraries."""
+"""Converts RGB images to grayscale, bit-identically to other libraries."""
 
 from __future__ import annotations
 
@@ -18,23 +18,32 @@ __all__ = ['GrayscaleWrapper']
 
 METHODS = ('acme', 'gymnasium', 'cv2')
 _Image = npt.NDArray[Any]
-# Grey is truncated, so for some colours the last bit of the sum decides. Hence these
-# very weights, and each library's own order of adding.
+# The result is truncated, so for some colours the last bit of the sum matters. That is
+# why we use exactly these weights, and each library's own order of addition.
 _ACME_WEIGHTS = np.array([0.299, 0.587, 1 - (0.299 + 0.587)])
 _GYMNASIUM_WEIGHTS = np.array([0.2125, 0.7154, 0.0721])
 
 
 class GrayscaleWrapper(TransformWrapper):
-    """Turns RGB images of shape (..., H, W, 3) grey, and keeps their dtype.
+    """Converts RGB images of shape (..., H, W, 3) to grayscale, and keeps their dtype.
 
-    Libraries weigh and round the colours differently. `method` says whose bits to give:
+    Use it where colour does not matter, to save two thirds of the memory. Libraries
+    weigh and round the colours differently, so `method` names the one to match exactly:
 
         'acme'       Acme's AtariWrapper
         'gymnasium'  GrayscaleObservation, from Gymnasium 1.0 on
         'cv2'        cv2.cvtColor, as in Stable-Baselines3 and Gymnasium 0.29
 
-    Images are bytes or floats; for 'cv2', bytes or float32. Rounding can cross a bound,
-    so the bounds of bytes become 0 and 255, and floats lose theirs.
+    Images are uint8 or floats; for 'cv2', uint8 or float32. Rounding can cross a bound,
+    so the bounds of a uint8 image become 0 and 255, and a float image loses its bounds.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> env = testing.FakeEnvironment(specs.Array((84, 84, 3), 'uint8'))
+        >>> aow.GrayscaleWrapper(env).reset().observation.shape
+        (84, 84, 1)
     """
 
     def __init__(
@@ -55,7 +64,7 @@ class GrayscaleWrapper(TransformWrapper):
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: `keys` is needed, or a leaf is no RGB image.
+            ValueError: `keys` is needed, or a leaf's last axis is not one frame's RGB.
             ImportError: The method needs OpenCV, which is not installed.
         """
         super().__init__(
@@ -66,7 +75,7 @@ class GrayscaleWrapper(TransformWrapper):
         )
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
-        """Turns the images that `keys` names grey."""
+        """Converts the images that `keys` names."""
         method, keep_dim = self._arguments['method'], self._arguments['keep_dim']
         to_gray = make_grayscale(method)
 

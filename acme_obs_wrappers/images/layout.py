@@ -19,7 +19,19 @@ __all__ = ['ImageLayoutWrapper']
 class ImageLayoutWrapper(TransformWrapper):
     """Turns images of shape (..., H, W, C) into C-contiguous (..., C, H, W).
 
-    That is the layout of PyTorch's convolutions. Bounds move with their pixels.
+    Use it for PyTorch, whose convolutions take the channels first. Per-pixel bounds
+    move with their pixels. Put it outside the wrappers that resize, crop or convert to
+    grayscale, and inside a `FrameStackingWrapper`.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> env = testing.FakeEnvironment(specs.Array((84, 84, 3), 'uint8'))
+        >>> env = aow.ImageLayoutWrapper(env)
+        >>> env = aow.FrameStackingWrapper(env, 3, axis=0, concatenate=True)
+        >>> env.reset().observation.shape
+        (9, 84, 84)
     """
 
     def __init__(
@@ -34,14 +46,15 @@ class ImageLayoutWrapper(TransformWrapper):
 
         Args:
             environment: The inner environment.
-            keys: Paths or globs of the images. It may be left out only where there is
-                one leaf, since a shape does not tell an image from other data.
+            keys: Paths or globs of the images. It may be left out only if the
+                observation is one array, since a shape does not identify an image.
             channels_first: Whether to move the channels. If not, they stay last.
             squeeze: Whether to drop composer's leading buffer dimension of 1.
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: `keys` is needed, or a leaf is not shaped like an image.
+            ValueError: `keys` is needed, a leaf is not shaped like an image, or a
+                wrapper further in has moved its axes or added one among them.
         """
         super().__init__(
             environment,
@@ -49,7 +62,7 @@ class ImageLayoutWrapper(TransformWrapper):
             channels_first=checks.flag('channels_first', channels_first),
             squeeze=checks.flag('squeeze', squeeze),
         )
-        # Only a new wrapper is held to this, so that every stored chain still opens.
+        # This is checked only at construction, so that every stored chain still opens.
         for leaf in self.inner_specs['observation'].select(self._arguments['keys']):
             if channels_first and not leaf.axes:
                 common.check_assumption(leaf.shape, any_channels=True)

@@ -1,4 +1,4 @@
-"""Resizes images, to the same bits as Pillow or OpenCV."""
+"""Resizes images, with results that are bit-identical to Pillow's or OpenCV's."""
 
 from __future__ import annotations
 
@@ -29,13 +29,15 @@ _Image = npt.NDArray[Any]
 
 
 class ResizeImageWrapper(TransformWrapper):
-    """Resizes images of bytes or floats, and keeps their dtype.
+    """Resizes uint8 or float images to a network's input size, and keeps their dtype.
 
-    An image is (H, W) or (..., H, W, C), and keeps its other axes. No channel is taken
-    for alpha. A shape is refused if it has a likelier image elsewhere, as (3, 84, 84)
-    and (84, 84, 3, 4) have: two neighbouring axes, both longer than 4 and than a side.
+    An image is (H, W) or (..., H, W, C), and keeps its other axes. No channel is
+    treated as alpha. The constructor raises `ValueError` if one of our wrappers further
+    in has moved the height and width, or joined frames along them. For axes that none
+    of ours arranged, it raises if two other neighbouring axes are both longer than 4
+    and than the image's shorter side, as in (3, 84, 84) and (84, 84, 3, 4).
 
-    `method` says whose bits to give:
+    The result is bit-identical to that of the library which `method` names:
 
         Pillow  'nearest', 'box', 'bilinear' (as in Acme), 'bicubic', 'lanczos'
         OpenCV  'cv2_area' (as in Gymnasium), 'cv2_linear', 'cv2_cubic'
@@ -43,8 +45,16 @@ class ResizeImageWrapper(TransformWrapper):
     Pillow works on floats in float32. OpenCV gets up to four channels together, and
     more than four one by one.
 
-    Bounds survive 'nearest', 'box' and 'bilinear'. The other methods can cross them, so
-    the bounds of bytes become 0 and 255, and floats lose theirs.
+    'nearest', 'box' and 'bilinear' keep the bounds. The other methods can overshoot, so
+    the bounds of a uint8 image become 0 and 255, and a float image loses its bounds.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> env = testing.FakeEnvironment(specs.Array((210, 160, 3), 'uint8'))
+        >>> aow.ResizeImageWrapper(env, (84, 84)).reset().observation.shape
+        (84, 84, 3)
     """
 
     def __init__(
@@ -65,7 +75,7 @@ class ResizeImageWrapper(TransformWrapper):
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: `keys` is needed, or a leaf is no image.
+            ValueError: `keys` is needed, or a leaf's axes or dtype are not an image's.
             ImportError: The method needs OpenCV, which is not installed.
         """
         super().__init__(
@@ -118,7 +128,7 @@ def make_resize(size: tuple[int, int], method: str) -> Callable[[_Image], _Image
 def _for_floats(
     leaf: Leaf, resize: Callable[[_Image], _Image], method: str
 ) -> Callable[[Any], _Image]:
-    """Resizes in a dtype that the library takes, and refuses an overflow."""
+    """Resizes in a dtype that the library takes, and raises on overflow."""
     is_double = leaf.dtype.itemsize == 8 and method in _OPENCV_FILTERS
     dtype = np.float64 if is_double else np.float32
 

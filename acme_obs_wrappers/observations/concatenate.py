@@ -14,7 +14,20 @@ __all__ = ['ConcatObservationWrapper']
 
 
 class ConcatObservationWrapper(TransformWrapper):
-    """Joins scalars and vectors into one vector, in the sorted order of their keys."""
+    """Joins scalars and vectors into one vector, in the sorted order of their keys.
+
+    Use it for an agent that was trained behind Acme's wrapper of this name. For other
+    shapes, globs or the spec's own order, use `FlattenObservationWrapper`.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> one, two = (specs.BoundedArray((), int, x, x) for x in (1, 2))
+        >>> env = testing.FakeEnvironment({'velocity': two, 'position': one})
+        >>> aow.ConcatObservationWrapper(env).reset().observation.tolist()
+        [1, 2]
+    """
 
     def __init__(
         self,
@@ -46,11 +59,8 @@ class ConcatObservationWrapper(TransformWrapper):
         """Joins the leaves under the chosen keys."""
         nest, names = inner['observation'], self._arguments['name_filter']
         joined = list(nest.leaves)
-        keys = (
-            list(containers.by_key(nest.spec))
-            if containers.is_container(nest.spec)
-            else []
-        )
+        is_bare = not containers.is_container(nest.spec)
+        keys = [] if is_bare else list(containers.by_key(nest.spec))
         if names is not None:
             wanted = {(name,) for name in names}
             joined = [leaf for leaf in joined if leaf.place.keys[:1] in wanted]

@@ -17,6 +17,15 @@ class ExpandScalarObservationShapesWrapper(TransformWrapper):
     """Turns each observation of shape `()` into one of shape `(1,)`.
 
     Many networks join their inputs along the last axis, which a scalar lacks.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> env = testing.FakeEnvironment({'height': specs.Array((), float)})
+        >>> env = aow.ExpandScalarObservationShapesWrapper(env)
+        >>> env.reset().observation['height'].shape
+        (1,)
     """
 
     def __init__(self, environment: dm_env.Environment) -> None:

@@ -15,10 +15,20 @@ __all__ = ['FlattenObservationWrapper']
 
 
 class FlattenObservationWrapper(TransformWrapper):
-    """Ravels leaves and joins them into one vector, with per-element bounds.
+    """Flattens observations and joins them into one vector, as an MLP takes them.
 
-    The vector has the dtype that `np.concatenate` would give it. A leaf with no bounds
-    gets bounds as wide as that dtype. Soccer's players all go into the one vector.
+    The vector has per-element bounds, and the dtype that `np.concatenate` would give
+    it. A leaf with no bounds gets bounds as wide as that dtype. In a multi-agent task,
+    such as soccer, all the players go into the one vector.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> from dm_env import specs
+        >>> spec = {'pose': specs.Array((2, 3), float), 'speed': specs.Array((), float)}
+        >>> env = aow.FlattenObservationWrapper(testing.FakeEnvironment(spec))
+        >>> env.reset().observation.shape
+        (7,)
     """
 
     def __init__(
@@ -43,8 +53,8 @@ class FlattenObservationWrapper(TransformWrapper):
 
         Raises:
             TypeError: An argument has the wrong type.
-            ValueError: There is nothing to join, a leaf holds no numbers, or there is
-                no place for `into`.
+            ValueError: There is nothing to join, a leaf is not numeric, or the key
+                `into` cannot be added to the observation.
         """
         super().__init__(
             environment,
@@ -59,7 +69,7 @@ class FlattenObservationWrapper(TransformWrapper):
         nest, into = inner['observation'], self._arguments['into']
         joined = nest.select(self._arguments['keys'], self._arguments['exclude'])
         if not joined:
-            raise ValueError(f'Nothing of {nest.paths} is selected')
+            raise ValueError(f'Nothing of {nest.paths} is selected. Exclude fewer keys')
         if self._arguments['sort_keys']:
             joined = vector.in_sorted_order(joined, 'sort_keys=True')
         spec = vector.spec(joined, into or 'state')

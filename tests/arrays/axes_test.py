@@ -3,6 +3,7 @@
 import collections
 import copy
 import functools
+import pathlib
 import pickle
 import random
 
@@ -13,6 +14,7 @@ from PIL import Image
 
 import acme_obs_wrappers as aow
 from acme_obs_wrappers import testing
+from drawn_task import Drawn
 from helpers import FLOAT, Forwarding, Simulated, assert_same
 
 partial = functools.partial
@@ -352,9 +354,24 @@ class RenderedLeavesTest(parameterized.TestCase):
         env = aow.MujocoPixelWrapper(fake({'x': FLOAT}), into='pixels', depth_into='z')
         self.assertEqual(list(aow.RemoveVisionWrapper(env).observation_spec()), ['x'])
 
+    def test_remove_vision_drops_a_gym_tasks_image(self):
+        env = aow.ObservationActionRewardWrapper(aow.GymWrapper(Drawn()))
+        env = aow.RemoveVisionWrapper(aow.GymPixelWrapper(env, into='eye'))
+        self.assertEqual(list(env.reset().observation), ['observation', 'action', 'reward'])
+
     def test_keys_replace_the_default(self):
         env = aow.RemoveVisionWrapper(self.chain(), 'map')
         self.assertEqual(list(env.reset().observation), ['x', 'eye'])
+
+
+class StoredOrdersTest(absltest.TestCase):
+    def test_chains_that_would_now_raise_or_differ_carry_on(self):
+        # Written in pickle format 3, mid-episode: a layout outside a stack, a resize
+        # outside flattened grey frames, and a RemoveVisionWrapper that kept an image.
+        stored = pathlib.Path(__file__).with_name('orders_in_format_3.pkl').read_bytes()
+        for data, wanted in pickle.loads(stored):
+            for env in pickle.loads(data), copy.deepcopy(pickle.loads(data)):
+                assert_same([env.step(()).observation for _ in wanted], wanted)
 
 
 if __name__ == '__main__':

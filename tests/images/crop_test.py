@@ -30,7 +30,7 @@ class CropImageWrapperTest(parameterized.TestCase):
         assert_spec(env.observation_spec(), kind, wanted.shape, wanted.dtype, 0, wanted)
 
     @parameterized.parameters(
-        ({'top': 2}, r'the box \[2:4, 1:4\] leaves an image that is 3 high and 4 wide'),
+        ({'top': 2}, r'image that is 3 high and 4 wide, got \[2:4, 1:4\]'),
         ({'width': 4}, r'the box \[1:3, 1:5\] leaves'),
         ({'left': -1}, 'left must be at least 0'),
         ({'height': 0}, 'height must be at least 1'),
