@@ -357,7 +357,9 @@ class RenderedLeavesTest(parameterized.TestCase):
     def test_remove_vision_drops_a_gym_tasks_image(self):
         env = aow.ObservationActionRewardWrapper(aow.GymWrapper(Drawn()))
         env = aow.RemoveVisionWrapper(aow.GymPixelWrapper(env, into='eye'))
-        self.assertEqual(list(env.reset().observation), ['observation', 'action', 'reward'])
+        self.assertEqual(
+            list(env.reset().observation), ['observation', 'action', 'reward']
+        )
 
     def test_keys_replace_the_default(self):
         env = aow.RemoveVisionWrapper(self.chain(), 'map')

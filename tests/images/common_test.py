@@ -46,7 +46,7 @@ class ImageReadersTest(parameterized.TestCase):
 
     def test_a_buffer_of_bare_images_is_refused(self, wrap):
         env = aow.ObservationBufferWrapper(fake((4, 3)), buffer_size=4)
-        self.assertRaisesRegex(ValueError, 'inside ObservationBufferWrapper', wrap, env)
+        self.assertRaisesRegex(ValueError, r'axes \(frames, height, width\)', wrap, env)
 
     def test_several_greys_with_no_channel_are_refused(self, wrap):
         greys = aow.GrayscaleWrapper(fake((4, 4, 3, 3)), keep_dim=False)

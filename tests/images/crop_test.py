@@ -31,7 +31,7 @@ class CropImageWrapperTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ({'top': 2}, r'image that is 3 high and 4 wide, got \[2:4, 1:4\]'),
-        ({'width': 4}, r'the box \[1:3, 1:5\] leaves'),
+        ({'width': 4}, r'must lie within .* got \[1:3, 1:5\]'),
         ({'left': -1}, 'left must be at least 0'),
         ({'height': 0}, 'height must be at least 1'),
     )

@@ -98,6 +98,18 @@ class NestedObservationsTest(parameterized.TestCase):
                 wanted = [bare.step([1]) for _ in range(2)][-1]
                 assert_same(env.step([1]).observation, wanted.observation)
 
+    def test_an_action_need_not_fit_the_actuators(self):
+        class Gripping(Nested):  # As in ALOHA, whose 14 numbers drive 16 actuators.
+            def before_step(self, action, physics):
+                super().before_step(action[0] - action[1], physics)
+
+        env = aow.StepLimitWrapper(aow.ActionRepeatWrapper(load(Gripping), 2), 2)
+        bare = load()
+        env.reset()
+        bare.reset()
+        bare.step([1])
+        assert_same(env.step(np.array([3, 2])).observation, bare.step([1]).observation)
+
     def test_a_wrapper_in_between_still_changes_the_spec(self):
         spec = aow.StepLimitWrapper(Timed(load()), 3).observation_spec()
         self.assertEqual(list(spec)[-2:], ['images', 'time'])
