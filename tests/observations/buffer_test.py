@@ -204,11 +204,11 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         tracemalloc.start()
         self.addCleanup(tracemalloc.stop)
         env = build()
-        at_first = tracemalloc.get_traced_memory()[0] if is_random else 0
+        at_first = tracemalloc.get_traced_memory()[0]
         for _ in range(1001):
             env.step(None)
         used = tracemalloc.get_traced_memory()[0] - at_first
-        self.assertBetween(used / counted, 0.5, 1 if is_random else 1.5)
+        self.assertBetween(used / counted, 0.5, 1)
 
     def test_an_error_leaves_all_history(self):
         def picky(buffer):
