@@ -1,14 +1,14 @@
-"""Decides what `GymnasiumAdapter.render` shows, and how fast that plays."""
+"""Decides what `GymnasiumAdapter.render` shows, and its frame rate."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._dm_control import rendering, simulators
 from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
-from acme_obs_wrappers.adapters import gym_wrapper
 from acme_obs_wrappers.adapters.atari import AtariWrapper
 
 _DEFAULT_VIEW = {'height': 240, 'width': 320, 'camera_id': -1}  # `physics.render`'s.
@@ -16,11 +16,11 @@ _REPEATS = {ActionRepeatWrapper: 'num_repeats', AtariWrapper: 'action_repeats'}
 _ATARI_RATE = 60
 
 
-def choose(environment: Any, mode: Any, options: Any) -> tuple[Any, Any]:
+def choose(environment: Any, gym: Any, mode: Any, options: Any) -> tuple[Any, Any]:
     """Returns the render mode, and the camera's view or None for a Gym task's own."""
     checks.choice('render_mode', mode, ['rgb_array', None])
     rest = {} if options is None else checks.mapping('render_kwargs', options)
-    if (gym := gym_wrapper.find(environment)) is not None:
+    if gym is not None:
         its_mode = getattr(gym, 'render_mode', None)
         if not rest and mode in (None, its_mode):
             return its_mode, None
@@ -36,25 +36,25 @@ def choose(environment: Any, mode: Any, options: Any) -> tuple[Any, Any]:
             if view.get(name):
                 raise ValueError(
                     f"render_mode='rgb_array' is for colour, and not {name}. "
-                    'Observe that through MujocoPixelWrapper'
+                    f'To observe {name}, use MujocoPixelWrapper'
                 )
         rendering.check_camera(environment, view)
     return mode, view
 
 
-def metadata(environment: Any) -> dict[str, Any]:
+def metadata(links: Sequence[Any], gym: Any) -> dict[str, Any]:
     """A Gym task's metadata, and the rate at which a chain plays in real time."""
     repeats = math.prod(
         link._arguments[name]
-        for link in gym_wrapper.links_to_task(environment)
+        for link in links
         for kind, name in _REPEATS.items()
         if isinstance(link, kind)
     )
-    if (gym := gym_wrapper.find(environment)) is None:
-        if (simulator := simulators.simulator(environment)) is None:
+    if gym is None:
+        if (simulator := simulators.simulator(links[-1])) is None:
             return {}
         return {'render_fps': 1 / (simulator.control_timestep() * repeats)}
-    # Its arrays are NumPy's by now, whatever library it computes with.
+    # The adapter returns NumPy arrays, whichever library the task computes with.
     its = dict(getattr(gym, 'metadata', None) or {})
     its = {k: x for k, x in its.items() if k not in ('jax', 'torch')}
     if repeats > 1 and (rate := its.get('render_fps')):

@@ -56,6 +56,7 @@ class GymWrapper(base.EnvironmentWrapper):
     """
 
     _environment: Any
+    _has_fixed_layers = True  # So the engine need not search them at each reset.
 
     def __init__(self, environment: Any, *, seed: int | None = None) -> None:
         """Wraps an environment.
@@ -279,9 +280,3 @@ def links_to_task(environment: Any) -> Iterator[Any]:
         yield link
         if isinstance(link, GymWrapper):
             return
-
-
-def find(environment: Any) -> GymWrapper | None:
-    """The `GymWrapper` at the bottom of a chain, or None."""
-    *_, bottom = links_to_task(environment)
-    return bottom if isinstance(bottom, GymWrapper) else None

@@ -108,7 +108,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         checks.environment(environment)
         self.environment = environment
         self.render_mode, self._view = _gymnasium_views.choose(
-            environment, render_mode, render_kwargs
+            environment, self._gym, render_mode, render_kwargs
         )
         ask = asking.Asker(environment).ask
         self._specs = {role: ask(role) for role in asking.ROLES}
@@ -118,7 +118,8 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
         }
         self.observation_space = self._parts.observation.space
         self.action_space = self._parts.action.space
-        self.metadata = {**self.metadata, **_gymnasium_views.metadata(environment)}
+        metadata = _gymnasium_views.metadata(self._links, self._gym)
+        self.metadata = {**self.metadata, **metadata}
         self._make: Callable[[int], dm_env.Environment] | None = None
         self._settings: dict[str, Any] = {}  # To be set again on each new chain.
         self._global_states: dict[str, Any] | None = None
@@ -188,7 +189,8 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any]):
 
     @functools.cached_property
     def _gym(self) -> gym_wrapper.GymWrapper | None:
-        return gym_wrapper.find(self.environment)
+        bottom = self._links[-1]
+        return bottom if isinstance(bottom, gym_wrapper.GymWrapper) else None
 
     @functools.cached_property
     def _parts(self) -> Parts:

@@ -11,7 +11,7 @@ import sys
 import threading
 import types
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import dm_env
@@ -26,16 +26,15 @@ from acme_obs_wrappers.transform_wrapper import TransformWrapper
 __all__ = ['reseed']
 
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
-_GLOBAL_GENERATORS = (np.random.mtrand._rand, vars(random)['_inst'])
-_MAZE = ('dm_control.locomotion.arenas.mazes', 'MazeWithTargets')
+_GLOBAL_IDS = {id(np.random.mtrand._rand), id(vars(random)['_inst'])}
+_MAZE = 'dm_control.locomotion.arenas.mazes.MazeWithTargets'
 # These classes of dm_control's use NumPy's global generator, in `step` too.
-_GLOBAL_USERS = [
+_GLOBAL_USERS = {
     _MAZE,
-    ('dm_control.locomotion.tasks.reach', 'TwoTouch'),
-    ('dm_control.locomotion.walkers.initializers', 'RandomlySampledInitializer'),
-]
+    'dm_control.locomotion.tasks.reach.TwoTouch',
+    'dm_control.locomotion.walkers.initializers.RandomlySampledInitializer',
+}
 _PLAIN = frozenset({type(None), bool, int, float, str, np.float64, np.ndarray})
-_OUR_ATTRIBUTES = ('_environment', '_engine_runner')  # Skipping them saves time.
 _MOST_ITEMS = 100  # A longer list or dict is data, such as a log or a dataset.
 _LOCK = threading.RLock()
 
@@ -105,8 +104,7 @@ def forget_splits(links: Sequence[Any]) -> None:
 
 def check(links: Sequence[Any], *, seeds_globals: bool) -> None:
     """Raises if a seed would not repeat a chain's episodes, and warns if unsure."""
-    reasons = {_obstacle(x, seeds_globals) for x in _unseeded_parts(links)} - {''}
-    if reasons:
+    if reasons := {_obstacle(x, seeds_globals) for x in _unseeded_parts(links)} - {''}:
         raise ValueError(
             f'Cannot seed this chain: {", and ".join(sorted(reasons))}. Build it with '
             'GymnasiumAdapter.from_factory, from a function that passes its seed on'
@@ -187,7 +185,7 @@ def _unseeded_parts(links: Sequence[Any]) -> list[Any]:
         seeded.add(id(_task_generator(bottom)))
         if simulators.is_composer(bottom):
             entities = list(bottom.task.iter_entities())
-            mazes = [x.maze for x in entities if _chains.is_instance(x, *_MAZE)]
+            mazes = [x.maze for x in entities if _MAZE in _bases(type(x))]
             holders += bottom.task, *entities, *mazes
         elif simulators.is_suite(bottom):
             holders.append(bottom.task)
@@ -200,8 +198,7 @@ def _unseeded_parts(links: Sequence[Any]) -> list[Any]:
 
 
 def _attributes(holder: Any) -> list[Any]:
-    attributes = getattr(holder, '__dict__', {}).items()
-    found = [x for name, x in attributes if name not in _OUR_ATTRIBUTES]
+    found = list(getattr(holder, '__dict__', {}).values())
     # Our own transforms use only generators that are attributes or arguments too.
     is_users = not type(holder).__module__.startswith('acme_obs_wrappers.')
     if is_users and isinstance(holder, TransformWrapper):
@@ -234,23 +231,28 @@ def _opened(values: Iterable[Any]) -> list[Any]:
     return found
 
 
+# Names a class and its bases, so that dm_control need not be imported.
+_bases: Callable[[Any], set[str]] = functools.lru_cache(256)(
+    lambda kind: {f'{x.__module__}.{x.__name__}' for x in kind.__mro__}
+)
+
+
 def _is_global_user(part: Any) -> bool:
-    is_global = id(part) in map(id, _GLOBAL_GENERATORS)
-    return is_global or any(_chains.is_instance(part, *x) for x in _GLOBAL_USERS)
+    return id(part) in _GLOBAL_IDS or bool(_GLOBAL_USERS & _bases(type(part)))
 
 
 def _obstacle(part: Any, seeds_globals: bool) -> str:
     """Why a part of a chain keeps its episodes from repeating, or '' if it does not."""
-    name = type(part).__name__
+    name, bases = type(part).__name__, _bases(type(part))
     if _is_global_user(part):
         return '' if seeds_globals else f'its {name} uses a global generator'
     if issubclass(type(part), _GENERATORS):
         return f'it holds a {name} of its own, which no reseed hook seeds'
-    if _chains.is_instance(part, 'labmaze', 'RandomMaze'):
+    if 'labmaze.random_maze.RandomMaze' in bases:
         return 'it holds a RandomMaze, which has a generator of its own'
-    if _chains.is_instance(
-        part, 'dm_control.manipulation.bricks', 'Reassemble'
-    ) and any(getattr(part, x, True) for x in private_names.SHUFFLES_BRICKS):
+    if 'dm_control.manipulation.bricks.Reassemble' in bases and any(
+        getattr(part, x, True) for x in private_names.SHUFFLES_BRICKS
+    ):
         return 'it shuffles the order of bricks that the last episode left'
     return ''
 
