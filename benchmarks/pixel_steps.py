@@ -36,13 +36,6 @@ def _arm(name: str) -> tuple[Any, str]:
     return partial(manipulation.load, name, 0), 'front_close'
 
 
-def _rodent() -> Any:
-    """Lasts 125 steps. The task would end within five, as an untrained rodent falls."""
-    env = workloads.rodent()
-    env.task.should_terminate_episode = lambda physics: physics.time() > 4.99
-    return env
-
-
 # For each: how to make it, its camera, and perhaps the side of its image.
 _TASKS = {
     'walker-walk': _suite('walker-walk'),
@@ -50,7 +43,7 @@ _TASKS = {
     'cartpole-swingup': _suite('cartpole-swingup'),
     '`reach_duplo_vision`': _arm('reach_duplo_vision'),
     'quadruped-walk': _suite('quadruped-walk', 2),
-    'Rodent, its own 64x64 camera': (_rodent, 'walker/egocentric'),
+    'Rodent, its own 64x64 camera': (workloads.lasting_rodent, 'walker/egocentric'),
     'finger-spin': _suite('finger-spin'),
     '`lift_large_box_vision`': _arm('lift_large_box_vision'),
     'walker-walk, ten times the pixels': (*_suite('walker-walk'), 266),

@@ -20,16 +20,17 @@ import baseline
 import cases
 import overhead
 import pixel_steps
-import real_tasks
 import replaying
 import scaling
+import skipping
 import whole_chains
 
 _PARTS = [
     'pixels',
     'atari',
     'chains',
-    'real',
+    'skipping',
+    'repeats',
     'acme',
     'episodes',
     'control',
@@ -111,8 +112,14 @@ def main(argv: list[str]) -> None:
     if 'chains' in _ONLY.value:
         rows = whole_chains.measure(_earlier())
         print_table("Whole chains, as a multiple of Acme's speed", rows)
-    if 'real' in _ONLY.value:
-        print_table('Whole steps per second', real_tasks.measure(_earlier()))
+        rows = whole_chains.measure_round_trips()
+        print_table("The Gym round trip, as a multiple of Gymnasium's speed", rows)
+    if 'skipping' in _ONLY.value:
+        rows = skipping.measure_cameras()
+        print_table("Unread images, as a multiple of the peer's speed", rows)
+    if 'repeats' in _ONLY.value:
+        rows = skipping.measure_states()
+        print_table("State tasks under a repeat, as a multiple of Acme's speed", rows)
     if 'acme' in _ONLY.value:
         rows = compare('Stacking and casting', cases.core())
         gains = [row['Acme / Ours'] for row in rows.values()]

@@ -50,6 +50,13 @@ def rodent(camera: bool = True) -> dm_env.Environment:
     )
 
 
+def lasting_rodent() -> dm_env.Environment:
+    """Lasts 250 steps. The task would end within ten, as an untrained rodent falls."""
+    env = rodent()
+    env.task.should_terminate_episode = lambda physics: physics.time() > 4.99
+    return env
+
+
 def manipulation() -> dm_env.Environment:
     """A robot arm with an 84x84x3 camera."""
     return composer.Environment(reach.reach_site_vision(), random_state=0)

@@ -3,6 +3,7 @@
 import collections
 import functools
 import operator
+import re
 
 import hypothesis
 import numpy as np
@@ -135,7 +136,10 @@ def _in_order(make, naive, refused=(), may_refuse=()):
     try:
         wrapper = make()
     except ValueError as error:
-        if 'outside' not in str(error) or not traits & {*refused, *may_refuse}:
+        if not re.search('inside|outside', str(error)) or not traits & {
+            *refused,
+            *may_refuse,
+        }:
             raise
         hypothesis.reject()
     assert not traits & set(refused), f'{wrapper} should have been refused'

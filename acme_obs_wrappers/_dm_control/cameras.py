@@ -31,6 +31,18 @@ def is_camera(observable: Any) -> bool:
     return _chains.is_instance(observable, module, 'MJCFCamera', 'MujocoCamera')
 
 
+def shows_only_the_present(observable: Any) -> bool:
+    """Whether this is a stock camera whose value is just one image of this step."""
+    return (
+        is_camera(observable)
+        and type(observable).__module__.startswith('dm_control.')
+        and not any(hasattr(type(observable), name) for name in vars(observable))
+        and observable.update_interval in (None, 1)
+        and observable.buffer_size in (None, 1)
+        and not (observable.delay or observable.aggregator or observable.corruptor)
+    )
+
+
 def renders_each_timestep(link: Any) -> bool:
     """Whether this one link of a chain renders an image for each of its timesteps."""
     if simulators.is_composer(link):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from acme_obs_wrappers._engine.skipping import Skipper
 from acme_obs_wrappers.transforms import Transform
 
 
@@ -12,6 +13,12 @@ def transforms(wrapper: Any) -> Mapping[str, Transform]:
     """What the wrapper's `make_transforms` returned for the present inner specs."""
     made: Mapping[str, Transform] = wrapper._engine_runner.pipeline(wrapper).transforms
     return made
+
+
+def unread(wrapper: Any) -> Callable[[Collection[Any]], bool]:
+    """Returns a test of whether nobody will read some leaves of this timestep."""
+    skipper: Skipper = wrapper._engine_runner.skipper
+    return skipper.is_unread
 
 
 def take_over_states(wrapper: Any, earlier: Any) -> None:

@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._arrays import bounds, casting, sums
+from acme_obs_wrappers._arrays import bounds, casting, sums, timesteps
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.transforms import Leaf, Nest
 
@@ -32,10 +32,9 @@ class Totals:
             _widened(discounts, 'discount'),
         )
         self.empty = self._terms.fill(0), self._factors.fill(1)
-        self._is_scalar = all(
-            isinstance(x, specs.Array) and (x.shape, x.dtype) == ((), float)
-            for x in (rewards.spec, discounts.spec)
-        )
+        # One float of each, as is usual, is far quicker in Python's own arithmetic.
+        pair = rewards, discounts
+        self._scalars = list(map(_Scalar, pair)) if all(map(_is_scalar, pair)) else None
 
     def specs(self, count: int) -> tuple[Any, Any]:
         """The specs of the sum and the product of up to `count` steps."""
@@ -50,18 +49,12 @@ class Totals:
     ) -> tuple[Any, Any]:
         """Returns the reward and the discount with one more step."""
         _, reward, discount, _ = timestep
-        # One float64 of each multiplies far quicker in Python's own floats.
-        if (
-            self._is_scalar
-            and isinstance(reward, float)
-            and isinstance(discount, float)
-        ):
-            term, after = (
-                float(reward) * float(product),
-                float(discount) * float(product),
-            )
-            if math.isfinite(term + after):
-                return sums.add(self._terms.leaves[0], total, (term,)), after
+        if self._scalars:
+            weight = float(product)  # NumPy's floats would warn of an overflow.
+            added = float(total) + self._scalars[0].read(reward) * weight
+            multiplied = self._scalars[1].read(discount) * weight
+            if math.isfinite(added + multiplied):
+                return added, multiplied
         weights = dict(zip(self._discounts.leaves, self._factors.flatten(product)))
         rewards = zip(self._pairs, self.rewards.flatten(reward))
         terms = (_times(leaf, x, weights[other]) for (leaf, other), x in rewards)
@@ -75,11 +68,37 @@ class Totals:
     ) -> dm_env.TimeStep:
         """Returns the last timestep with the totals, made to fit their specs."""
         step_type, reward, discount, observation = last
-        if self._is_scalar:
-            reward, discount = _like(reward, total), _like(discount, product)
+        if self._scalars:
+            reward = self._scalars[0].write(total, reward)
+            discount = self._scalars[1].write(product, discount)
         else:
             reward, discount = self._outer.fit(total), self._discounts.fit(product)
-        return dm_env.TimeStep(step_type, reward, discount, observation)
+        return timesteps.make((step_type, reward, discount, observation))
+
+
+def _is_scalar(nest: Nest) -> bool:
+    spec = nest.spec
+    return isinstance(spec, specs.Array) and not spec.shape and spec.dtype.char in 'efd'
+
+
+class _Scalar:
+    """Turns a float leaf's values into Python's floats, and back."""
+
+    def __init__(self, nest: Nest) -> None:
+        self._nest, (self._leaf,) = nest, nest.leaves
+        self._type, self._most = (
+            self._leaf.dtype.type,
+            float(np.finfo(self._leaf.dtype).max),
+        )
+        self._exact = {self._type, float} if self._type is np.float64 else {self._type}
+
+    def read(self, value: Any) -> float:
+        return float(value if type(value) in self._exact else self._leaf.read(value))
+
+    def write(self, value: float, inner: Any) -> Any:
+        if type(inner) is float and float in self._exact:  # Python's stay Python's.
+            return float(value)
+        return self._type(value) if abs(value) <= self._most else self._nest.fit(value)
 
 
 def _float_for(leaf: Leaf) -> np.dtype[Any]:
@@ -94,11 +113,6 @@ def _widened(nest: Nest, role: str) -> Nest:
 def _times(leaf: Leaf, value: Any, weight: Any) -> Any:
     with casting.refusing_overflow(leaf.label):
         return leaf.read(value).astype(_float_for(leaf)) * weight
-
-
-def _like(inner: Any, total: float) -> float:
-    """Python's floats stay Python's."""
-    return float(total) if type(inner) is float else np.float64(total)
 
 
 def _discount_for(reward: Leaf, discounts: Sequence[Leaf]) -> Leaf:

@@ -12,6 +12,7 @@ from dm_env import specs
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import axes
 from acme_obs_wrappers._dm_control import opengl, rendering
+from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.images import _pixels
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
@@ -107,7 +108,20 @@ class MujocoPixelWrapper(TransformWrapper):
             shape = *axis, view['height'], view['width'], 1
             images[depth_into] = specs.Array(shape, np.float32, depth_into)
 
+        is_bare = into is None and depth_into is None
+        addresses = [()] if is_bare else [(name,) for name in images]
+        is_unread = access.unread(self)
+        environment: Any = self._environment
+        # A user's callback, like a physics' own `render`, may count or draw at random.
+        can_skip = not (view.get('scene_callback') or view.get('overlays'))
+
         def render() -> Sequence[Any]:
+            if (
+                is_unread(addresses)
+                and can_skip
+                and rendering._has_stock_render(environment.physics)
+            ):
+                return [np.zeros(x.shape, x.dtype) for x in images.values()]
             each = [
                 [x.render()] if depth_into is None else x.render_with_depth()
                 for x in renderers

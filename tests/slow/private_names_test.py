@@ -8,14 +8,15 @@ import numpy as np
 from absl.testing import parameterized
 
 import acme_obs_wrappers as aow
+import reference
 import scenes
 from acme_obs_wrappers._dm_control import private_names
 from helpers import assert_same
-from simulators import needs_rendering
+from simulators import assert_twins, composed, needs_rendering
+from skipping_test import Target
 
 # isort: split
-from dm_control import mujoco
-from dm_control.rl import control
+from dm_control import composer, mujoco
 
 
 @contextlib.contextmanager
@@ -64,14 +65,24 @@ class PrivateNamesTest(parameterized.TestCase):
                 aow.lower_render_quality(late, 'plain')
             assert_same((early.reset(), first, scenes.act(late)), wanted)
 
-    def test_a_bad_action_is_refused_where_it_would_have_been_ignored(self):
+    @needs_rendering
+    @parameterized.parameters(
+        *((composer.environment._CommonEnvironment, x) for x in private_names.UPDATER),
+        *((composer.observation.Updater, x) for x in private_names.OBSERVABLES),
+    )
+    def test_cameras_are_rendered_where_they_would_have_been_skipped(self, owner, name):
+        with renamed(owner, name), renamed(composer.Environment, name):
+            env = aow.ActionRepeatWrapper(composed(Target(), 4), 2)
+            twin = reference.Repeat(composed(Target(), 4), 2)
+            self.assertFalse(hasattr(env.environment, name))
+            assert_twins(env, twin)
+
+    def test_a_bad_action_is_ignored_after_last_but_not_before_the_first_reset(self):
         bad = np.zeros(5)
-        self.assertTrue(aow.CanonicalSpecWrapper(scenes.pendulum()).step(bad).first())
-        with renamed(control.Environment, private_names.RESET_NEXT_STEP):
-            env, twin = aow.CanonicalSpecWrapper(scenes.pendulum()), scenes.pendulum()
-            self.assertRaisesRegex(ValueError, 'action', env.step, bad)
-            for _ in range(11):
-                timestep = scenes.act(env, 0.5)
-                assert_same(timestep, scenes.act(twin, 0.5))
-            self.assertTrue(timestep.last())
-            self.assertTrue(env.step(bad).first())  # After LAST it needs no flag.
+        env, twin = aow.CanonicalSpecWrapper(scenes.pendulum()), scenes.pendulum()
+        self.assertRaisesRegex(ValueError, 'action', env.step, bad)
+        for _ in range(11):
+            timestep = scenes.act(env, 0.5)
+            assert_same(timestep, scenes.act(twin, 0.5))
+        self.assertTrue(timestep.last())
+        self.assertTrue(env.step(bad).first())

@@ -1,0 +1,186 @@
+"""Keeps dm_control from computing observations that nobody will read.
+
+A gate belongs to one simulator. `skip` tells it what is unread, for the length of one
+call. If a step whose observation was skipped turns out to begin or end an episode,
+`complete` returns the timestep that the simulator would have given.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+import operator
+import sys
+import weakref
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+from dm_env import TimeStep
+
+from acme_obs_wrappers import _chains
+from acme_obs_wrappers._dm_control import cameras, private_names, rendering
+from acme_obs_wrappers._dm_control.cameras import Address
+
+_TASK_METHODS = 'before_step after_step get_reward get_observation get_termination'
+
+
+def find(environment: Any) -> SuiteGate | CameraGate | None:
+    """Returns the gate of one of dm_control's own environments, but of no subclass."""
+    if type(environment).__module__ == _chains.SUITE:
+        task, physics = environment.task, environment.physics
+        methods = (getattr(task, name) for name in _TASK_METHODS.split())
+        # Anyone else's code may draw random numbers, or read the observation.
+        if all(map(_is_stock, (type(task), type(physics), *methods))):
+            return SuiteGate(task, physics)
+    elif type(environment).__module__ == _chains.COMPOSER:
+        updater = getattr(environment, '_observation_updater', None)
+        if isinstance(updater, CameraGate):
+            return updater
+        if private_names.has(environment, private_names.UPDATER) and private_names.has(
+            updater, private_names.OBSERVABLES
+        ):
+            return CameraGate(environment)
+    return None
+
+
+def _is_stock(code: Any) -> bool:
+    is_wrapped = hasattr(code, '__wrapped__')
+    return getattr(code, '__module__', '').startswith('dm_control.') and not is_wrapped
+
+
+class SuiteGate:
+    """Skips a suite task's `get_observation`, which only reads the physics."""
+
+    def __init__(self, task: Any, physics: Any) -> None:
+        self._attributes = vars(task)
+        self._observe = functools.partial(task.get_observation, physics)
+        self._stand_in = stand_in = functools.cache(self._observe)
+        self._skipped = lambda physics: stand_in()
+
+    def skip(self, dropped: Collection[Address], is_early: bool) -> None:
+        if is_early:  # A function that someone has put on the task meanwhile stays.
+            self._attributes.setdefault('get_observation', self._skipped)
+        elif self._attributes.get('get_observation') is self._skipped:
+            del self._attributes['get_observation']
+
+    def complete(self, timestep: TimeStep, dropped: Collection[Address]) -> TimeStep:
+        if 'get_observation' in self._attributes:
+            return timestep
+        observation = self._observe()
+        if timestep.observation is not self._stand_in():  # By `flat_observation`.
+            observation = sys.modules[_chains.SUITE].flatten_observation(observation)
+        return timestep._replace(observation=observation)
+
+
+class CameraGate:
+    """Takes the place of composer's updater of observations, and skips its cameras.
+
+    Only the updater's own calls are skipped, key by key. Whatever else calls the same
+    camera, such as a reward, gets the true image.
+    """
+
+    def __init__(self, environment: Any) -> None:
+        self._updater = environment._observation_updater
+        self._make_updater: Any = weakref.WeakMethod(
+            environment._make_observation_updater
+        )
+        # For each camera whose latest value is a blank, what renders the true image.
+        self._missing: dict[Address, Callable[[], Any]] = {}
+        self.skip((), False)
+        environment._observation_updater = self
+        environment._make_observation_updater = self._renew
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, '_updater'), name)
+
+    def skip(self, dropped: Collection[Address], is_early: bool) -> None:
+        self._dropped, self._is_early = dropped, is_early
+
+    def complete(self, timestep: TimeStep, dropped: Collection[Address]) -> TimeStep:
+        self._fill(timestep.observation, dropped)
+        return timestep
+
+    def reset(self, physics: Any, random_state: Any) -> None:
+        """Has the updater begin an episode, with a stand-in for each camera."""
+        self._missing.clear()
+        found = self._updater._observables
+        try:
+            self._updater._observables = self._gated(found, ())
+            self._updater.reset(physics, random_state)
+        finally:
+            self._updater._observables = found
+
+    def get_observation(self) -> Any:
+        """After a physics error, composer repeats the values of the step before."""
+        observation = self._updater.get_observation()
+        if not self._is_early:
+            self._fill(observation, self._dropped)
+        return observation
+
+    def _renew(self) -> CameraGate:
+        self._updater = self._make_updater()()
+        return self
+
+    def _fill(self, observation: Any, dropped: Collection[Address]) -> None:
+        for address, render in self._missing.items():
+            if address not in dropped:
+                image = functools.reduce(operator.getitem, address, observation)
+                image[...] = np.reshape(render(), image.shape)
+
+    def _gated(self, found: Any, address: Address) -> Any:
+        if isinstance(found, (list, tuple)):  # Soccer has one dict for each player.
+            return type(found)(self._gated(x, (i,)) for i, x in enumerate(found))
+        if isinstance(found, Mapping):
+            result: Any = copy.copy(found)
+            result.update({k: self._gated(x, (*address, k)) for k, x in found.items()})
+            return result
+        if not cameras.shows_only_the_present(found):
+            return found
+        return _Camera(found, functools.partial(self._callable, found, address))
+
+    def _callable(self, camera: Any, address: Address, physics: Any, _: Any) -> Any:
+        render, spec = camera.observation_callable(physics), camera.array_spec
+        blank = np.zeros(spec.shape, spec.dtype)
+
+        def observe() -> Any:
+            self._missing.pop(address, None)
+            is_unread = self._is_early or address in self._dropped
+            if not is_unread or camera.aggregator:  # Composer reads that at each step.
+                return render()
+            self._missing[address] = (
+                render if address in self._dropped else _Scene(camera, physics).draw
+            )
+            return blank
+
+        return observe if rendering._has_stock_render(physics) else render
+
+
+class _Camera:
+    """A camera with another `observation_callable`."""
+
+    def __init__(self, camera: Any, observation_callable: Callable[..., Any]) -> None:
+        self._camera, self.observation_callable = camera, observation_callable
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, '_camera'), name)
+
+
+class _Scene:
+    """What a camera sees now, to be drawn later if at all.
+
+    Composer observes before it asks for the reward, and that may move a target. Setting
+    up the scene is cheap. This class passes for the physics, to learn the view.
+    """
+
+    def __init__(self, camera: Any, physics: Any) -> None:
+        self._physics = physics
+        camera.observation_callable(self)()
+
+    def render(self, height: int, width: int, camera_id: Any, **options: Any) -> int:
+        engine = sys.modules['dm_control.mujoco.engine']
+        camera = engine.Camera(self._physics, height, width, camera_id)
+        camera.update(options.get('scene_option'))
+        camera.update = lambda scene_option: None  # `render` would call it again.
+        self.draw = functools.partial(camera.render, **options)
+        return 0
