@@ -1,4 +1,4 @@
-"""Plays any dm_env, and reports all that it gets wrong."""
+"""Plays any dm_env, and reports every fault in its timesteps."""
 
 from __future__ import annotations
 
@@ -14,15 +14,13 @@ from acme_obs_wrappers._arrays.leaf import Leaf, Place, as_array
 from acme_obs_wrappers.testing import _inspect, _values
 
 _FIRST, _LAST = dm_env.StepType.FIRST, dm_env.StepType.LAST
-# So many timesteps are watched to the end of the run, besides each latest one...
-_WATCHED = 100
-# ...if together they take no more than this.
-_BUDGET = 250 * 2**20
+# The first timesteps are checked again at the end, up to this count and these bytes.
+_MAX_WATCHED, _MAX_BYTES = 100, 250 * 2**20
 
 _COPY = 'Return a copy, or wrap the environment in CopyGuardWrapper.'
 _REMEDIES = {
     'structure': 'Return the same containers and keys as the spec has.',
-    'order': "Build it in the spec's order, or code that goes by position will err.",
+    'order': "Use the spec's order, because some code matches leaves by position.",
     'value': 'Correct the spec or the value, so that they agree.',
     'nan': 'Find where the simulation diverges, or divides by zero.',
     'protocol': 'Return FIRST from reset() and the step() after LAST, and only then.',
@@ -37,25 +35,37 @@ _REMEDIES = {
 def check_environment(
     environment: dm_env.Environment, *, num_episodes: int = 2, max_steps: int = 1000
 ) -> None:
-    """Plays a few episodes with valid actions, and checks every timestep.
+    """Plays a few episodes with valid actions, to find faults in any dm_env.
 
-    It checks:
+    The checks are:
 
-    - Values against specs: shape, dtype, bounds, NaN under bounds, keys and key order.
-    - The protocol: FIRST comes from `reset()` and from the step after LAST, and only
-      then. It has no reward or discount.
-    - That a timestep shares no memory with its action or with the timestep before.
-    - That no timestep changes in the next step. The first 100 are checked again at the
+    - Values fit their specs: shape, dtype, bounds, keys and key order. A bounded value
+      is not NaN.
+    - FIRST comes from `reset()` and from the step after LAST, and at no other time. It
+      has no reward or discount.
+    - A timestep shares no memory with its action or with the previous timestep.
+    - No timestep changes during the next step. The first 100 are checked again at the
       end, or as many of them as fit in 256 MiB.
 
     Args:
         environment: Any dm_env. It is reset and stepped, but not closed.
-        num_episodes: How many episodes to play. One that follows LAST is started by
-            `step`.
-        max_steps: After how many steps to leave an episode that has not ended.
+        num_episodes: How many episodes to play. After LAST, the next episode is started
+            by `step`.
+        max_steps: The number of steps after which an unfinished episode is abandoned.
 
     Raises:
         AssertionError: Lists each fault once, with its leaf and its remedy.
+
+    Example:
+        >>> from dm_env import specs
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> env = testing.FakeEnvironment(specs.Array((2,), float), reuse_buffers=True)
+        >>> testing.check_environment(env)
+        Traceback (most recent call last):
+        AssertionError: ...
+        - observation (timestep 2): shares memory with the timestep before. ...
+        >>> testing.check_environment(aow.CopyGuardWrapper(env))
     """
     checks.integer('num_episodes', num_episodes, minimum=1)
     checks.integer('max_steps', max_steps, minimum=1)
@@ -63,8 +73,8 @@ def check_environment(
     has_ended = False
     for _ in range(num_episodes):
         has_ended = run.play_episode(has_ended, max_steps)
-    for parts, snapshot in run.watched:
-        run.check_unchanged(parts, snapshot)
+    for parts in run.watched:
+        run.check_unchanged(parts)
     run.raise_faults()
 
 
@@ -74,19 +84,16 @@ class Run:
     def __init__(self, environment: dm_env.Environment) -> None:
         self._environment = environment
         self._layouts: dict[str, nests.Layout] = {}
-        self._latest: tuple[_inspect.Parts, _inspect.Snapshot] | None = None
-        self._count = 0
-        self._budget = _BUDGET
-        self.watched: list[tuple[_inspect.Parts, _inspect.Snapshot]] = []
+        self._latest = _inspect.Parts()
+        self._count = self._held_bytes = 0
+        self.watched: list[_inspect.Parts] = []
         self.faults: dict[tuple[str, str], str] = {}
 
     def raise_faults(self) -> None:
         """Raises an AssertionError that lists the faults, if there are any."""
         if self.faults:
-            lines = ''.join(f'\n- {fault}' for fault in self.faults.values())
-            raise AssertionError(
-                f'{len(self.faults)} fault(s) in {self._environment!r}:{lines}'
-            )
+            heading = f'{len(self.faults)} fault(s) in {self._environment!r}:'
+            raise AssertionError('\n- '.join([heading, *self.faults.values()]))
 
     def _report(self, label: str, kind: str, finding: str) -> None:
         fault = f'{label} (timestep {self._count}): {finding}. {_REMEDIES[kind]}'
@@ -94,33 +101,27 @@ class Run:
 
     def play_episode(self, after_last: bool, max_steps: int) -> bool:
         """Returns whether the episode reached LAST."""
-        timestep = self._call('step() after LAST' if after_last else 'reset()', 0)
-        for tick in range(max_steps):
-            if timestep is None:
-                return False
-            timestep = self._call('step()', tick)
-            if timestep is not None and timestep.step_type == _LAST:
-                return True
+        call = 'step() after LAST' if after_last else 'reset()'
+        step_type = self._call(call, 0)
+        for tick in range(max_steps if step_type is not None else 0):
+            if (step_type := self._call('step()', tick)) in (None, _LAST):
+                return step_type is not None
         return False
 
     def _call(self, call: str, tick: int) -> Any:
-        """Gets and checks one timestep. None means that the episode cannot go on."""
+        """Checks one timestep, and returns its step type, or None if there is none."""
         self._count += 1
-        environment, action = self._environment, None
-        if call != 'reset()':
-            action = _values.action(environment.action_spec(), tick)
+        env, is_reset = self._environment, call == 'reset()'
+        action = None if is_reset else _values.action(env.action_spec(), tick)
         try:
-            timestep = (
-                environment.reset() if call == 'reset()' else environment.step(action)
-            )
-        except Exception as error:  # A fault like any other, so that all are listed.
+            timestep = env.reset() if is_reset else env.step(action)
+        except Exception as error:  # Reported like any fault, so that all are listed.
             self._report(call, 'raised', f'raised {error!r}')
             return None
         step_type: Any = getattr(timestep, 'step_type', None)
         if np.ndim(step_type) or step_type not in tuple(dm_env.StepType):
-            self._report(
-                call, 'protocol', f'gave no single step type: {timestep!r:.200}'
-            )
+            finding = f'gave no single step type: {timestep!r:.200}'
+            self._report(call, 'protocol', finding)
             return None
         if (step_type == _FIRST) == (call == 'step()'):
             self._report(call, 'protocol', f'gave {dm_env.StepType(step_type).name}')
@@ -129,7 +130,7 @@ class Run:
             if (value := getattr(timestep, role)) is not None:
                 self._report(role, 'first', f'is {value!r} on FIRST, not None')
         self._check_memory(_inspect.parts(timestep), action)
-        return timestep
+        return step_type
 
     def check_values(self, timestep: dm_env.TimeStep) -> None:
         """Reports what does not fit the specs."""
@@ -175,35 +176,32 @@ class Run:
             finding = ' '.join(str(error).removeprefix(f'{leaf.label}: ').split())
             self._report(leaf.label, 'value', f'{finding:.200}')
             return
-        # NaN is within no bounds, but `validate` lets it by.
+        # NaN is outside all bounds, but `validate` accepts it.
         if hasattr(leaf.spec, 'minimum') and (array != array).any():
             self._report(leaf.label, 'nan', 'is NaN, which is outside its bounds')
 
     def _check_memory(self, parts: _inspect.Parts, action: Any) -> None:
-        for label in _inspect.sharing(parts, _inspect.parts_of(action, 'action')):
+        for label in _inspect.sharing(parts, _inspect.Parts(action=action)):
             self._report(label, 'action', "shares memory with the caller's action")
-        if self._latest:
-            self.check_unchanged(*self._latest)
-            for label in _inspect.sharing(parts, self._latest[0]):
-                self._report(label, 'shared', 'shares memory with the timestep before')
-        self._latest = parts, _inspect.snapshot(parts)
-        if len(self.watched) < _WATCHED:
-            self._budget -= _inspect.held_bytes(parts)
-            if self._budget >= 0:
-                self.watched.append(self._latest)
+        self.check_unchanged(self._latest)
+        for label in _inspect.sharing(parts, self._latest):
+            self._report(label, 'shared', 'shares memory with the timestep before')
+        self._latest = parts
+        if len(self.watched) < _MAX_WATCHED:
+            self._held_bytes += _inspect.held_bytes(parts)
+            if self._held_bytes <= _MAX_BYTES:
+                self.watched.append(parts)
 
-    def check_unchanged(self, parts: _inspect.Parts, then: _inspect.Snapshot) -> None:
-        """Reports what has changed in a timestep since its snapshot."""
-        for label in _inspect.differences(then, _inspect.snapshot(parts)):
+    def check_unchanged(self, parts: _inspect.Parts) -> None:
+        """Reports what has changed in a timestep since it was returned."""
+        for label in parts.changes():
             self._report(label, 'changed', 'changed after it was returned')
 
 
 def _is_like(value: Any, layout: nests.ContainerLayout) -> bool:
-    """Whether Acme, which uses dm-tree, takes a value's container for its spec's."""
+    """Whether dm-tree, which Acme uses, accepts a container as its spec's kind."""
     if issubclass(layout.kind, Mapping):
         return isinstance(value, Mapping)
-    if layout.is_named and containers.fields(value) is not None:
-        return bool(type(value).__name__ == layout.kind.__name__) or isinstance(
-            value, layout.kind
-        )
-    return isinstance(value, layout.kind)
+    is_record = layout.is_named and containers.fields(value) is not None
+    is_namesake = is_record and type(value).__name__ == layout.kind.__name__
+    return is_namesake or isinstance(value, layout.kind)

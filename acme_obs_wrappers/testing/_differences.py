@@ -11,12 +11,11 @@ from acme_obs_wrappers._arrays import casting, containers
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import Place
 from acme_obs_wrappers.tools import _outlines
-
-Outline = Mapping[Place, _outlines.Part]
+from acme_obs_wrappers.tools._outlines import Outline
 
 
 class Tolerance(NamedTuple):
-    """A number may be off by `atol + rtol * abs(expected)`. NaN equals NaN."""
+    """A number may differ by `atol + rtol * abs(expected)`. NaN equals NaN."""
 
     rtol: float = 0.0
     atol: float = 0.0
@@ -29,9 +28,8 @@ def gaps(expected: Array, actual: Array) -> Array:
         if 'f' in (expected.dtype.kind, actual.dtype.kind) or expected.itemsize < 8:
             found = np.abs(expected.astype(float) - actual.astype(float))
         else:  # A float cannot hold these, and NumPy's integers wrap.
-            found = np.asarray(
-                abs(expected.astype(object) - actual.astype(object)), float
-            )
+            exact = abs(expected.astype(object) - actual.astype(object))
+            found = np.asarray(exact, float)
     return np.where(same, 0.0, np.where(np.isnan(found), np.inf, found))
 
 
@@ -62,17 +60,17 @@ def of_values(
     expected: Any, actual: Any, place: Place, tolerance: Tolerance, ordered: bool
 ) -> Iterator[tuple[Place, str]]:
     """Where two nests differ, and how. `ordered` says whether key order counts."""
-    forms = [_form(x, ordered) for x in (expected, actual)]
-    if forms[0] != forms[1]:
-        yield place, f'in form (expected {forms[0]}, got {forms[1]})'
-    elif containers.is_container(expected):
-        items = containers.by_key(expected), containers.by_key(actual)
-        for key, child in containers.places(expected, place).items():
-            yield from of_values(
-                items[0][key], items[1][key], child, tolerance, ordered
-            )
-    elif finding := of_arrays(_array(expected), _array(actual), tolerance):
-        yield place, finding
+    others = dict(_outlines.walk(actual, place))
+    for at, wanted in _outlines.walk(expected, place):
+        forms = [_form(x, ordered) for x in (wanted, others[at])]
+        if forms[0] != forms[1]:
+            yield at, f'in form (expected {forms[0]}, got {forms[1]})'
+            return
+        is_leaf = not containers.is_container(wanted)
+        if is_leaf and (
+            how := of_arrays(_array(wanted), _array(others[at]), tolerance)
+        ):
+            yield at, how
 
 
 def _array(value: Any) -> Array:

@@ -1,4 +1,4 @@
-"""Sends a wrapper the values at the ends of its inner specs."""
+"""Sends a wrapper the extreme values that its inner specs allow."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ import numpy as np
 from acme_obs_wrappers._arrays import bounds, casting
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.testing import _checker, _inspect, _spy, _values
+from acme_obs_wrappers.testing._spy import expect
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 MakeRig = Callable[[], _spy.Rig]
@@ -37,7 +38,7 @@ def _edited(nest: Nest, leaf: Leaf, edit: Edit, values: Any) -> Any:
 
 
 def _episode(rig: _spy.Rig, nest: Nest, leaf: Leaf, edit: Edit) -> list[Any]:
-    """Plays an episode with one inner leaf edited, until the wrapper refuses."""
+    """Plays an episode with one inner leaf edited, until the wrapper raises."""
     role = leaf.place.role
 
     def tamper(timestep: dm_env.TimeStep) -> dm_env.TimeStep:
@@ -46,7 +47,7 @@ def _episode(rig: _spy.Rig, nest: Nest, leaf: Leaf, edit: Edit) -> list[Any]:
         return timestep._replace(**{role: _edited(nest, leaf, edit, values)})
 
     rig.inner.tamper, timesteps = tamper, []
-    # One leaf at a time, so that a rightful refusal of one hides nothing of another.
+    # One leaf at a time, so that a valid error for one leaf hides no fault in another.
     try:
         with warnings.catch_warnings(), np.errstate(all='ignore'):
             warnings.simplefilter('ignore')
@@ -54,21 +55,19 @@ def _episode(rig: _spy.Rig, nest: Nest, leaf: Leaf, edit: Edit) -> list[Any]:
             while len(timesteps) <= _spy.EPISODE_LENGTH and not timesteps[-1].last():
                 timesteps.append(rig.step())
     except _ACCIDENTS as error:
-        raise AssertionError(
-            f'a valid inner {leaf.label} near its limits raised {error!r}'
-        ) from error
-    except Exception:  # Any other error is taken for a refusal.
+        finding = f'a valid inner {leaf.label} near its limits raised {error!r}'
+        raise AssertionError(finding) from error
+    except Exception:  # Any other error counts as a deliberate rejection.
         pass
     return timesteps
 
 
 def _swings(leaf: Leaf) -> Iterator[Edit]:
-    """Edits that stay at one end, then at the other, and that swing between them."""
+    """Edits that hold the minimum, hold the maximum, and alternate between both."""
     low, high = _values.ends(leaf)
     is_even = np.arange(low.size).reshape(leaf.shape) % 2 == 0
     mixed = [
-        np.where(is_even, *pair).astype(leaf.dtype)
-        for pair in ((low, high), (high, low))
+        np.where(is_even, *x).astype(leaf.dtype) for x in ((low, high), (high, low))
     ]
     for frames in [low], [high], mixed:
         yield _in_turn(frames)
@@ -85,7 +84,7 @@ def _has_finite_bounds(leaf: Leaf) -> bool:
 
 
 def check_timesteps(make: MakeRig) -> None:
-    """Raises unless the wrapper's specs hold, or it refuses, at each leaf's ends."""
+    """Checks that at each leaf's limits the wrapper fits its specs, or raises."""
     for nest, leaf in _numbers(make().inner, _inspect.ROLES):
         for edit in _swings(leaf):
             rig = make()
@@ -93,11 +92,11 @@ def check_timesteps(make: MakeRig) -> None:
             for timestep in _episode(rig, nest, leaf, edit):
                 run.check_values(timestep)
             for (_, kind), fault in run.faults.items():
-                # At the end of a float's range, even sound arithmetic comes to NaN.
-                if kind != 'nan' or _has_finite_bounds(leaf):
-                    raise AssertionError(
-                        f'with the inner {leaf.label} at its limits, {fault}'
-                    )
+                # At the limits of a float, even correct arithmetic gives NaN.
+                is_excused = kind == 'nan' and not _has_finite_bounds(leaf)
+                expect(
+                    is_excused, f'with the inner {leaf.label} at its limits, {fault}'
+                )
 
 
 def check_actions(make: MakeRig) -> None:
@@ -121,19 +120,19 @@ def check_integers(make: MakeRig) -> None:
 
 
 def _check_high_bits(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
-    """A result that heeds bit 31 but not bit 32 has wrapped; and so for 16 and 8."""
+    """A result that depends on bit 31 but not bit 32 has wrapped, as for 16 and 8."""
     low, high = (x.astype(object) for x in _values.ends(leaf))
     # The fake's own values are within 128 of zero, or of a bound.
     room = np.min(high - np.maximum(low, 0)) - 128
 
-    def record(shift: int) -> list[_inspect.Snapshot]:
+    def record(shift: int) -> _spy.Record:
         rig, step = make(), leaf.dtype.type(shift)
         _episode(rig, nest, leaf, lambda x: np.asarray(x + step, leaf.dtype))
         return rig.record
 
     def heeding(shift: int) -> set[str]:
         shifted = record(shift)
-        if len(shifted) < len(usual):  # It refused.
+        if len(shifted) < len(usual):  # The wrapper raised.
             return {label for snapshot in usual for label in snapshot}
         return {x for pair in zip(usual, shifted) for x in _inspect.differences(*pair)}
 
@@ -141,20 +140,20 @@ def _check_high_bits(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
     for bits in (x for x in (8, 16, 32) if 2**x <= room):
         for label in sorted(heeding(2 ** (bits - 1)) - heeding(2**bits)):
             dtype = next(x[label] for x in usual if label in x)[1]
-            # A remainder by 256 that is kept in a wider integer is likely meant.
-            if not (bits == 8 and dtype.kind in 'iu' and dtype.itemsize > 1):
-                raise AssertionError(
-                    f'{label} stays as it is when {leaf.label} is 2**{bits} more'
-                )
+            # A remainder by 256 that is kept in a wider integer is probably intended.
+            is_intended = bits == 8 and dtype.kind in 'iu' and dtype.itemsize > 1
+            expect(
+                is_intended, f'{label} is unchanged when {leaf.label} is 2**{bits} more'
+            )
 
 
 def _check_sign(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
-    """A leaf that keeps usual values, but turns the sign of an end, has wrapped."""
+    """A leaf that keeps ordinary values, but flips a limit's sign, has wrapped."""
 
     def first_values(edit: Edit) -> tuple[Any, Any]:
         rig = make()
         for timestep in _episode(rig, nest, leaf, edit)[:1]:
-            sent, got = rig.inner.sent[0][0], _inspect.parts(timestep)
+            sent, got = rig.inner.sent[0].values, _inspect.parts(timestep).values
             return sent.get(leaf.label), got.get(leaf.label)
         return None, None
 
@@ -165,7 +164,7 @@ def _check_sign(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
     for end in high, low:
         got = first_values(_in_turn([end]))[1]
         turned = end.astype(f'{"u" if leaf.dtype.kind == "i" else "i"}{end.itemsize}')
-        if np.array_equal(got, turned) and np.any((turned < 0) != (end < 0)):
-            raise AssertionError(
-                f'{leaf.label} turns {end.flat[0]} into {turned.flat[0]}'
-            )
+        has_wrapped = np.array_equal(got, turned) and np.any((turned < 0) != (end < 0))
+        expect(
+            not has_wrapped, f'{leaf.label} turns {end.flat[0]} into {turned.flat[0]}'
+        )

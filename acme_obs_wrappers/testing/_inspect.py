@@ -1,4 +1,4 @@
-"""Looks into timesteps and actions as they are, with no spec to go by."""
+"""Inspects the contents and memory of timesteps and actions, without their specs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import bisect
 import itertools
 import pickle
 import zlib
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,59 +13,54 @@ import numpy as np
 from acme_obs_wrappers._arrays import containers, timesteps
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import Place
+from acme_obs_wrappers.tools._outlines import is_container, walk
 
 ROLES = ('observation', 'reward', 'discount')
-Parts = dict[str, Any]  # Every container and leaf, by label.
 Snapshot = dict[str, Any]
 
 
-def _is_container(value: Any) -> bool:
-    return type(value) is not np.ndarray and containers.is_container(value)
+class Parts:
+    """Every container and leaf of some nests, which are passed by role.
 
+    Attributes:
+        values: The containers and leaves themselves, by label.
+        arrays: Those that are NumPy arrays.
+        snapshot: Their keys and checksums when this object was made.
+    """
 
-def _walk(value: Any, place: Place) -> Iterator[tuple[str, Any]]:
-    yield str(place), value
-    if _is_container(value):
-        items = containers.by_key(value)
-        for key, child_place in containers.places(value, place).items():
-            yield from _walk(items[key], child_place)
+    def __init__(self, /, **nests: Any) -> None:
+        nodes = (x for role, nest in nests.items() for x in walk(nest, Place(role)))
+        self.values = {str(place): value for place, value in nodes}
+        self.arrays = {
+            k: x for k, x in self.values.items() if isinstance(x, np.ndarray)
+        }
+        self.snapshot = self._summarize()
 
+    def _summarize(self) -> Snapshot:
+        return {label: _summary(value) for label, value in self.values.items()}
 
-def parts_of(value: Any, role: str) -> Parts:
-    """The parts of one nest."""
-    return dict(_walk(value, Place(role)))
+    def changes(self) -> list[str]:
+        """The labels of the parts that have changed since the snapshot."""
+        return differences(self.snapshot, self._summarize())
 
 
 def parts(timestep: Any) -> Parts:
     """The parts of a timestep, with any extra fields."""
     fields = {role: getattr(timestep, role) for role in ('step_type', *ROLES)}
-    fields.update(timesteps.extras(timestep))
-    return {k: x for role, nest in fields.items() for k, x in _walk(nest, Place(role))}
+    return Parts(**fields, **timesteps.extras(timestep))
 
 
-def arrays(found: Parts) -> dict[str, Array]:
-    """The NumPy arrays among some parts."""
-    return {k: x for k, x in found.items() if isinstance(x, np.ndarray)}
+def _summary(value: Any) -> Any:
+    if is_container(value):
+        return list(containers.by_key(value))
+    array = np.asarray(value)
+    return array.shape, array.dtype, zlib.crc32(_contents(array))
 
 
-def snapshot(found: Parts) -> Snapshot:
-    """What some parts hold right now, as checksums, which take no room."""
-    result: Snapshot = {}
-    for label, value in found.items():
-        if _is_container(value):
-            result[label] = list(containers.by_key(value))
-        else:
-            array = np.asarray(value)
-            result[label] = array.shape, array.dtype, zlib.crc32(_contents(array))
-    return result
-
-
-def _contents(array: Array) -> Any:
+def _contents(array: Array) -> bytes:
     if array.dtype.hasobject:
         return b''.join(map(_frozen, array.flat))
-    return (
-        np.ascontiguousarray(array).reshape(-1).view(np.uint8) if array.nbytes else b''
-    )
+    return array.tobytes()
 
 
 def _frozen(item: Any) -> bytes:
@@ -82,10 +76,10 @@ def differences(first: Snapshot, second: Snapshot) -> list[str]:
 
 
 def held_bytes(found: Parts) -> int:
-    """How much memory some parts keep alive. A view keeps all that it looks into."""
+    """How much memory some parts keep alive. A view keeps its whole base alive."""
     sizes = {}
-    for value in found.values():
-        if not _is_container(value):
+    for value in found.values.values():
+        if not is_container(value):
             while isinstance(getattr(value, 'base', None), np.ndarray):
                 value = value.base
             array = np.asarray(value)
@@ -102,10 +96,10 @@ def _span(array: Array) -> tuple[int, int]:
     return start + low, start + high + array.itemsize
 
 
-def sharing(found: Parts, others: Mapping[str, Any]) -> list[str]:
+def sharing(found: Parts, others: Parts) -> list[str]:
     """The labels of the arrays that share memory with any of `others`."""
-    theirs = {k: x for k, x in arrays(dict(others)).items() if x.size}
-    # By address, so that each array is held only against those that it overlaps.
+    theirs = {k: x for k, x in others.arrays.items() if x.size}
+    # Sorted by address, so that an array is compared only with those that it overlaps.
     ordered = sorted(((*_span(x), x) for x in theirs.values()), key=lambda x: x[0])
     starts = [start for start, _, _ in ordered]
     furthest = list(itertools.accumulate((end for _, end, _ in ordered), max))
@@ -119,4 +113,4 @@ def sharing(found: Parts, others: Mapping[str, Any]) -> list[str]:
             return True
         return any(np.shares_memory(array, ordered[i][2]) for i in near)
 
-    return [k for k, x in arrays(found).items() if x.size and shares(k, x)]
+    return [k for k, x in found.arrays.items() if x.size and shares(k, x)]

@@ -1,7 +1,8 @@
-"""What the contract's cases do to a wrapper: ends, starts and edits."""
+"""What the contract's test cases do to a wrapper: ends, starts, errors and edits."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -9,15 +10,10 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._arrays import bounds
+from acme_obs_wrappers._arrays import bounds, containers
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.testing import _inspect, _spy
-from acme_obs_wrappers.testing._spy import Rig
-
-
-def expect(holds: object, finding: str) -> None:
-    if not holds:
-        raise AssertionError(finding)
+from acme_obs_wrappers.testing._spy import Rig, expect
 
 
 def grown(spec: specs.Array) -> specs.Array:
@@ -33,7 +29,8 @@ def grown(spec: specs.Array) -> specs.Array:
 class Cutter(StepWrapper):
     """Ends an episode after `limit` steps, and announces the last `notices` as final.
 
-    One notice is a step limit's. None is a fall's, and two come through a repeat.
+    A step limit announces one step, and an early termination none. A step limit
+    outside someone else's action repeat announces several.
     """
 
     steps = 0
@@ -50,8 +47,20 @@ def edit_observation(edit: Callable[[Any], Any]) -> _spy.Tamper:
     return lambda timestep: timestep._replace(observation=edit(timestep.observation))
 
 
+def toggle_key(key: Any) -> _spy.Tamper:
+    """Removes a key or position from the observation, or adds it if it is absent."""
+
+    def edit(observation: Any) -> Any:
+        items = dict(containers.by_key(observation))
+        if items.pop(key, None) is None:
+            items[key] = 1.0
+        return items if containers.is_named(observation) else tuple(items.values())
+
+    return edit_observation(edit)
+
+
 def scribble(parts: _inspect.Parts) -> None:
-    for array in _inspect.arrays(parts).values():
+    for array in parts.arrays.values():
         if array.flags.writeable:
             array[...] = 0
 
@@ -78,6 +87,15 @@ def note_calls(wrapper: Any, name: str, calls: list[str]) -> None:
     vars(wrapper)[name] = run
 
 
+def fail(rig: Rig, call: Callable[[Rig], Any] = Rig.step) -> None:
+    """Makes a call during which the simulator raises."""
+    rig.inner.error = OSError('The simulator failed')
+    with contextlib.suppress(OSError):
+        call(rig)
+        raise AssertionError("the inner environment's error was swallowed")
+    rig.inner.error = None
+
+
 def play_to_last(rig: Rig, discount: float) -> None:
     """Ends the episode by termination (0) or truncation (1)."""
 
@@ -94,8 +112,13 @@ def play_to_last(rig: Rig, discount: float) -> None:
 
 def play_one_step_episode(rig: Rig) -> None:
     rig.reset()
-    rig.inner.steps_left = 1
+    rig.inner.end_after(1)
     play_to_last(rig, 1)
+
+
+def fail_to_restart(rig: Rig) -> None:
+    play_to_last(rig, 0)
+    fail(rig)
 
 
 def play_to_split(rig: Rig) -> None:
@@ -103,9 +126,15 @@ def play_to_split(rig: Rig) -> None:
     expect(has_split, 'despite splits_episodes, no episode was split')
 
 
+def start_by_step(rig: Rig, action: Any = ...) -> dm_env.TimeStep:
+    timestep = rig.step(action)
+    expect(timestep.first(), 'step_type: with no episode under way, step gave no FIRST')
+    return timestep
+
+
 def restart_unannounced(rig: Rig) -> None:
-    rig.inner.steps_left = 0
-    expect(rig.step().first(), 'step_type: the inner FIRST did not come through')
+    rig.inner.end_after(0)
+    start_by_step(rig)
 
 
 # The ways for an episode to end, and to start.
@@ -113,12 +142,13 @@ WITH_LAST: dict[str, Callable[[Rig], Any]] = {
     'a termination': lambda rig: play_to_last(rig, 0),
     'a truncation': lambda rig: play_to_last(rig, 1),
     'an episode of one step': play_one_step_episode,
+    'a LAST and a failed step': fail_to_restart,
 }
 WITH_NO_LAST: dict[str, Callable[[Rig], Any]] = {
     'a MID timestep': lambda rig: None,
     'a FIRST timestep': Rig.reset,
 }
 BY_STEP: dict[str, Callable[[Rig], Any]] = {
-    'step(None)': lambda rig: rig.step(None),
-    'step(action)': Rig.step,
+    'step(None)': lambda rig: start_by_step(rig, None),
+    'step(action)': start_by_step,
 }

@@ -9,29 +9,25 @@ import dm_env
 import numpy as np
 
 from acme_obs_wrappers import _chains
+from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.testing import _inspect, _values, fakes
 
 EPISODE_LENGTH = 12
 STEPS = 30  # Enough to cross the ends of two episodes.
 Tamper = Callable[[dm_env.TimeStep], dm_env.TimeStep]
-Watched = tuple[_inspect.Parts, _inspect.Snapshot]
-
-
-def watch(parts: _inspect.Parts) -> Watched:
-    """Some parts, and what they hold now."""
-    return parts, _inspect.snapshot(parts)
+Record = list[_inspect.Snapshot]
 
 
 class Spy(fakes.FakeEnvironment):
     """A fake that records what is done to it, and can be made to misbehave."""
 
-    _remembers_values = True  # Making them was a third of the mixin's time.
+    _remembers_values = True  # Generating values would be a third of the mixin's time.
 
     def __init__(self, *specs: Any, **arguments: Any) -> None:
         super().__init__(*specs, episode_length=EPISODE_LENGTH, **arguments)
         self.calls: list[str] = []
-        self.sent: list[Watched] = []
-        self.received: list[Watched] = []  # The actions that it did not ignore.
+        self.sent: list[_inspect.Parts] = []
+        self.received: list[_inspect.Parts] = []  # The actions that it did not ignore.
         self.tamper: Tamper | None = None
         self.error: Exception | None = None
 
@@ -40,8 +36,7 @@ class Spy(fakes.FakeEnvironment):
         """At 1 the next step gives LAST, and at 0 FIRST."""
         return self._steps_left
 
-    @steps_left.setter
-    def steps_left(self, steps: int) -> None:
+    def end_after(self, steps: int) -> None:
         self._steps_left = steps
 
     def change_observation_spec(self, spec: Any) -> None:
@@ -53,7 +48,7 @@ class Spy(fakes.FakeEnvironment):
         self.calls.append(call)
         timestep = self.tamper(get()) if self.tamper else get()
         if not np.ndim(timestep.step_type):
-            self.sent.append(watch(_inspect.parts(timestep)))
+            self.sent.append(_inspect.parts(timestep))
         return timestep
 
     def reset(self) -> dm_env.TimeStep:
@@ -65,7 +60,7 @@ class Spy(fakes.FakeEnvironment):
         return self._send('step', lambda: self._take(action))
 
     def _take(self, action: Any) -> dm_env.TimeStep:
-        self.received.append(watch(_inspect.parts_of(action, 'inner action')))
+        self.received.append(_inspect.Parts(**{'inner action': action}))
         try:
             return super().step(action)
         except ValueError as error:
@@ -76,12 +71,12 @@ class Spy(fakes.FakeEnvironment):
 
 
 class Rig:
-    """A wrapper around a spy. `record` has all that passes between caller and spy."""
+    """A wrapper around a spy. `record` holds each timestep and its inner actions."""
 
     def __init__(self, inner: Spy, wrapper: Any, tick: int = 0) -> None:
         self.inner, self.wrapper = inner, wrapper
         self.tick = tick  # What the next action is made from.
-        self.record: list[_inspect.Snapshot] = []
+        self.record: Record = []
 
     def action(self) -> Any:
         """A valid action, unlike the last."""
@@ -91,16 +86,16 @@ class Rig:
     @property
     def has_split(self) -> bool:
         """Whether the latest timestep was the LAST of a split."""
+        links = _chains.links(self.wrapper)
         return any(
-            link._engine_runner.episode.resume_from is not None
-            for link in _chains.links(self.wrapper)
-            if isinstance(link, _chains.OurWrapper)
+            access.has_split(x) for x in links if isinstance(x, _chains.OurWrapper)
         )
 
     def _note(self, timestep: dm_env.TimeStep, taken: int) -> dm_env.TimeStep:
-        self.record.append(_inspect.snapshot(_inspect.parts(timestep)))
-        for i, (_, action) in enumerate(self.inner.received[taken:]):
-            self.record[-1].update({f'{k}{"+" * i}': x for k, x in action.items()})
+        row = _inspect.parts(timestep).snapshot
+        for i, action in enumerate(self.inner.received[taken:]):
+            row.update({f'{k}{"+" * i}': x for k, x in action.snapshot.items()})
+        self.record.append(row)
         return timestep
 
     def reset(self) -> dm_env.TimeStep:
@@ -113,26 +108,31 @@ class Rig:
         action = self.action() if action is ... else action
         return self._note(self.wrapper.step(action), taken)
 
-    def play(self, steps: int = STEPS) -> list[_inspect.Snapshot]:
+    def play(self, steps: int = STEPS) -> Record:
         """Takes some steps, and returns their record."""
         for _ in range(steps):
             self.step()
         return self.record[-steps:]
 
 
-def assert_same(
-    got: list[_inspect.Snapshot], wanted: list[_inspect.Snapshot], when: str
-) -> None:
-    """Raises an AssertionError that names the leaves at which two records part."""
+def expect(holds: object, finding: str) -> None:
+    if not holds:
+        raise AssertionError(finding)
+
+
+def assert_same(got: Record, wanted: Record, when: str) -> None:
+    """Raises an AssertionError that names the first leaves that differ."""
     for index, pair in enumerate(zip(got, wanted)):
-        if labels := _inspect.differences(*pair):
-            raise AssertionError(
-                f'{", ".join(labels)} differs {when} (timestep {index})'
-            )
+        labels = _inspect.differences(*pair)
+        expect(not labels, f'{", ".join(labels)} differs {when} (timestep {index})')
 
 
-def assert_unchanged(watched: list[Watched], finding: str) -> None:
+def outputs(record: Record) -> Record:
+    """A record without the inner actions."""
+    return [{k: x[k] for k in x if not k.startswith('inner ')} for x in record]
+
+
+def assert_unchanged(watched: list[_inspect.Parts], finding: str) -> None:
     """Raises an AssertionError that names the leaves that have changed."""
-    for parts, then in watched:
-        if labels := _inspect.differences(then, _inspect.snapshot(parts)):
-            raise AssertionError(f'{", ".join(labels)} {finding}')
+    for labels in (parts.changes() for parts in watched):
+        expect(not labels, f'{", ".join(labels)} {finding}')

@@ -1,4 +1,4 @@
-"""Makes up values that fit a spec and differ from one tick to the next."""
+"""Generates values that fit a spec and differ from one tick to the next."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _INTEGER_RANGE = 127  # A prime that every integer dtype holds.
 def make(layout: nests.Layout, tick: int, remember: bool = False) -> list[Array]:
     """Returns one fresh array for each leaf. The same tick gives the same arrays.
 
-    `remember` keeps small ones, for a caller that plays the same ticks many times.
+    `remember` caches small arrays, for a caller that plays the same ticks many times.
     """
     make_leaf = _recall_leaf if remember else _make_leaf
     return [make_leaf(leaf, tick + 13 * i) for i, leaf in enumerate(layout.leaves)]
@@ -33,7 +33,7 @@ def action(spec: Any, tick: int, remember: bool = False) -> Any:
 
 
 def ends(leaf: Leaf) -> tuple[Array, Array]:
-    """A real leaf's lowest and highest values: its bounds, or else its dtype's ends."""
+    """A real leaf's lowest and highest values: its bounds, or its dtype's limits."""
     lowest, highest = casting.limits(leaf.dtype)
     low, high = (
         np.broadcast_to(np.clip(x, lowest, highest), leaf.shape).astype(leaf.dtype)
@@ -68,19 +68,19 @@ def _make_leaf(leaf: Leaf, tick: int) -> Array:
     elif kind in 'OSU':
         flat = _strings(leaf, counts)
     else:
-        raise TypeError(f'{leaf.label}: cannot make up values of dtype {leaf.dtype}')
+        raise TypeError(f'{leaf.label}: cannot generate values of dtype {leaf.dtype}')
     return np.array(flat, leaf.dtype).reshape(leaf.shape).copy()
 
 
 def _floats(leaf: Leaf, counts: Array) -> Array:
     default = (0, 1) if leaf.place.role == 'discount' else (-np.inf, np.inf)
     low, high = (np.asarray(x).astype(float) for x in bounds.of(leaf.spec) or default)
-    # Keep to a modest stretch of wide bounds, as near to zero as they allow.
+    # Within wide bounds, use a modest range that is as close to zero as possible.
     middle = np.minimum(np.maximum(0.0, low), high)
     reach = np.maximum(_FLOAT_RANGE, abs(middle) / 2)
     low, high = np.maximum(low, middle - reach), np.minimum(high, middle + reach)
-    shares = (counts * _GOLDEN % 1).reshape(leaf.shape)
-    result: Array = np.minimum(low + (high - low) * shares, high)
+    fractions = (counts * _GOLDEN % 1).reshape(leaf.shape)
+    result: Array = np.minimum(low + (high - low) * fractions, high)
     return result
 
 

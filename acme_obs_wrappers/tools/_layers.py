@@ -1,4 +1,4 @@
-"""The layers of any chain: what to call them, and how to get between them."""
+"""The layers of any chain: their names, and a way to intercept their calls."""
 
 from __future__ import annotations
 
@@ -29,12 +29,18 @@ def is_gym(layer: Any) -> bool:
 
 
 def name(layer: Any) -> str:
-    """The name of a layer's class. dm_control's say little without their modules'."""
+    """The name of a layer's class. A generic name gets its module's name too."""
     kind = type(layer)
     if kind.__name__ not in ('Environment', 'Wrapper'):
         return kind.__name__
     module = kind.__module__.removesuffix('.environment').rpartition('.')[2]
     return f'{module}.{kind.__name__}'
+
+
+def reading_no_observation(step: Step) -> Step:
+    """Marks a replacement of `step`, so that the chain still skips unread images."""
+    vars(step)['reads_no_observation'] = True
+    return step
 
 
 @contextlib.contextmanager

@@ -17,14 +17,12 @@ class Part(NamedTuple):
     """One leaf or container.
 
     Attributes:
-        form: All but its bounds, such as `(3,) float32` or `dict ['a', 'b']`.
-        shape: An array's shape, or None.
+        form: Everything but the bounds, such as `(3,) float32` or `dict ['a', 'b']`.
         bounds: Its minimum and maximum, or None.
         keys: A container's keys, or None for a leaf.
     """
 
     form: str
-    shape: tuple[int, ...] | None = None
     bounds: bounds.Bounds = None
     keys: list[Any] | None = None
 
@@ -37,39 +35,44 @@ class Part(NamedTuple):
         return f'{self.form} {"in" if is_even else "unevenly in"} {ends}'
 
     def is_like(self, other: Part) -> bool:
-        """Whether the two are the same, bounds and all."""
+        """Whether two parts have the same form and bounds."""
         if self.bounds is None or other.bounds is None:
             return self.form == other.form and self.bounds is other.bounds
         pairs = zip(self.bounds, other.bounds)
         return self.form == other.form and all(np.all(a == b) for a, b in pairs)
 
 
-def specs_of(layer: Any) -> dict[str, Any]:
-    """The specs that a dm_env has, or a Gym environment's two spaces, by role."""
+Outline = Mapping[Place, Part]
+
+
+def outline(layer: Any) -> Outline:
+    """Every part of a dm_env's specs, or of a Gym environment's two spaces."""
     if _layers.is_gym(layer):
-        return {x: getattr(layer, f'{x}_space') for x in ('observation', 'action')}
-    ask = asking.Asker(layer).ask
-    return {x: ask(x) for x in asking.ROLES if hasattr(layer, f'{x}_spec')}
+        specs = {x: getattr(layer, f'{x}_space') for x in ('observation', 'action')}
+    else:
+        ask = asking.Asker(layer).ask
+        specs = {x: ask(x) for x in asking.ROLES if hasattr(layer, f'{x}_spec')}
+    nodes = (x for role, spec in specs.items() for x in walk(spec, Place(role)))
+    # Without its rank, a key has the same place in a dict and in a namedtuple.
+    return {place._replace(rank=()): _part(node) for place, node in nodes}
 
 
-def outline(layer: Any) -> dict[Place, Part]:
-    """Every part of a layer's specs."""
-    nodes = (x for role, spec in specs_of(layer).items() for x in walk(spec, role))
-    return {place: _part(node) for place, node in nodes}
+def is_container(value: Any) -> bool:
+    """`containers.is_container`, with a fast answer for an array."""
+    return type(value) is not np.ndarray and containers.is_container(value)
 
 
-def walk(nest: Any, place: Place | str) -> Iterator[tuple[Place, Any]]:
-    """Each container and leaf of specs, spaces or values, with a container first."""
-    place = Place(place) if isinstance(place, str) else place
-    yield place._replace(rank=()), nest
-    if containers.is_container(nest):
+def walk(nest: Any, place: Place) -> Iterator[tuple[Place, Any]]:
+    """Each container and leaf of specs, spaces or values, parents before children."""
+    yield place, nest
+    if is_container(nest):
         items = containers.by_key(nest)
         for key, child in containers.places(nest, place).items():
             yield from walk(items[key], child)
 
 
 def container(node: Any) -> Part:
-    """A container's sort and keys. Acme takes all mappings for one sort, as we do."""
+    """A container's kind and keys. As in Acme, all mappings count as one kind."""
     keys = list(containers.by_key(node))
     if containers.is_named(node):
         sort = 'dict' if isinstance(node, Mapping) else type(node).__name__
@@ -83,11 +86,11 @@ def _part(node: Any) -> Part:
         return container(node)
     if hasattr(node, 'generate_value'):
         sort = 'discrete' if hasattr(node, 'num_values') else node.shape
-        return Part(f'{sort} {node.dtype}', node.shape, bounds.of(node))
+        return Part(f'{sort} {node.dtype}', bounds.of(node))
     if is_box(node):
         is_open = np.isneginf(node.low).all() and np.isposinf(node.high).all()
         limits = None if is_open else (node.low, node.high)
-        return Part(f'{node.shape} {node.dtype}', node.shape, limits)
+        return Part(f'{node.shape} {node.dtype}', limits)
     return Part(' '.join(repr(node).split()))
 
 

@@ -18,11 +18,12 @@ Fields = dict[str, Any]
 
 
 class Player:
-    """Gives what `reset` and `step` return as fields by name."""
+    """Returns the results of `reset` and `step` as a dict of fields."""
 
-    def __init__(self, environment: Any) -> None:
+    def __init__(self, environment: Any, argument: str = 'environment') -> None:
+        self.simulator = _layers.of(environment, argument)[0]
         if hasattr(environment, 'single_action_space'):
-            raise TypeError('Give one environment of a vector, and not the vector')
+            raise TypeError(f'{argument} must be one environment, not the vector')
         self.environment = environment
         self.is_gym = _layers.is_gym(environment)
 
@@ -35,7 +36,7 @@ class Player:
         return {'observation': result[0] if has_info else result}
 
     def fields(self, result: Any) -> Fields:
-        """Names the parts of what a step returned, with its ending first."""
+        """Names the parts of what a step returned, with the ending first."""
         if not self.is_gym:
             fields = timesteps.plain(result, self)._asdict()
             return {**fields, **timesteps.extras(result)}
@@ -97,7 +98,7 @@ def _draw_space(space: Any, random: np.random.Generator) -> Any:
 def _draw(
     shape: Any, dtype: Any, low: Any, high: Any, random: np.random.Generator
 ) -> casting.Array:
-    """Draws evenly within bounds. Where one is missing, it keeps close to zero."""
+    """Draws uniformly within the bounds, or close to zero where a bound is missing."""
     if dtype.kind != 'f':
         kind = dtype.newbyteorder('=')
         return np.asarray(random.integers(low, high, shape, kind, endpoint=True), dtype)

@@ -7,37 +7,50 @@ import inspect
 import numbers
 import os
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from acme_obs_wrappers._arrays.leaf import Place
 from acme_obs_wrappers.base import EnvironmentWrapper
-from acme_obs_wrappers.images.layout import ImageLayoutWrapper
 from acme_obs_wrappers.tools import _layers, _outlines, _table
 
 __all__ = ['describe']
 
-Outline = Mapping[Place, _outlines.Part]
-_CHANNELS = (1, 3, 4)
-
 
 def describe(environment: Any) -> str:
-    """Returns a table of a chain's layers, innermost first. It takes no step.
+    """Returns a table of a chain's layers, to find the wrapper that changed a spec.
 
     The first row is the simulator, with all its specs. Each later row is a wrapper,
-    with the specs that it changed. No line is longer than 120 characters.
+    with its arguments and the specs that it changed. The environment is neither reset
+    nor stepped. No line is longer than 120 characters.
 
     An argument that was left at its default is shown only if it is a number or a size.
-    Someone else's wrapper shows the arguments that it keeps under their own names.
+    For a third-party wrapper, the table shows each constructor argument that the
+    wrapper stores in an attribute of the same name, with or without an underscore.
 
     Args:
-        environment: Any dm_env or Gym environment, whoever wrote its wrappers. A layer
-            that keeps its inner environment in a closure or a list is the first row.
+        environment: Any dm_env or Gym environment, whoever wrote its wrappers. If a
+            wrapper keeps its inner environment in a closure or a list, the table
+            starts at that wrapper.
 
     Raises:
-        TypeError: It is not an environment.
+        TypeError: `environment` is not an environment.
+
+    Example:
+        >>> from dm_env import specs
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> env = testing.FakeEnvironment(specs.Array((3,), float))
+        >>> print(aow.describe(aow.FrameStackingWrapper(env, 2)))
+        Layer                 Arguments          Specs that it changed
+        ------------------------------------------------------------------------
+        FakeEnvironment       episode_length=10  observation: (3,) float64
+                                                 action: (2,) float64 in [-1, 1]
+                                                 reward: () float64
+                                                 discount: () float64 in [0, 1]
+        FrameStackingWrapper  num_frames=2       observation: (3, 2) float64
+                              axis=-1
     """
     layers = _layers.of(environment)
     outlines = [_outlines.outline(layer) for layer in layers]
@@ -45,17 +58,17 @@ def describe(environment: Any) -> str:
     for layer, before, after in zip(layers, [{}, *outlines], outlines):
         changes = '\n'.join(_changes(before, after))
         rows.append((_layers.name(layer), '\n'.join(_arguments(layer)), changes))
-    return _table.lay_out(rows, _stacks_before_layout(layers, outlines))
+    return _table.lay_out(rows)
 
 
-def _changes(before: Outline, after: Outline) -> Iterator[str]:
+def _changes(before: _outlines.Outline, after: _outlines.Outline) -> Iterator[str]:
     for place, new in after.items():
         old = before.get(place)
         if new.keys is None and not (old and new.is_like(old)):
             yield f'{place}: {new}'
         elif new.keys and old and old.keys and _is_reordered(old.keys, new.keys):
             yield f'{place}: in the order {new.keys}'
-    # Of a container that is left, name the lost keys. One that is gone has a successor.
+    # A container that vanished is not listed, because its replacement was listed above.
     for place, old in before.items():
         if old.keys and place in after and (kept := after[place].keys) is not None:
             lost = [key for key in old.keys if key not in kept]
@@ -70,9 +83,8 @@ def _is_reordered(old: Sequence[Any], new: Sequence[Any]) -> bool:
 def _arguments(layer: Any) -> Iterator[str]:
     parameters = inspect.signature(type(layer).__init__).parameters
     attributes = getattr(layer, '__dict__', {})
-    given = (
-        attributes.get('_arguments') if isinstance(layer, EnvironmentWrapper) else {}
-    )
+    is_ours = isinstance(layer, EnvironmentWrapper)
+    given = attributes.get('_arguments') if is_ours else None
     if not given:
         given = {
             name: attributes[kept_as]
@@ -100,23 +112,3 @@ def _shown(value: Any) -> str:
     if isinstance(value, (numbers.Number, list, tuple, set, dict)):
         return reprlib.repr(value)
     return str(getattr(value, '__name__', None) or type(value).__name__)
-
-
-def _stacks_before_layout(
-    layers: Sequence[Any], outlines: Sequence[Outline]
-) -> Iterator[str]:
-    """Finds a layout that is given (H, W, C, frames), and takes it for (N, H, W, C)."""
-    for index, layer in enumerate(layers):
-        if not (index and isinstance(layer, ImageLayoutWrapper)):
-            continue
-        for place, part in outlines[index].items():
-            old, new = outlines[index - 1][place].shape or (), part.shape
-            is_stack = (
-                len(old) >= 4 and old[-2] in _CHANNELS and old[-3] > max(_CHANNELS)
-            )
-            if is_stack and new and new[-3:] == (old[-1], *old[-3:-1]):
-                yield (
-                    f'{_layers.name(layer)} takes the {old[-1]} frames of {place} for '
-                    f'its channels, and makes {new} of {old}. Put it inside '
-                    'FrameStackingWrapper, or flatten the stack.'
-                )

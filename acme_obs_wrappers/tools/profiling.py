@@ -10,26 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acme_obs_wrappers import _chains, checks
-from acme_obs_wrappers._dm_control import cameras, simulators
+from acme_obs_wrappers import checks
 from acme_obs_wrappers.adapters.atari import AtariWrapper
-from acme_obs_wrappers.observations.select import SelectObservationsWrapper
-from acme_obs_wrappers.remove_vision import RemoveVisionWrapper
-from acme_obs_wrappers.tools import _layers, _outlines, _player, _table
+from acme_obs_wrappers.tools import _layers, _player, _table
 
 __all__ = ['Profile', 'ProfileRow', 'profile']
 
-_REMOVERS = (RemoveVisionWrapper, SelectObservationsWrapper)
-_SHORTEST_SIDE = 16
-
 
 class ProfileRow(NamedTuple):
-    """What one layer did, for one step of the whole chain.
+    """One layer's mean cost for one step of the whole chain.
 
     Attributes:
         name: The name of the layer's class.
-        calls: How often its `step` was called.
-        seconds: The time spent in the layer itself, without those inside it.
+        calls: How often the layer's `step` was called.
+        seconds: The time spent in the layer itself, excluding the inner layers.
     """
 
     name: str
@@ -39,11 +33,12 @@ class ProfileRow(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Profile:
-    """What `profile` found. It prints as a table.
+    """The result of `profile`, which prints as a table.
 
     Attributes:
-        rows: One for each layer, innermost first.
-        notes: What wastes time, and which layers could not be timed apart.
+        rows: One row for each layer, innermost first.
+        notes: Which layers could not be timed separately, and which path an
+            `AtariWrapper` took.
     """
 
     rows: Sequence[ProfileRow]
@@ -65,21 +60,29 @@ class Profile:
 
 
 def profile(environment: Any, *, num_steps: int = 200) -> Profile:
-    """Plays random actions, and finds how long each layer takes for one step.
+    """Plays random actions and times each layer, to find what makes a chain slow.
 
-    Resets are not timed. The episodes are real ones, which a recorder or running
-    statistics in the chain will see. Afterwards each layer is as it was, and the chain
-    needs a `reset`.
+    The chain runs as it does in training, so an image that it normally skips is
+    skipped here too. Resets are not timed. The episodes are real ones: a video recorder
+    in the chain records them, and running statistics learn from them. Reset the chain
+    afterwards.
 
     Args:
-        environment: Any dm_env or Gymnasium environment, whoever wrote its wrappers.
-        num_steps: How many steps of the whole chain to take the mean over.
+        environment: Any dm_env or Gym environment, whoever wrote its wrappers.
+        num_steps: How many steps of the whole chain to average over.
 
     Raises:
         TypeError: An argument has the wrong type.
         ValueError: `num_steps` is below 1.
+
+    Example:
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> env = aow.ActionRepeatWrapper(testing.FakeEnvironment({}), 2)
+        >>> result = aow.profile(env, num_steps=10)
+        >>> [(row.name, row.calls) for row in result.rows]
+        [('FakeEnvironment', 2.0), ('ActionRepeatWrapper', 1.0)]
     """
-    _layers.of(environment)
     num_steps = checks.integer('num_steps', num_steps, minimum=1)
     player, random = _player.Player(environment), np.random.default_rng(0)
     timers: dict[int, _Timer] = collections.defaultdict(_Timer)  # From the outside in.
@@ -92,11 +95,11 @@ def profile(environment: Any, *, num_steps: int = 200) -> Profile:
             while timers[0].calls < num_steps and not has_ended:
                 has_ended = player.has_ended(player.fields(step(draw())))
     rows = tuple(_rows(layers, [timers[i] for i in range(len(layers))][::-1]))
-    return Profile(rows, (*_lost_images(layers, rows), *_paths(layers, rows)))
+    return Profile(rows, tuple(_notes(layers, rows)))
 
 
 class _Timer:
-    """Counts a layer's steps, and adds up their time with that of the layers inside."""
+    """Counts a layer's steps, and sums their time, including the inner layers'."""
 
     def __init__(self) -> None:
         self.calls, self.seconds = 0, 0.0
@@ -111,11 +114,11 @@ class _Timer:
             self.calls += 1
             return result
 
-        return timed
+        return _layers.reading_no_observation(timed)
 
 
 def _rows(layers: Sequence[Any], timers: Sequence[_Timer]) -> Iterator[ProfileRow]:
-    """Takes from each layer's time that of the next one in that was called."""
+    """Subtracts from each layer's time the time of the nearest timed inner layer."""
     num_steps, inside = timers[-1].calls, 0.0
     for layer, timer in zip(layers, timers):
         total = max(timer.seconds, inside)
@@ -123,83 +126,22 @@ def _rows(layers: Sequence[Any], timers: Sequence[_Timer]) -> Iterator[ProfileRo
         yield ProfileRow(_layers.name(layer), timer.calls / num_steps, own / num_steps)
 
 
-def _lost_images(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:
-    """Finds each layer whose images are removed, or lost in a repeat before a stack."""
-    timed = [i for i, row in enumerate(rows) if row.calls]
-    for source in filter(lambda i: _renders(layers, i), timed):
-        for index in (i for i in timed if i > source):
-            if _removes_images(layers, index):
-                yield (
-                    f'{rows[index].name} throws away every image of '
-                    f'{rows[source].name}. Leave the camera out, or use '
-                    "RemoveVisionWrapper's stop_rendering."
-                )
-                break
-            if (count := rows[source].calls / rows[index].calls) > 1:
-                remedy = f'Put it outside {rows[index].name}'
-                if simulators.is_composer(layers[source]):
-                    remedy = (
-                        "Stop its cameras with RemoveVisionWrapper's stop_rendering, "
-                        'and put a MujocoPixelWrapper outside the repeat'
-                    )
-                yield (
-                    f'{rows[source].name} renders {count:.3g} times for each step of '
-                    f'{rows[index].name}, and a repeat throws away all images but the '
-                    f'last. {remedy}.'
-                )
-            if count > 1 or _keeps_frames(layers[index]):
-                break
-
-
-def _renders(layers: Sequence[Any], index: int) -> bool:
-    layer = layers[index]
-    if cameras.renders_each_timestep(layer):
-        return True
-    # Someone else's camera shows in the specs: an image appears.
-    is_foreign = index > 0 and not isinstance(layer, _chains.OurWrapper)
-    return is_foreign and _has_images(layer) and not _has_images(layers[index - 1])
-
-
-def _removes_images(layers: Sequence[Any], index: int) -> bool:
-    inner, layer = layers[index - 1 : index + 1]
-    return isinstance(layer, _REMOVERS) and _has_images(inner) > _has_images(layer)
-
-
-def _has_images(layer: Any) -> bool:
-    """Whether a leaf is a grid of bytes, or a large grid of any numbers."""
-    for part in _outlines.outline(layer).values():
-        shortest = 1 if part.form.endswith('uint8') else _SHORTEST_SIDE
-        if sum(length >= shortest for length in part.shape or ()) >= 2:
-            return True
-    return False
-
-
-def _keeps_frames(layer: Any) -> bool:
-    if not isinstance(layer, _chains.OurWrapper):
-        return False
-    states = layer._engine_runner.pipeline(layer).by_path.items()
-    return any(path[1] == 'observation' and not x.lasting for path, x in states)
-
-
-def _paths(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:
-    """Says which layers were passed over, and whether a game took its slower path."""
-    passed_over: list[str] = []
+def _notes(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:
+    """Says which layers were bypassed, and whether a game took its general path."""
+    bypassed: list[str] = []
+    steps_game = rows[0].calls and hasattr(layers[0], 'ale')
     for layer, row in zip(layers, rows):
         if not row.calls:
-            passed_over.append(row.name)
+            bypassed.append(row.name)
             continue
-        if passed_over:
+        if bypassed:
             yield (
                 f'{row.name} takes a direct path, which cannot be timed in parts. Its '
-                f'row has the time of {", ".join(passed_over)}.'
+                f'row includes the time of {", ".join(bypassed)}.'
             )
-        passed_over = []
-        if (
-            isinstance(layer, AtariWrapper)
-            and rows[0].calls
-            and hasattr(layers[0], 'ale')
-        ):
+        bypassed = []
+        if steps_game and isinstance(layer, AtariWrapper):
             yield (
-                f'{row.name} took its slower path, through every layer. It plays the '
-                'emulator directly only if no other wrapper could change a frame.'
+                f'{row.name} took its slower path, through every layer. It steps the '
+                'emulator directly only if no wrapper in between could change a frame.'
             )

@@ -60,12 +60,6 @@ class ResyncTest(parameterized.TestCase):
 
 class ComposerTest(parameterized.TestCase):
     @needs_rendering
-    def test_composers_own_camera(self):
-        env = aow.ActionRepeatWrapper(simulators.manipulation(), 2)
-        (note,) = aow.profile(env, num_steps=1).notes
-        self.assertRegex(note, '^composer.Environment renders 2 .*stop_rendering')
-
-    @needs_rendering
     def test_a_composers_camera_is_found_and_stays_on_in_like(self):
         like = simulators.composed(simulators.manipulation_task(), steps=1)
         episode, live = record(aow.RemoveVisionWrapper, like)

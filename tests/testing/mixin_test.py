@@ -200,6 +200,35 @@ class LeaksAfterTwoResets(Sound):
         return timestep.first() and not was
 
 
+class HidesTheFirstAfterAnError(Sound):
+    has_failed = False
+
+    def step(self, action):
+        had_failed, self.has_failed = self.has_failed, True
+        timestep = super().step(action)
+        self.has_failed = False
+        return (
+            super().step(np.zeros(2)) if had_failed and timestep.first() else timestep
+        )
+
+
+class RestartsAfterABadKey(Sound):
+    def step(self, action):
+        try:
+            return super().step(action)
+        except ValueError:
+            self.environment.end_after(0)
+            self.previous = 0.0
+            raise
+
+
+class RemembersABatch(Sound):
+    def refuse_batches(self, timestep):
+        if np.ndim(timestep.step_type):
+            self.previous = 0.0
+        super().refuse_batches(timestep)
+
+
 class SwallowsErrors(Sound):
     def reset(self):
         try:
@@ -560,26 +589,20 @@ class AnnouncesAnEndThatNeverComes(aow.StepWrapper):
         return self.final_step(step, action)
 
 
-class Splits(aow.StepWrapper):
-    """Ends an episode at every third step, and lets the inner one go on."""
-
-    def begin_episode(self, timestep):
-        self.steps = 0
-        return timestep
-
-    def take_step(self, step, action):
-        timestep = step(action)
-        self.steps += 1
-        return self.split_episode(timestep) if self.steps == 3 else timestep
+def splits(environment):
+    return helpers.Cutting(environment, after=3, splits=True)
 
 
-class NeverResumes(Splits):
+class NeverResumes(helpers.Cutting):
+    def __init__(self, environment):
+        super().__init__(environment, after=3, splits=True)
+
     def reset(self):
         super().reset()
         return super().reset()
 
 
-SplitsTest = helpers.contract_case(Splits, splits_episodes=True)
+SplitsTest = helpers.contract_case(splits, splits_episodes=True)
 ScreenAndLivesTest = helpers.contract_case(
     lambda env: aow.FrameStackingWrapper(env, 2),
     make_observation_spec=lambda _: (specs.Array((3, 2, 3), np.uint8), helpers.FLOAT),
@@ -626,6 +649,7 @@ CAUGHT_BY = {
         LeaksAfterTruncation: "'height'.*after a truncation",
         ShowsTheIgnoredAction: r"'action'.*step\(action\)",
         NeedsAnAction: 'raised TypeError',
+        HidesTheFirstAfterAnError: 'step gave no FIRST',
     },
     'test_step_starts_the_first_episode': {NeedsAReset: 'raised AttributeError'},
     'test_makes_no_calls_of_its_own': {
@@ -659,10 +683,14 @@ CAUGHT_BY = {
         SwallowsErrors: 'swallowed',
     },
     'test_names_a_missing_or_extra_key': {
+        RestartsAfterABadKey: "'height' differs after",
         IgnoresExtraKeys: "'stray' was accepted",
-        NamesNoKey: "'empty' does not name it",
+        NamesNoKey: "'empty' omits it",
     },
-    'test_refuses_batched_timesteps': {TakesBatches: 'step_type.*by accident'},
+    'test_refuses_batched_timesteps': {
+        TakesBatches: 'step_type.*by accident',
+        RemembersABatch: "'height' differs after",
+    },
     'test_forwards_attributes': {ForwardsDunders: '__private__'},
     'test_closes_the_inner_environment': {NeverCloses: 'close'},
     'test_repr_shows_the_chain': {HidesTheChain: 'FakeEnv|Spy'},
@@ -675,7 +703,7 @@ CAUGHT_BY = {
         EndsOutsideItsHooks: r'LAST made the calls \[\]',
         AnnouncesAnEndThatNeverComes: 'MID made the calls .*final_step',
     },
-    'test_a_split_goes_on_until_a_second_reset': {Splits: 'without splits_episodes'},
+    'test_a_split_goes_on_until_a_second_reset': {splits: 'without splits_episodes'},
 }
 BUGS = [(x, case, name) for case, bugs in CAUGHT_BY.items() for x, name in bugs.items()]
 
@@ -683,7 +711,7 @@ BUGS = [(x, case, name) for case, bugs in CAUGHT_BY.items() for x, name in bugs.
 class MixinTest(parameterized.TestCase):
     @parameterized.named_parameters((bug[0].__name__, *bug) for bug in BUGS)
     def test_catches(self, wrapper, case, name):
-        report = rf'(?s)^Broken promise \d, "[^"]+": .*({name}).*\nRemedy: \w'
+        report = rf'(?s)^Broken guarantee about \w+: .*({name}).*\nRemedy: \w'
         with self.assertRaisesRegex(AssertionError, report):
             getattr(helpers.contract_case(wrapper)(case), case)()
 

@@ -1,7 +1,6 @@
 """`describe`, on fakes and on Gymnasium's own tasks."""
 
 import pickle
-import re
 
 import gymnasium
 import numpy as np
@@ -27,10 +26,6 @@ def rows(env):
         found[-1][1] += f' {line[middle:right]}'
         found[-1][2] += f' {line[right:]}'
     return [tuple(' '.join(cell.split()) for cell in row) for row in found]
-
-
-def camera(shape=(8, 6, 3)):
-    return testing.FakeEnvironment(specs.Array(shape, np.uint8))
 
 
 class Reordered(helpers.Forwarding):
@@ -127,24 +122,6 @@ class DescribeTest(parameterized.TestCase):
         self.assertLessEqual(max(map(len, text.splitlines())), 120)
         self.assertGreaterEqual(text.count('x'), 300)
         self.assertIn('make=len', text)
-
-    def test_a_stack_inside_a_layout_gets_a_note(self):
-        env = aow.SinglePrecisionWrapper(aow.FrameStackingWrapper(camera(), 4))
-        self.assertRegex(
-            re.sub(r'\s+', ' ', aow.describe(aow.ImageLayoutWrapper(env))),
-            r'takes the 4 frames .* \(8, 4, 6, 3\).* inside FrameStackingWrapper',
-        )
-
-    @parameterized.parameters(
-        lambda: aow.FrameStackingWrapper(aow.ImageLayoutWrapper(camera())),
-        lambda: aow.ImageLayoutWrapper(aow.FrameStackingWrapper(camera((8, 3)))),
-        lambda: aow.ImageLayoutWrapper(aow.FrameStackingWrapper(camera(), axis=0)),
-        lambda: aow.ImageLayoutWrapper(
-            aow.FrameStackingWrapper(camera(), flatten=True)
-        ),
-    )
-    def test_right_orders_get_none(self, make):
-        self.assertNotIn('Note', aow.describe(make()))
 
     @parameterized.parameters(None, 'walker', testing.FakeEnvironment)
     def test_it_takes_only_an_environment(self, value):

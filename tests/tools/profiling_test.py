@@ -36,20 +36,6 @@ class Slow(helpers.Forwarding):
         return timestep
 
 
-class Twice(helpers.Forwarding):
-    def step(self, action):
-        self.env.step(action)
-        return self.env.step(action)
-
-
-class Camera(helpers.Forwarding):
-    def observation_spec(self):
-        return specs.Array((16, 16), np.uint8)
-
-    def step(self, action):
-        return self.env.step(action)._replace(observation=np.zeros((16, 16), np.uint8))
-
-
 def state():
     return helpers.Simulated(helpers.FLOAT, episode_length=12)
 
@@ -76,40 +62,15 @@ class ProfileTest(parameterized.TestCase):
         self.assertRegex(str(result), r'\nSlow +4 +8,000,000.0 +44% #{9}\n')
         self.assertRegex(str(result), r'\nOne step +1 +18,000,000.0 +100%$')
 
-    @parameterized.parameters(
-        (
-            lambda x: aow.ActionRepeatWrapper(catalog.pixels(x), 4),
-            'Mujoco.* 4 .*Repeat',
-        ),
-        (
-            lambda x: Twice(aow.ImageLayoutWrapper(catalog.pixels(x))),
-            '2 .*outside Twice',
-        ),
-        (lambda x: Twice(Camera(x)), 'Camera renders 2 times'),
-    )
-    def test_images_that_a_repeat_throws_away_get_a_note(self, wrap, wanted):
-        result = aow.profile(wrap(state()), num_steps=6)
-        (note,) = result.notes
-        self.assertRegex(note, wanted)
-        self.assertIn('throws away', ' '.join(str(result).split()))
+    def test_the_chain_renders_as_often_as_without_the_timers(self):
+        def renders(play):
+            play(aow.ActionRepeatWrapper(catalog.pixels(inner := state()), 4))
+            return inner.renders
 
-    @parameterized.parameters(
-        lambda x: catalog.pixels(aow.ActionRepeatWrapper(x, 4)),
-        lambda x: aow.ActionRepeatWrapper(catalog.pixels(x), 1),
-        lambda x: Twice(aow.FrameStackingWrapper(catalog.pixels(x), 2)),
-    )
-    def test_images_that_are_used_get_none(self, wrap):
-        self.assertEmpty(aow.profile(wrap(state()), num_steps=6).notes)
-
-    def test_images_that_are_removed_get_one(self):
-        def notes(remove):
-            env = helpers.Simulated({'height': helpers.FLOAT})
-            env = aow.MujocoPixelWrapper(env, height=16, width=16, into='pixels')
-            return aow.profile(remove(env), num_steps=1).notes
-
-        (note,) = notes(aow.RemoveVisionWrapper)
-        self.assertStartsWith(note, 'RemoveVisionWrapper throws away every image of Mu')
-        self.assertEmpty(notes(lambda x: aow.SelectObservationsWrapper(x, 'pixels')))
+        self.assertEqual(
+            renders(lambda x: aow.profile(x, num_steps=3)),
+            renders(lambda x: catalog.play(x, 4)),
+        )
 
     def test_a_layer_that_is_passed_over_is_named(self):
         outer = helpers.Forwarding(aow.CopyGuardWrapper(state()))
