@@ -1,7 +1,17 @@
-"""Refuses to render in a forked process where that would hang.
+"""Raises an error in a forked process in which rendering would hang.
 
 A fork copies only the thread that calls it. A renderer that the parent had started
-then waits for ever for its other threads.
+then waits forever for its other threads.
+
+    In the parent, before the fork                    In the child
+    Nothing rendered with MuJoCo                      It renders
+    Any code rendered on the CPU (OSMesa or EGL)      It raises
+    The same with no threads: LP_NUM_THREADS=0 and    It renders
+        DISABLE_RENDER_THREAD_OFFLOADING=1
+    This package rendered on a GPU                    It raises
+
+Two cases cannot be detected: other code rendered on a GPU, or this package is first
+imported in the child.
 """
 
 from __future__ import annotations
@@ -18,7 +28,7 @@ _owner: int | None = None  # The one process in which OpenGL still works.
 
 
 def check(gl: Any = None) -> None:
-    """Raises if OpenGL, or this one context of dm_control's, stayed with a parent."""
+    """Raises if OpenGL, or the given dm_control context, was started by a parent."""
     thread = gl and gl.thread
     if _owner not in (None, os.getpid()) or (thread and not thread.is_alive()):
         raise RuntimeError(
@@ -28,10 +38,10 @@ def check(gl: Any = None) -> None:
 
 
 def note_rendering() -> None:
-    """Checks, and records that this process is about to use OpenGL."""
+    """Calls `check`, and records that this process is about to use OpenGL."""
     global _owner
     check()
-    # Mesa's software renderer is judged by its threads. A GPU's driver shows us none.
+    # `_before_fork` finds Mesa's threads, but cannot recognise a GPU driver's.
     settings = os.environ
     if settings.get('MUJOCO_GL') != 'osmesa' and settings.get('LP_NUM_THREADS') != '0':
         _owner = os.getpid()

@@ -14,7 +14,7 @@ from acme_obs_wrappers import _chains
 from acme_obs_wrappers._dm_control import forks, private_names
 
 _ENGINE = 'dm_control.mujoco.engine'
-# Lines that cross an image's edge are drawn otherwise if the buffer ends there too.
+# Lines that cross an image's edge get other pixels if the buffer ends there too.
 _MARGIN = 16
 _ADVICE = {
     'darwin': 'On macOS, log in to the desktop and set MUJOCO_GL=glfw',
@@ -27,14 +27,14 @@ _ADVICE = {
 
 
 def check_process(physics: Any) -> None:
-    """Refuses a physics that cannot render, as this process was forked."""
+    """Raises if a physics cannot render because this process was forked."""
     if _chains.is_instance(physics, _ENGINE, 'Physics'):
         contexts = _existing(physics)
         forks.check(contexts and contexts.gl)
 
 
 def forget_current() -> None:
-    """Has dm_control make its context current again, as another is taking its place."""
+    """Makes dm_control activate its context again, as another may be current."""
     base: Any = sys.modules.get('dm_control._render.base')
     if private_names.has(base, private_names.CURRENT):
         context = base._CURRENT_CONTEXT_FOR_THREAD.pop(threading.current_thread(), None)
@@ -108,7 +108,7 @@ class Opener:
             physics._contexts = self._last = self._next(physics)
             # With no antialiasing, a small buffer is slower.
             if fit and self._last.mujoco.ptr.offSamples:
-                _resize(self._last, 1, 1)  # It grows for whoever draws.
+                _resize(self._last, 1, 1)  # It grows to fit each camera that renders.
                 guard = _WholeBuffer(self._last, physics.model.vis.global_)
                 physics._contexts = self._last._replace(mujoco=guard)
 
@@ -130,16 +130,16 @@ def _start(physics: Any) -> Any:
         raise RuntimeError(
             'Cannot render, as OpenGL did not start. '
             f'{_ADVICE.get(sys.platform, _ADVICE["linux"])}, before dm_control is '
-            f'imported. It said: {error}'
+            f'imported. The error was: {error}'
         ) from error
 
 
 class _WholeBuffer:
     """Stands in for a `mujoco` context whose buffer we have shrunk to our images.
 
-    With antialiasing, a software renderer pays for the whole buffer, 640x480 by
-    default, on every frame. Anyone else who draws has to ask for `ptr`, and so gets
-    the whole back for good.
+    With antialiasing, a software renderer processes the whole buffer, 640x480 by
+    default, on every frame. Other code that renders must ask for `ptr`, which restores
+    the full size permanently.
     """
 
     def __init__(self, contexts: Any, limits: Any) -> None:
@@ -154,7 +154,7 @@ class _WholeBuffer:
 
 
 class FittedPhysics:
-    """A physics as our own camera sees it: drawing leaves a shrunken buffer small."""
+    """A physics as our own camera sees it: rendering leaves a shrunken buffer small."""
 
     def __init__(self, physics: Any) -> None:
         self._physics, self.contexts = physics, physics.contexts

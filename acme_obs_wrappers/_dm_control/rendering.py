@@ -1,4 +1,4 @@
-"""Renders a MuJoCo camera, with the bits of `physics.render` and less of its cost."""
+"""Renders a MuJoCo camera, bit-identically to `physics.render` but faster."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def image_spec(arguments: Mapping[str, Any], name: str) -> specs.Array:
 
 
 def check_camera(environment: Any, view: Mapping[str, Any], advice: str = '') -> None:
-    """Refuses a view that an environment cannot render. It needs no OpenGL."""
+    """Raises if an environment cannot render a view. It needs no OpenGL."""
     if not hasattr(getattr(environment, 'physics', None), 'render'):
         raise TypeError(
             f'environment must have physics to render.{advice} Got {environment!r}'
@@ -84,22 +84,35 @@ def _has_stock_render(physics: Any) -> bool:
 
 
 class _DepthReader:
-    """Passes for an overlay, as dm_control calls those once the scene is drawn."""
+    """Acts as an overlay, which dm_control calls once the scene is rendered."""
 
     def draw(self, context: Any, box: Any) -> None:
-        self._share = np.empty((box.height, box.width), np.float32)
-        sys.modules['mujoco'].mjr_readPixels(None, self._share, box, context)
+        self._fraction = np.empty((box.height, box.width), np.float32)
+        sys.modules['mujoco'].mjr_readPixels(None, self._fraction, box, context)
 
     def metres(self, model: Any) -> Array:
         """Undoes OpenGL's projection, which goes from 0 at `near` to 1 at `far`."""
         planes, extent = model.vis.map, model.stat.extent
         near, far = planes.znear * extent, planes.zfar * extent
-        depth: Array = near / (1 - self._share * (1 - near / far))
+        depth: Array = near / (1 - self._fraction * (1 - near / far))
         return depth[::-1]  # OpenGL counts rows from the bottom.
 
 
 class Renderer:
-    """Keeps one `mujoco.Camera`, where `physics.render` builds one for each frame."""
+    """Renders one camera. Other code may render the same physics at any time and size.
+
+    It saves time in three ways:
+
+    - It keeps one scene, where `physics.render` builds one for each image. The free
+      camera and a `scene_callback` still need a new scene each time.
+    - With a kept scene and antialiasing, it shrinks the offscreen buffer to the image,
+      until other code uses the physics' OpenGL context.
+    - It keeps one OpenGL context across composer's resets, unless other code renders
+      first, as a task's own camera does.
+
+    The last two use private names of dm_control's. If a release drops one, the images
+    are the same but slower. A physics with a `render` of its own is simply called.
+    """
 
     def __init__(self, environment: Any, arguments: Mapping[str, Any]) -> None:
         self._environment = environment
@@ -110,7 +123,7 @@ class Renderer:
         self.close()
 
     def close(self) -> None:
-        """Lets go of all that is kept from one image to the next."""
+        """Releases all that is kept from one image to the next."""
         self._camera: Any = None
         self._contexts: Any = None  # Those that the camera was made for.
         self._opener = opengl.Opener()
@@ -128,7 +141,7 @@ class Renderer:
             overlays = reader, *options.get('overlays', ())
             image = self._draw(physics, {**options, 'overlays': overlays})
             image, depth = np.array(image, order='C'), reader.metres(physics.model)
-        else:  # Its own `render` may make anything of a drawing, so it draws twice.
+        else:  # A custom `render` may ignore overlays, so it is called twice.
             scene = {k: x for k, x in options.items() if k.startswith('scene_')}
             image, depth = self.render(), self._draw(physics, {**scene, 'depth': True})
         return image, np.array(depth[..., np.newaxis], np.float32, order='C')
@@ -143,6 +156,7 @@ class Renderer:
             options['scene_option'] = self._scene_option
         opengl.check_process(physics)
         forks.note_rendering()
+        opengl.forget_current()  # A Gym task may have rendered since the last image.
         # A physics with its own `render` may change the model before it needs OpenGL.
         if _has_stock_render(physics):
             # A callback may leave its mark on a scene, and the free camera is placed

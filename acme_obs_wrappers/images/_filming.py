@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._dm_control import rendering
-from acme_obs_wrappers.images import _gym_images
+from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
+from acme_obs_wrappers.images import _gym_images, _gym_opengl
 from acme_obs_wrappers.transforms import Nest
 
-# Takes an observation, and returns a fresh (H, W, 3) uint8 image.
+# Takes an observation, and returns an (H, W, 3) uint8 image, which may be a view.
 Source = Callable[[Any], Array]
 
 _ADVICE = 'name an image of the observation with key'
@@ -21,16 +24,25 @@ _ATARI_FRAMES_PER_SECOND = 60  # ale-py's `render_fps` is 30, whatever its frame
 
 
 def camera(environment: Any, view: Mapping[str, Any]) -> Source:
-    """Films a camera of dm_control's."""
+    """A source that renders a dm_control camera."""
     rendering.check_camera(environment, view, f' Or {_ADVICE}.')
     renderer = rendering.Renderer(environment, view)
     return lambda _: renderer.render()
 
 
 def gym_task(environment: Any) -> Source:
-    """Films a Gym task's `render()`."""
-    _gym_images.check_render_mode(environment, f', or {_ADVICE}')
-    return lambda _: _as_rgb(_render_unnoticed(environment), 'render()')
+    """A source that calls a Gym task's `render()`."""
+    _gym_images.check_view(environment, f', or {_ADVICE}')
+    task, render = _gym_images.task_of(environment), _gym_images.renderer(environment)
+
+    def source(_: Any) -> Array:
+        with contextlib.ExitStack() as stack:
+            # A task may draw random numbers as it renders, so its state is restored.
+            if bits := getattr(getattr(task, 'np_random', None), 'bit_generator', None):
+                stack.callback(setattr, bits, 'state', bits.state)
+            return _as_rgb(render(), 'render()')
+
+    return source
 
 
 def renders_itself(environment: Any) -> bool:
@@ -40,12 +52,12 @@ def renders_itself(environment: Any) -> bool:
 
 
 def observed(nest: Nest, key: str) -> Source:
-    """Films an image of the observation."""
+    """A source that reads an image from the observation."""
     leaf, *others = nest.select(key)
     if others:
         labels = ', '.join(x.label for x in (leaf, *others))
         raise ValueError(f'key={key!r} must name one image, got {labels}')
-    advice = '. Put the recorder inside any stacking or casting'
+    advice = '. Put the recorder inside any wrapper that stacks or casts the image'
     _channel_axis(leaf.shape, leaf.dtype, leaf.label, advice)
     index = nest.leaves.index(leaf)
     return lambda values: _as_rgb(leaf.read(nest.flatten(values)[index]), leaf.label)
@@ -55,7 +67,7 @@ def _as_rgb(value: Any, label: str) -> Array:
     image = np.asarray(value)
     axis = _channel_axis(image.shape, image.dtype, label)
     image = np.moveaxis(image.reshape(_three_axes(image.shape)), axis, 2)
-    return np.broadcast_to(image, (*image.shape[:2], 3)).copy()
+    return np.broadcast_to(image, (*image.shape[:2], 3))
 
 
 def _three_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -77,56 +89,29 @@ def _channel_axis(
     )
 
 
-def _render_unnoticed(environment: Any) -> Any:
-    """Puts back any random numbers drawn, so that a filmed episode is like the rest."""
-    random = getattr(_gym_images.task_of(environment), 'np_random', None)
-    if not isinstance(random, np.random.Generator):
-        return _gym_images.render(environment)
-    state = random.bit_generator.state
-    try:
-        return _gym_images.render(environment)
-    finally:
-        random.bit_generator.state = state
+def stopwatch(environment: Any) -> Callable[[], float]:
+    """Returns a function to call after one step, which says how many seconds it took.
+
+    A simulator's own clock counts every repeat, whoever made it. For a Gym task with no
+    clock, our repeats are known. The function returns 0 if nothing is known.
+    """
+    task = _gym_images.task_of(environment)
+    if clock := _clock(environment, task):
+        start = clock()
+        return lambda: float(clock() - start)
+    steps = math.prod(
+        link._arguments['num_repeats']
+        for link in _chains.links(environment)
+        if isinstance(link, ActionRepeatWrapper)
+    )
+    rate = getattr(task, 'metadata', {}).get('render_fps')
+    return lambda: steps / rate if rate else 0
 
 
-class Stopwatch:
-    """Measures the simulator's own time, so that a repeat counts whoever made it."""
-
-    def __init__(self, environment: Any) -> None:
-        self._task = task = _gym_images.task_of(environment)
-        self._steps, self._steps_per_second = 0, None
-        self._clock: Callable[[], float] | None = None
-        if not renders_itself(environment):
-            self._clock = getattr(getattr(environment, 'physics', None), 'time', None)
-        elif frames := getattr(getattr(task, 'ale', None), 'getFrameNumber', None):
-            self._clock = lambda: frames() / _ATARI_FRAMES_PER_SECOND
-        else:
-            self._steps_per_second = getattr(task, 'metadata', {}).get('render_fps')
-        self._start = self._clock() if self._clock else 0
-
-    def seconds(self) -> float:
-        """The time since it was made, or 0 where there is no telling."""
-        if self._steps_per_second:
-            return float(self._steps / self._steps_per_second)
-        return float(self._clock() - self._start) if self._clock else 0.0
-
-    @contextlib.contextmanager
-    def counting_steps(self) -> Iterator[None]:
-        """Listens in on a Gym task's `step`, as Gym keeps no clock and no count."""
-        if not self._steps_per_second:
-            yield
-            return
-        task, step, is_own = self._task, self._task.step, 'step' in vars(self._task)
-
-        def counted(*arguments: Any, **options: Any) -> Any:
-            self._steps += 1
-            return step(*arguments, **options)
-
-        try:
-            task.step = counted
-            yield
-        finally:
-            if is_own:
-                task.step = step
-            else:
-                vars(task).pop('step', None)
+def _clock(environment: Any, task: Any) -> Callable[[], float] | None:
+    if not renders_itself(environment):
+        return getattr(getattr(environment, 'physics', None), 'time', None)
+    if frames := getattr(getattr(task, 'ale', None), 'getFrameNumber', None):
+        return lambda: frames() / _ATARI_FRAMES_PER_SECOND
+    simulators = _gym_opengl.mujoco_tasks(task)
+    return (lambda: simulators[0].data.time) if simulators else None

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import copy
-import random
+import functools
 import sys
-import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._dm_control import forks, opengl
-
-RESET_FIRST = 'Call reset() on the GymWrapper before you wrap it'
-# The `MjrContext` of each MuJoCo viewer that we have drawn with, and that viewer.
-_VIEWERS: dict[Any, weakref.ref[Any]] = {}
+from acme_obs_wrappers.images import _gym_opengl
 
 
 def task_of(environment: Any) -> Any:
@@ -24,92 +19,63 @@ def task_of(environment: Any) -> Any:
     return task if hasattr(task, 'action_space') else None
 
 
-def check_render_mode(environment: Any, advice: str = '') -> None:
-    """Refuses a Gym task whose `render()` gives no image."""
-    if (mode := getattr(environment, 'render_mode', None)) != 'rgb_array':
+def check_view(environment: Any, advice: str = '') -> None:
+    """Raises if a Gym task's `render()` gives no image, or a useless one."""
+    task, mode = task_of(environment), getattr(environment, 'render_mode', None)
+    name = type(task).__name__
+    if mode != 'rgb_array':
         has = 'no render_mode' if mode is None else f'render_mode={mode!r}'
         raise ValueError(
-            f'{type(task_of(environment)).__name__} was made with {has}, so it renders '
-            f"no image. Make it with render_mode='rgb_array'{advice}"
+            f'{name} was made with {has}, so it renders no image. Make it with '
+            f"render_mode='rgb_array'{advice}"
+        )
+    for simulator in _gym_opengl.mujoco_tasks(task):
+        _check_camera(simulator, name)
+
+
+def _check_camera(task: Any, name: str) -> None:
+    mujoco, camera_id = sys.modules['mujoco'], getattr(task, 'camera_id', -1)
+    if not hasattr(task, 'mujoco_renderer'):
+        if camera_id is not None:
+            raise ValueError(
+                f'Gym renders black images if it is given a camera_id, and {name} was '
+                f'made with camera_id={camera_id}. Make it with camera_name instead'
+            )
+    # Gymnasium 1.4 defaults to the free camera, where earlier versions took 'track'.
+    elif (
+        camera_id is None
+        and getattr(task.mujoco_renderer, 'camera_id', None) == -1
+        and mujoco.mj_name2id(task.model, mujoco.mjtObj.mjOBJ_CAMERA, 'track') != -1
+    ):
+        raise ValueError(
+            f"{name} was made with no camera, and this Gymnasium's default camera does "
+            "not follow the body. Make it with camera_name='track', or with "
+            'camera_id=-1 for a camera that stands still'
         )
 
 
+def renderer(environment: Any) -> Callable[[], Any]:
+    """Returns the chain's `render`, protected from other tasks' use of OpenGL."""
+    task = task_of(environment)
+    return functools.partial(_gym_opengl.render, task, environment.render)
+
+
 def render(environment: Any) -> Any:
-    """Returns what the task's `render()` does, undisturbed by other MuJoCo tasks.
-
-    Gymnasium gives each of those an OpenGL context, but then uses whichever was made
-    last. That shows another model's meshes or, once that task is closed, nothing.
-    """
-    renderer = getattr(task_of(environment), 'mujoco_renderer', None)
-    if not renderer:
-        return environment.render()
-    forks.note_rendering()
-    opengl.forget_current()
-    if renderer.viewer:
-        renderer.viewer.make_context_current()
-    image = environment.render()
-    if renderer.viewer and renderer.viewer.con not in _VIEWERS:
-        _keep_buffers(renderer.viewer)
-    return image
-
-
-def _keep_buffers(viewer: Any) -> None:
-    """Keeps a viewer's buffers past its end, and frees those of viewers that are gone.
-
-    Buffers are freed by number, in whichever context is current. Left to Python, that
-    would delete another task's. So it is done here, in a context made for the purpose.
-    """
-    _VIEWERS[viewer.con] = weakref.ref(viewer)
-    if unused := [buffers for buffers, owner in list(_VIEWERS.items()) if not owner()]:
-        scratch = type(viewer.opengl_context)(1, 1)
-        scratch.make_current()
-        for buffers in unused:
-            buffers.free()
-            _VIEWERS.pop(buffers, None)
-        scratch.free()
-        viewer.make_context_current()
+    """Returns one image."""
+    return renderer(environment)()
 
 
 def image_spec(environment: Any, name: str) -> specs.Array:
-    """Describes the task's images, which Gym has no space for.
-
-    A task renders only once it has been reset. But a spare reset would use up its seed
-    or its random numbers, and Gymnasium aims MuJoCo's camera by the first state that it
-    draws. So a task that has not been reset is left alone.
-    """
-    task = task_of(environment)
+    """Describes the task's images, which Gym has no space for."""
     # `has_reset` is that of the wrapper which `gymnasium.make` adds.
-    if environment.get_info() is not None or getattr(environment, 'has_reset', False):
-        image = render(environment)
-    elif all(hasattr(task, x) for x in ('mujoco_renderer', 'height', 'width')):
-        # A twin would start OpenGL, after which no forked worker could render.
-        return specs.Array((task.height, task.width, 3), np.uint8, name)
-    else:
-        image = _image_of_a_twin(task)
+    if environment.get_info() is None and not getattr(environment, 'has_reset', False):
+        # Rendering would start OpenGL, after which no forked worker could render. Other
+        # tasks may mean something else by `height`, as MiniGrid does.
+        for task in _gym_opengl.mujoco_tasks(task_of(environment)):
+            if getattr(task, 'height', None):
+                return specs.Array((task.height, task.width, 3), np.uint8, name)
+        environment._reset_for_rendering()
+    image = render(environment)
     if np.ndim(image) not in (2, 3):
         raise ValueError(f'render() must return an image, got {image!r:.80}')
     return specs.Array(np.shape(image), np.asarray(image).dtype, name)
-
-
-def _image_of_a_twin(task: Any) -> Any:
-    pygame = sys.modules.get('pygame')
-    uses_pygame = pygame and (pygame.get_init() or pygame.display.get_init())
-    # Some tasks draw from the global generators.
-    shared = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        spec = getattr(task, 'spec', None)
-        twin = spec.make(render_mode='rgb_array') if spec else copy.deepcopy(task)
-        twin.reset()
-        image = copy.copy(twin.render())
-        # A copy may share a connection with the task. Closing quits pygame for all.
-        if spec and not uses_pygame:
-            twin.close()
-    except Exception as error:  # The task's own code may raise anything.
-        raise ValueError(
-            f'Cannot learn the size of the images from a second {type(task).__name__}. '
-            f'{RESET_FIRST}. {type(error).__name__}: {error}'
-        ) from error
-    finally:
-        random.setstate(shared[0])
-        np.random.set_state(shared[1])  # noqa: NPY002
-    return image

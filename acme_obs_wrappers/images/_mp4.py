@@ -84,7 +84,7 @@ class _File:
             raise OSError('the file belongs to the process that this was forked from')
         if not self._queue:
             return
-        # Only growth needs room, so that comes before any change to what is there.
+        # Only appending can fill the disk, so it comes before any overwriting.
         writes = sorted(self._queue, key=lambda write: write[0] < self._size)
         try:
             with self.path.open('r+b') as file:
@@ -120,7 +120,7 @@ class Writer:
                 height=shape[0] + shape[0] % 2,
                 width=shape[1] + shape[1] % 2,
                 pix_fmt='yuv420p',
-                thread_count=1,  # An actor has other work for its cores.
+                thread_count=1,  # The other cores are for the agent.
             )
         except BaseException:
             self._file.remove()
@@ -130,8 +130,9 @@ class Writer:
 
     def add(self, image: Array) -> None:
         """Encodes an (H, W, 3) uint8 image."""
-        image = np.ascontiguousarray(np.pad(image, self._padding, 'edge'))
-        frame = self._av.VideoFrame.from_ndarray(image, 'rgb24')
+        if self._padding != ((0, 0),) * 3:
+            image = np.pad(image, self._padding, 'edge')
+        frame = self._av.VideoFrame.from_ndarray(np.ascontiguousarray(image), 'rgb24')
         self._container.mux(self._stream.encode(frame))
         self._file.save()
 

@@ -11,10 +11,10 @@ from acme_obs_wrappers.transforms import Nest, Transform
 
 
 def check_into(environment: Any, into: object) -> str | None:
-    """Accepts a key, or None where that throws away no other pixel wrapper's image."""
+    """Accepts a key, or None where that discards no other pixel wrapper's image."""
     if into is None:
         for kind in map(type, _chains.links(environment)):
-            if issubclass(kind, VideoRecorderWrapper):  # It may film that image.
+            if issubclass(kind, VideoRecorderWrapper):  # It may record that image.
                 break
             if getattr(kind, 'renders_each_timestep', False):
                 raise ValueError(

@@ -8,6 +8,7 @@ from typing import Any
 import dm_env
 
 from acme_obs_wrappers import checks
+from acme_obs_wrappers._arrays import axes
 from acme_obs_wrappers.images import _gym_images, _pixels
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
@@ -16,20 +17,26 @@ __all__ = ['GymPixelWrapper']
 
 
 class GymPixelWrapper(TransformWrapper):
-    """Observes a Gym task's `render()`, once for each timestep that it sees.
+    """Observes a Gym task's `render()`, to train on its pixels.
 
-    Outside an action repeat it renders once for each action, which is quickest.
+    The task chooses the size and the camera. A MuJoCo task's images stay right whatever
+    other tasks are built, rendered or closed in the process.
 
-    It never resets or steps the task of its own accord, so a seeded run stays as it
-    was. Gym does not say how large a task's images are, so the wrapper finds that out
-    as it is built:
+    Gym does not say how large a task's images are, so the constructor finds that out:
 
-    - An environment that has been reset renders one image.
-    - Otherwise a MuJoCo task is asked for its height and width.
-    - Any other task is made a second time, and that one is reset and renders.
+    - A task that has been reset renders one image.
+    - Otherwise a MuJoCo task is asked for its height and width. If one of Gym's
+      wrappers changes that size, reset the `GymWrapper` before you wrap it.
+    - Any other task is reset and renders one image, as in Gymnasium's own wrapper. The
+      next reset still gets the seed of the `GymWrapper`.
 
-    So reset the `GymWrapper` first if a second task would be costly or harmful, or if
-    one of Gym's wrappers changes the size. An image of another size is refused.
+    Example:
+        >>> import gymnasium
+        >>> import acme_obs_wrappers as aow
+        >>> task = gymnasium.make('CartPole-v1', render_mode='rgb_array')
+        >>> env = aow.GymPixelWrapper(aow.GymWrapper(task, seed=0))
+        >>> env.reset().observation.shape
+        (400, 600, 3)
     """
 
     renders_each_timestep = True
@@ -47,9 +54,9 @@ class GymPixelWrapper(TransformWrapper):
 
         Raises:
             TypeError: An argument has the wrong type, or there is no Gym task.
-            ValueError: The task has no `render_mode` or another one, there is no place
-                for `into`, or with no `into` another pixel wrapper's image would be
-                thrown away.
+            ValueError: The task has another `render_mode`, or its default camera does
+                not follow the body. Or the observation has no place for `into`, or with
+                no `into` another pixel wrapper's image would be discarded.
         """
         checks.environment(environment)
         if _gym_images.task_of(environment) is None:
@@ -57,23 +64,24 @@ class GymPixelWrapper(TransformWrapper):
                 'environment must be a GymWrapper, or a chain around one. For '
                 f'dm_control, use MujocoPixelWrapper. Got {environment!r}'
             )
-        _gym_images.check_render_mode(environment)
+        _gym_images.check_view(environment)
         into = _pixels.check_into(environment, into)
         self._image_spec = _gym_images.image_spec(environment, into or 'pixels')
         super().__init__(environment, into=into)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Puts an image in place of the observation, or beside it."""
-        environment, into = self._environment, self._arguments['into']
+        draw, into = _gym_images.renderer(self._environment), self._arguments['into']
         image = Nest(self._image_spec, 'render()')
 
         def render() -> list[Any]:
-            rendered = _gym_images.render(environment)
+            rendered = draw()
             try:
                 return [image.fit(rendered)]
             except ValueError as error:
-                raise ValueError(f'{error}. {_gym_images.RESET_FIRST}') from None
+                advice = 'Call reset() on the GymWrapper before you wrap it'
+                raise ValueError(f'{error}. {advice}') from None
 
-        images, keep = {into: image.spec}, into is not None
-        nest = inner['observation']
-        return {'observation': _pixels.observe(nest, images, render, keep)}
+        spec, keep = image.spec, into is not None
+        made = _pixels.observe(inner['observation'], {into: spec}, render, keep)
+        return {'observation': axes.rendered(len(spec.shape)).attach(made, spec)}

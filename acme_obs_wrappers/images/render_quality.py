@@ -31,24 +31,34 @@ _TEXELS_PER_LENGTH = 64
 def lower_render_quality(
     environment: dm_env.Environment, quality: Literal['fast', 'plain']
 ) -> None:
-    """Makes every camera of a task cheaper, whoever renders it. Physics is untouched.
+    """Makes every camera of a dm_control task faster, whoever renders it.
 
-    On a suite task it holds at once, and on a composer task from the next reset on. It
-    holds in later episodes and in copies, unless a suite task reloads its own model.
-    Quality only goes down: to get it back, build the environment again.
+    The simulation is unchanged, but the images change, and so do depth and
+    segmentation. Evaluate a policy at the quality that it was trained on.
 
-    Images change, so evaluate a policy on the quality that it was trained on.
+    It takes effect at once on a suite task, and at the next reset on a composer task.
+    It lasts through later episodes and copies, unless a suite task reloads its own
+    model. Quality only goes down: to get it back, build the environment again.
 
     Args:
         environment: A suite or composer environment, or a chain around one.
-        quality: 'fast' looks the same, with a smaller shadow map and fewer facets.
-            'plain' has no shadows, reflections or antialiasing, and coarse shapes.
+        quality: 'fast' looks the same. Its shadow map shrinks to 512, or less far in a
+            wide arena, and round shapes have half the rings of facets. 'plain' has no
+            shadows, reflections or antialiasing, and coarse shapes.
 
     Raises:
         TypeError: There is no suite or composer environment in the chain, or `quality`
             is not a string.
         ValueError: `quality` is neither of those.
         RuntimeError: The task has rendered, and its OpenGL context cannot be rebuilt.
+
+    Example:
+        >>> from dm_control import suite
+        >>> import acme_obs_wrappers as aow
+        >>> env = suite.load('walker', 'walk')
+        >>> aow.lower_render_quality(env, 'fast')
+        >>> env.physics.model.vis.quality.shadowsize
+        512
     """
     checks.environment(environment)
     checks.choice('quality', quality, list(_CEILINGS))
@@ -71,7 +81,7 @@ def _lower(quality: str, physics: Any) -> None:
         ceilings['shadowsize'] = max(ceilings['shadowsize'], size)
     lowered = {k: x for k, x in ceilings.items() if getattr(model.vis.quality, k) > x}
     if lowered:
-        opengl.close(physics)  # They are built into it. If it refuses, nothing changes.
+        opengl.close(physics)  # MuJoCo reads the quality as it builds a context.
     for name, ceiling in lowered.items():
         setattr(model.vis.quality, name, ceiling)
     if quality == 'plain':

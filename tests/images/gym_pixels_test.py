@@ -1,8 +1,6 @@
 """Tests of observing a Gym task's images, on a fake. Real tasks are in integration."""
 
 import pickle
-import random
-import threading
 from unittest import mock
 
 import gymnasium
@@ -23,13 +21,6 @@ def made(kind=Drawn):
     return gymnasium.make(spec, render_mode='rgb_array', disable_env_checker=True)
 
 
-class Unseedable(Drawn):
-    def reset(self, **arguments):
-        observation, info = super().reset(**arguments)
-        self.position += np.random.randint(9) + random.randrange(9)  # noqa: NPY002
-        return observation, info
-
-
 class Halved(gymnasium.Wrapper):
     def render(self):
         return self.env.render()[::2]
@@ -38,21 +29,25 @@ class Halved(gymnasium.Wrapper):
 class GymPixelWrapperTest(parameterized.TestCase):
     @parameterized.parameters(Drawn, made)
     def test_a_seeded_run_stays_as_it_was(self, make):
-        env = aow.GymPixelWrapper(aow.GymWrapper(make(), seed=5), into='eye')
-        self.assertEqual(env.unwrapped.calls, {})
-        wanted = catalog.play(aow.GymWrapper(make(), seed=5), 12)
+        def task():
+            task = make()
+            task.unwrapped.random = mock.Mock(integers=int)  # No seed reaches this one.
+            return aow.GymWrapper(task, seed=5)
+
+        env = aow.GymPixelWrapper(task(), into='eye')
+        self.assertEqual(env.unwrapped.calls, {'reset': 1, 'render': 1})
+        wanted = catalog.play(task(), 12)
         for timestep in wanted:
             timestep.observation['eye'] = picture(timestep.observation['position'][0])
         assert_same([env.step(0) for _ in range(12)], wanted)
-        self.assertEqual(env.unwrapped.calls, {'reset': 3, 'render': 12})
+        self.assertEqual(env.unwrapped.calls, {'reset': 4, 'render': 13})
 
-    def test_so_does_one_that_draws_from_the_global_generators(self):
-        def run(wrap):
-            np.random.seed(1), random.seed(1)  # noqa: NPY002
-            env = wrap(aow.GymWrapper(Unseedable(), seed=1))
-            return [(env.reset(), env.unwrapped.position)[1] for _ in range(5)]
-
-        self.assertEqual(run(aow.GymPixelWrapper), run(lambda x: x))
+    def test_the_wrappers_in_between_do_not_see_the_extra_reset(self):
+        inner = aow.CopyGuardWrapper(aow.GymWrapper(Drawn()))
+        with mock.patch.object(aow.GymWrapper, 'reset', side_effect=AssertionError):
+            env = aow.GymPixelWrapper(inner)
+        self.assertIsNone(env.get_info())
+        self.assertTrue(env.step(0).first())
 
     @parameterized.parameters([(16, 32, 3)], [(5, 4)])
     def test_renders_once_for_each_timestep_that_it_sees(self, shape):
@@ -62,40 +57,35 @@ class GymPixelWrapperTest(parameterized.TestCase):
         self.assertEqual(env.observation_spec().name, 'pixels')
         images = [env.reset().observation, env.step(0).observation]
         assert_same(images, [picture(task.position - x, shape) for x in (3, 0)])
-        self.assertEqual(task.calls['render'], 2)
+        self.assertEqual(task.calls['render'], 3)  # One was to find the size.
 
-    def test_a_second_task_is_closed_and_a_copy_of_the_wrapper_makes_none(self):
-        self.enter_context(mock.patch.dict('sys.modules', pygame=None))
-        with mock.patch.object(Drawn, 'close', autospec=True) as close:
-            env = aow.GymPixelWrapper(aow.GymWrapper(made()))
-        ((twin,), _), *others = close.call_args_list
-        self.assertEqual((twin.calls, others), ({'reset': 1, 'render': 1}, []))
+    def test_a_copy_of_the_wrapper_resets_nothing(self):
+        env = aow.GymPixelWrapper(aow.GymWrapper(made()))
         with mock.patch.object(Drawn, 'reset', side_effect=AssertionError):
             copy = pickle.loads(pickle.dumps(env))
             self.assertEqual(copy.observation_spec().shape, (16, 32, 3))
 
-    def test_a_task_that_cannot_be_made_again_is_reset_by_its_user(self):
-        task = Drawn()
-        task.lock, inner = threading.Lock(), aow.GymWrapper(task)
-        with self.assertRaisesRegex(ValueError, r'second Drawn. Call reset\(\).*lock'):
-            aow.GymPixelWrapper(inner)
+    def test_a_running_episode_goes_on(self):
+        inner = aow.GymWrapper(task := Drawn())
         inner.reset()
-        env = aow.GymPixelWrapper(inner)
-        assert_same(env.step(0).observation, picture(task.position))
+        assert_same(
+            aow.GymPixelWrapper(inner).step(0).observation, picture(task.position)
+        )
         self.assertEqual(task.calls['reset'], 1)
 
-    def test_no_second_task_is_made_of_one_that_was_reset_as_gyms(self):
-        (task := Drawn()).lock = threading.Lock()
-        (ordered := gymnasium.wrappers.OrderEnforcing(task)).reset()
-        env = aow.GymPixelWrapper(aow.GymWrapper(ordered))
-        assert_same(env.reset().observation, picture(task.position))
+    def test_a_task_that_was_reset_as_gyms_gets_no_extra_reset(self):
+        (ordered := gymnasium.wrappers.OrderEnforcing(task := Drawn())).reset()
+        aow.GymPixelWrapper(aow.GymWrapper(ordered))
+        self.assertEqual(task.calls['reset'], 1)
 
-    def test_a_user_resets_one_whose_images_a_wrapper_of_gyms_resizes(self):
-        inner = aow.GymWrapper(Halved(Drawn()))
-        with self.assertRaisesRegex(ValueError, r'got \(8, 32, 3\). Call reset\(\)'):
-            aow.GymPixelWrapper(inner).reset()
-        env = aow.GymPixelWrapper(inner)
+    def test_a_wrapper_of_gyms_may_resize_the_images(self):
+        env = aow.GymPixelWrapper(aow.GymWrapper(Halved(Drawn())))
         assert_same(env.reset().observation, picture(env.unwrapped.position)[::2])
+
+    def test_an_image_of_another_size_raises(self):
+        env = aow.GymPixelWrapper(aow.GymWrapper(task := Drawn()))
+        task.screen = task.screen[::2]
+        self.assertRaisesRegex(ValueError, r'got \(8, 32, 3\). Call reset', env.reset)
 
     @parameterized.parameters(
         (None, 'no render_mode'),

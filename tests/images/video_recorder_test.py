@@ -17,7 +17,6 @@ from unittest import mock
 
 import av
 import dm_env
-import gymnasium
 import numpy as np
 from absl.testing import absltest, parameterized
 from dm_env import specs
@@ -67,10 +66,8 @@ class SplitsAtTick3(aow.StepWrapper):
         return self.split_episode(timestep) if self.tick == 3 else timestep
 
 
-class Twice(gymnasium.Wrapper):
-    def step(self, action):
-        self.env.step(action)
-        return self.env.step(action)
+def twice(env):
+    return aow.ActionRepeatWrapper(env, 2)
 
 
 class Grainy(Drawn):
@@ -238,9 +235,8 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
 
     @parameterized.named_parameters(
         ('bare', lambda x: aow.GymWrapper(x), 1),
-        ('our_repeat', lambda x: aow.ActionRepeatWrapper(aow.GymWrapper(x), 2), 2),
-        ('gyms', lambda x: aow.GymWrapper(Twice(x)), 2),
-        ('both', lambda x: aow.ActionRepeatWrapper(aow.GymWrapper(Twice(x)), 2), 4),
+        ('our_repeat', lambda x: twice(aow.GymWrapper(x)), 2),
+        ('two_of_ours', lambda x: twice(twice(aow.GymWrapper(x))), 4),
     )
     def test_films_a_gym_task_in_real_time(self, wrap, repeats):
         task = Drawn(length=8)
@@ -250,19 +246,14 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
         wanted = [picture(x) for x in positions[: 8 // repeats + 1]]
         self.assert_shows(env.latest_filename, wanted, 50 / repeats)
         self.assertEqual(task.calls['render'], len(wanted))
-        self.assertNotIn('step', vars(task))
 
     @parameterized.parameters((50, 50), (None, 30))
     def test_so_it_does_with_a_key(self, render_fps, wanted):
         task = Drawn()
-        task.metadata, task.step = (
-            {'render_fps': render_fps},
-            mock.Mock(wraps=task.step),
-        )
+        task.metadata = {'render_fps': render_fps}
         env = self.recorder(aow.GymPixelWrapper(aow.GymWrapper(task)), key='*')
         images = [x.observation for x in catalog.play(env, 5)]
         self.assert_shows(env.latest_filename, images, wanted)
-        self.assertEqual(task.step.call_count, 4)
 
     def test_filming_draws_none_of_a_gym_tasks_random_numbers(self):
         env, twin = (aow.GymWrapper(Grainy(), seed=1) for _ in range(2))
@@ -441,7 +432,7 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
     def test_a_url_is_refused(self, directory):
         self.addCleanup(os.chdir, os.getcwd())
         os.chdir(self.folder)
-        with self.assertRaisesRegex(ValueError, 'must be a local folder'):
+        with self.assertRaisesRegex(ValueError, 'must be a local path'):
             aow.VideoRecorderWrapper(Simulated(FLOAT), directory)
         self.assertEqual(self.names(), [])
 

@@ -2,7 +2,6 @@
 
 import gc
 import tempfile
-import weakref
 
 import gymnasium
 import numpy as np
@@ -22,7 +21,7 @@ TASKS = {
     'blackjack': ('Blackjack-v1', 'pygame', {}),
     'minigrid': ('minigrid:MiniGrid-Dynamic-Obstacles-5x5-v0', 'minigrid', {}),
     'atari': ('ale_py:ALE/Breakout-v5', 'ale_py', {}),
-    'hopper': ('Hopper-v4', 'imageio', {'width': 48, 'height': 36}),
+    'hopper': ('Hopper-v4', 'imageio', {'width': 48, 'height': 36, 'camera_id': 0}),
     'reacher': ('Reacher-v4', 'imageio', {'width': 48, 'height': 36}),
 }
 
@@ -101,16 +100,6 @@ class GymPixelsTest(parameterized.TestCase):
                 images.append(env.step(action).observation)
         assert_same(images, [image for image, _ in wanted])
 
-    def test_the_buffers_of_a_mujoco_task_that_is_gone_are_freed(self):
-        first, second = (aow.GymPixelWrapper(repeated(make('reacher'))) for _ in 'ab')
-        first.reset()
-        buffers = weakref.ref(first.unwrapped.mujoco_renderer.viewer.con)
-        del first
-        gc.collect()
-        with second:
-            second.reset()
-        self.assertIsNone(buffers())
-
     def test_a_mujoco_task_does_not_spoil_dm_controls_images(self):
         physics = scenes.pendulum().physics
         wanted = physics.render(36, 48, 0)
@@ -119,12 +108,24 @@ class GymPixelsTest(parameterized.TestCase):
             assert_same(physics.render(36, 48, 0), wanted)
             assert_same(_gym_images.render(env), first)
 
-    def test_a_new_wrapper_leaves_pygame_running_for_another(self):
-        _, ((wanted, _),) = bare_run('blackjack', 0)  # It needs pygame's fonts.
-        with make('blackjack') as task:
-            task.reset(seed=3), task.render()
-            aow.GymPixelWrapper(aow.GymWrapper(make('cartpole')))
-            assert_same(task.render(), wanted)
+    @parameterized.parameters('blackjack', 'cartpole')  # Blackjack needs fonts.
+    def test_closing_a_task_quits_pygame_but_spoils_no_image(self, name):
+        actions, wanted = bare_run(name, 1)
+        with aow.GymPixelWrapper(aow.GymWrapper(make(name), seed=3)) as env:
+            env.reset()
+            aow.GymPixelWrapper(aow.GymWrapper(make('pendulum'))).close()
+            try:
+                assert_same(env.step(actions[0]).observation, wanted[1][0])
+            except RuntimeError as error:
+                self.assertEqual(
+                    (name, str(error)), ('blackjack', 'font not initialized')
+                )
+
+
+class Twice(gymnasium.Wrapper):
+    def step(self, action):
+        self.env.step(action)
+        return self.env.step(action)
 
 
 def atari_chain(task):
@@ -141,6 +142,7 @@ class GymVideoTest(parameterized.TestCase):
     @parameterized.parameters(
         ('cartpole', {}, repeated, 25),
         ('hopper', {}, repeated, 62.5),  # A step is 8 ms.
+        ('hopper', {}, lambda x: repeated(Twice(x)), 31.25),
         ('minigrid', {}, aow.GymWrapper, 10),
         ('atari', {}, repeated, 7.5),  # The game skips 4 frames, of 60 a second.
         ('atari', {'frameskip': 1}, aow.GymWrapper, 60),

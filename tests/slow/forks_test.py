@@ -1,4 +1,4 @@
-"""A forked child is refused where rendering would hang, and only there."""
+"""A forked child raises where rendering would hang, and only there."""
 
 import ast
 import os
@@ -13,7 +13,7 @@ from simulators import needs_rendering
 # Other code renders in the parent. Each line of output is what some children did.
 PROGRAM = """if True:
     import os, signal
-    import gymnasium
+    import gymnasium, gymnasium_robotics
     import acme_obs_wrappers as aow, scenes
 
     def outcome(env):
@@ -31,11 +31,12 @@ PROGRAM = """if True:
         return aow.GymPixelWrapper(aow.GymWrapper(task))
 
     new, old = (aow.MujocoPixelWrapper(scenes.pendulum()) for _ in range(2))
-    hopper, pole = gym('Hopper-v4', width=8, height=8), gym('CartPole-v1')
-    results = {'before': outcome(new)}
+    hopper, pole = gym('Hopper-v4', width=8, height=8, camera_id=0), gym('CartPole-v1')
+    maze = gym('PointMaze_UMaze-v3', width=8, height=8)
+    results = {'before': outcome(new), 'maze_before': outcome(maze)}
     old.physics.render(8, 8)
     results.update(new=outcome(new), old=outcome(old))
-    results.update(hopper=outcome(hopper), pygame=outcome(pole))
+    results.update(hopper=outcome(hopper), maze=outcome(maze), pygame=outcome(pole))
     old.physics.free()
     results['after_free'] = outcome(new)
     print(results)
@@ -45,7 +46,7 @@ PROGRAM = """if True:
 @needs_rendering
 class ForksTest(parameterized.TestCase):
     @parameterized.named_parameters(
-        ('mesa_has_threads', '2', '1', {'new', 'old', 'hopper', 'after_free'}),
+        ('mesa_has_threads', '2', '1', {'new', 'old', 'hopper', 'maze', 'after_free'}),
         ('dm_control_has_threads', '0', '', {'old', 'after_free'}),
         ('neither_has', '0', '1', set()),
     )
@@ -62,6 +63,7 @@ class ForksTest(parameterized.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         got = ast.literal_eval(result.stdout.splitlines()[-1])
         cases = 'before', 'new', 'old', 'hopper', 'pygame', 'after_free'
+        cases += 'maze_before', 'maze'
         self.assertEqual(
             got, {x: 'refused' if x in refused else 'works' for x in cases}
         )
