@@ -153,7 +153,7 @@ class CameraGate:
             )
             return blank
 
-        return observe if rendering._has_stock_render(physics) else render
+        return observe if rendering.has_stock_render(physics) else render
 
 
 class _Camera:

@@ -78,7 +78,8 @@ def _is_mujoco(physics: Any) -> bool:
     return _engine() is not None and isinstance(physics, _engine().Physics)
 
 
-def _has_stock_render(physics: Any) -> bool:
+def has_stock_render(physics: Any) -> bool:
+    """Whether a physics is MuJoCo's, and has no `render` of its own."""
     render = getattr(physics.render, '__func__', None)
     return _is_mujoco(physics) and render is _engine().Physics.render
 
@@ -136,7 +137,7 @@ class Renderer:
     def render_with_depth(self) -> tuple[Array, Array]:
         """Returns an image, and its depth in metres as (height, width, 1)."""
         physics, options = self._environment.physics, self._options
-        if _has_stock_render(physics):
+        if has_stock_render(physics):
             reader = _DepthReader()
             overlays = reader, *options.get('overlays', ())
             image = self._draw(physics, {**options, 'overlays': overlays})
@@ -158,7 +159,7 @@ class Renderer:
         forks.note_rendering()
         opengl.forget_current()  # A Gym task may have rendered since the last image.
         # A physics with its own `render` may change the model before it needs OpenGL.
-        if _has_stock_render(physics):
+        if has_stock_render(physics):
             # A callback may leave its mark on a scene, and the free camera is placed
             # as it is built. Those need a new camera each time.
             keep = 'scene_callback' not in options and self._view['camera_id'] != -1

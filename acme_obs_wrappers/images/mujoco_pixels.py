@@ -119,7 +119,7 @@ class MujocoPixelWrapper(TransformWrapper):
             if (
                 is_unread(addresses)
                 and can_skip
-                and rendering._has_stock_render(environment.physics)
+                and rendering.has_stock_render(environment.physics)
             ):
                 return [np.zeros(x.shape, x.dtype) for x in images.values()]
             each = [
