@@ -52,11 +52,8 @@ class NaiveFire:
 
     def reset(self):
         self.env.reset()
-        if self.env.step(1).last():
-            self.env.reset()
-        timestep = self.env.step(2)
-        if timestep.last():
-            return self.env.reset()
+        if self.env.step(1).last() or (timestep := self.env.step(2)).last():
+            return self.reset()
         return dm_env.restart(timestep.observation)
 
 
@@ -70,7 +67,8 @@ class TwinsTest(parameterized.TestCase):
         random = np.random.default_rng(0)
         for _ in range(25):
             changes = random.choice([-1, 0, 0, 1], random.integers(2, 12))
-            lives = np.maximum(0, np.cumsum([2, *changes])).tolist()
+            # The first life outlasts the presses of FIRE, and later lives may not.
+            lives = np.maximum(0, np.cumsum([2, 0, 0, *changes])).tolist()
             game, other = (Scripted(lives, truncates=truncates) for _ in range(2))
             env = aow.EpisodicLifeWrapper(aow.GymWrapper(game), noop_action=noop)
             twin = NaiveLife(aow.GymWrapper(other), noop)
@@ -150,6 +148,19 @@ class FireStartsTest(parameterized.TestCase):
             aow.FireStartsWrapper(aow.GymAtariAdapter(game)).reset().first()
         )
         self.assertEqual(game.actions, actions)
+
+    @parameterized.parameters(
+        ((3, 2, 2, 2, 2), [1, 1, 2]), ((3, 3, 2, 2, 2, 2), [1, 2, 1, 2])
+    )
+    def test_the_next_episode_gets_both_presses(self, lives, actions):
+        game = Scripted(lives)
+        aow.FireStartsWrapper(aow.EpisodicLifeWrapper(aow.GymWrapper(game))).reset()
+        self.assertEqual(game.actions, actions)
+
+    @parameterized.parameters(1, 2)
+    def test_raises_if_no_episode_outlasts_the_presses(self, length):
+        env = aow.FireStartsWrapper(aow.GymWrapper(gym_fakes.Cartridge(length=length)))
+        self.assertRaisesRegex(ValueError, 'Raise the time limit', env.reset)
 
 
 class BothTest(absltest.TestCase):
