@@ -13,6 +13,7 @@ import re
 import statistics
 import sys
 import time
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ import ale_py
 import gymnasium
 import numpy as np
 from absl import app
+from ale_py import vector_env
 from gymnasium import wrappers
 
 import acme_obs_wrappers as aow
@@ -34,9 +36,7 @@ Step = Callable[[int], Any]  # Takes a step, and starts a new episode when one i
 Rows = dict[str, dict[str, float]]
 _GAMES = 'Pong', 'Breakout', 'Seaquest', 'MsPacman', 'Enduro'
 _STEPS_PER_TURN, _TURNS_PER_ROUND = 40, 2
-_NOOPS = (
-    1  # The most and the fewest, so that a recipe and its peer play the same games.
-)
+_NOOPS = 0  # So that a recipe and its peer play the same games.
 
 
 def _load(name: str) -> Any:
@@ -62,6 +62,27 @@ def _gym_step(env: Any) -> Step:
     return step
 
 
+def _vector_step(name: str) -> Step:
+    """ale-py's C++ preprocessing, with one game on one thread."""
+    env = vector_env.AtariVectorEnv(
+        re.sub('(?<=.)([A-Z])', r'_\1', name).lower(),
+        num_envs=1,
+        num_threads=1,
+        noop_max=_NOOPS,
+        reward_clipping=False,
+        use_fire_reset=False,
+        autoreset_mode='SameStep',
+    )
+    env.reset(seed=0)
+    return lambda action: env.step(np.array([action]))[0][0]
+
+
+def _checksum(result: Any) -> int:
+    """Of a dm_env's stack, or of Gym's newest frame: ale-py pads a stack with zeros."""
+    screens = result.observation if isinstance(result, tuple) else result
+    return zlib.crc32((screens[-1] if len(screens) == 4 else screens).tobytes())
+
+
 def _emulator(game: Any) -> Step:
     """Four frames, of which no screen is read."""
     game.reset(seed=0)
@@ -78,26 +99,30 @@ def _emulator(game: Any) -> Step:
 
 
 def _time(name: str, steps: Mapping[str, Step]) -> dict[str, float]:
-    """Each contender's mean µs for a step. All that observe must end up alike."""
-    latest, num_actions = {}, _load(name).action_space.n
+    """Each contender's mean µs for a step. All must give the same frames throughout."""
+    checksums: dict[str, list[int]] = {x: [] for x in steps}
+    num_actions = _load(name).action_space.n
 
     def turns(contender: str) -> timing.Turn:
         step, random = steps[contender], np.random.default_rng(0)
 
         def turn() -> float:
-            actions = random.integers(num_actions, size=_STEPS_PER_TURN)
-            start = time.process_time()
-            for action in actions:
-                latest[contender] = step(action)
-            return (time.process_time() - start) / _STEPS_PER_TURN
+            seconds = 0.0
+            for action in random.integers(num_actions, size=_STEPS_PER_TURN):
+                start = time.process_time()
+                result = step(action)
+                seconds += time.process_time() - start
+                if result is not None:
+                    checksums[contender].append(_checksum(result))
+            return seconds / _STEPS_PER_TURN
 
         return turn
 
     all_turns = {x: turns(x) for x in steps}
     runs = [timing.interleave(all_turns) for _ in range(_TURNS_PER_ROUND)]
-    first, *others = (x for x in latest.values() if x is not None)
+    first, *others = filter(None, checksums.values())
     for other in others:
-        np.testing.assert_equal(other, first)
+        np.testing.assert_array_equal(other, first)
     return {x: float(np.mean([run[x] for run in runs])) for x in steps}
 
 
@@ -136,26 +161,34 @@ def measure(earlier: Any = None) -> Rows:
 
 
 def measure_gymnasium() -> Rows:
-    """The manual's recipe for Gymnasium's preprocessing, as a multiple of its speed."""
+    """The manual's recipe for Gymnasium's preprocessing, and ale-py's, beside it."""
 
     def theirs(name: str) -> Step:
         env = wrappers.AtariPreprocessing(_load(name), noop_max=_NOOPS)
         return _gym_step(wrappers.FrameStackObservation(env, 4))
 
     ours = _recipes()['make_as_gymnasium']
-    return _compare({'Gymnasium': theirs, 'Ours': lambda x: _gym_step(ours(x, _NOOPS))})
+    return _compare(
+        {
+            'Gymnasium': theirs,
+            'Ours': lambda name: _gym_step(ours(name, _NOOPS)),
+            'AtariVectorEnv': _vector_step,
+        }
+    )
 
 
 def measure_sb3() -> Rows:
     """The manual's recipe for Stable-Baselines3's, as a multiple of its speed."""
-    from stable_baselines3.common import atari_wrappers
+    from stable_baselines3.common import atari_wrappers, monitor
 
-    def theirs(name: str) -> Step:
-        return _gym_step(atari_wrappers.AtariWrapper(_load(name), noop_max=_NOOPS))
+    def monitored(wrap: Any) -> Callable[[str], Step]:
+        return lambda name: _gym_step(wrap(monitor.Monitor(_load(name)), _NOOPS))
 
-    ours = _recipes()['make_as_sb3']
     return _compare(
-        {'Stable-Baselines3': theirs, 'Ours': lambda x: _gym_step(ours(x, _NOOPS))}
+        {
+            'Stable-Baselines3': monitored(atari_wrappers.AtariWrapper),
+            'Ours': monitored(_recipes()['AsSb3']),
+        }
     )
 
 
