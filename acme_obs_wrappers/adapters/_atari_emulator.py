@@ -1,7 +1,8 @@
-"""Plays an Atari game's frames as ale-py's `step` does, through ALE's public interface.
+"""The fast path of `AtariWrapper`, which plays frames through ALE's public interface.
 
-That `step` colours every pixel of every screen, though most are never pooled. Here
-those stay as indices of the palette, and are coloured only if the game ends early.
+ale-py's `step` colours every pixel of every screen, though most screens are never
+pooled. Here those screens stay as indices of the palette, and are coloured only if the
+game ends within the step.
 """
 
 from __future__ import annotations
@@ -15,11 +16,7 @@ import numpy as np
 
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.adapters.gym_wrapper import GymAtariAdapter, gym_layers
-
-
-def is_patched(thing: Any) -> bool:
-    """Whether any of an object's methods has been replaced on that object."""
-    return any(callable(getattr(type(thing), name, None)) for name in vars(thing))
+from acme_obs_wrappers.episodes.noop_starts import NoopStartsWrapper
 
 
 def frameskip(game: Any) -> Any:
@@ -31,6 +28,39 @@ def frameskip(game: Any) -> Any:
 def frame_counter(game: Any) -> Callable[[], int]:
     """Reads the emulator's count of frames, or always 0 in a game that keeps none."""
     return getattr(getattr(game, 'ale', None), 'getEpisodeFrameNumber', lambda: 0)
+
+
+def direct_emulator(wrapper: Any) -> Emulator | None:
+    """The emulator, unless a layer between it and the wrapper could change a step."""
+    adapter = inner = wrapper.environment
+    if type(inner) is NoopStartsWrapper:
+        adapter = inner.environment
+    if type(adapter) is not GymAtariAdapter:
+        return None
+    *outer, game = gym_layers(adapter.environment)
+    if type(game) is not _imported('ale_py.env', 'AtariEnv'):
+        return None
+    wrappers = sys.modules['gymnasium'].wrappers
+    monitor = _imported('stable_baselines3.common.monitor', 'Monitor')
+    from_make = {wrappers.OrderEnforcing, wrappers.PassiveEnvChecker}
+    # A logger changes no frame. It must see each, and adds the score to the last info.
+    loggers = {type(x) for x in outer} - from_make
+    is_direct = (
+        loggers <= {wrappers.RecordEpisodeStatistics, monitor}
+        and not any(map(_is_patched, [wrapper, inner, adapter, *outer, game]))
+        and frameskip(game) == 1
+    )
+    return Emulator(game, adapter, has_logger=bool(loggers)) if is_direct else None
+
+
+def _imported(module: str, name: str) -> Any:
+    """A class, or None if nobody has imported its module."""
+    return getattr(sys.modules.get(module), name, None)
+
+
+def _is_patched(thing: Any) -> bool:
+    """Whether any of an object's methods has been replaced on that object."""
+    return any(callable(getattr(type(thing), name, None)) for name in vars(thing))
 
 
 class Frames:
@@ -58,55 +88,45 @@ class Frames:
 class Emulator:
     """One episode of a game."""
 
-    @classmethod
-    def under(cls, adapter: GymAtariAdapter) -> Emulator | None:
-        """Returns the emulator, if it alone decides what Gym's `step` gives."""
-        layers = gym_layers(adapter.environment)
-        *outer, game = layers
-        if type(game) is not getattr(sys.modules.get('ale_py.env'), 'AtariEnv', None):
-            return None
-        wrappers = sys.modules['gymnasium'].wrappers
-        from_make = wrappers.OrderEnforcing, wrappers.PassiveEnvChecker
-        is_direct = (
-            all(type(layer) in from_make for layer in outer)
-            and not any(map(is_patched, layers))
-            and frameskip(game) == 1
-        )
-        return cls(game, adapter) if is_direct else None
-
-    def __init__(self, game: Any, adapter: GymAtariAdapter) -> None:
+    def __init__(self, game: Any, adapter: GymAtariAdapter, has_logger: bool) -> None:
         self._ale, self._adapter = game.ale, adapter
+        self._logger: Any = adapter.environment if has_logger else None
         actions = sys.modules['ale_py'].Action
         self._actions = [getattr(actions, x) for x in game.get_action_meanings()]
         channels = game.observation_space.shape[2:]
         self._read = game.ale.getScreenRGB if channels else game.ale.getScreenGrayscale
-        # ALE does not show its palette, so each colour is learnt as it first appears.
+        # ALE does not expose its palette, so each colour is learnt as it first appears.
         self._palette = np.zeros((256, *channels), np.uint8)
         self._known = b''  # The indices whose colours have been learnt.
-        self._latest: Array | None = None  # A screen that has only those.
+        self._latest: Array | None = None  # A screen with no other indices.
 
     def can_play(self, action: Any) -> bool:
-        """Only the adapter can refuse a None, or start an episode that is due."""
+        """The general path must raise for None, and start an episode that is due."""
         return action is not None and not self._adapter._reset_next_step
 
     def play(self, action: int, count: int, frames: Frames) -> None:
-        """Plays so many frames, or until the episode ends."""
-        ale, key, uncoloured = self._ale, self._actions[action], []
+        """Plays `count` frames, or until the episode ends."""
+        ale, key, uncoloured, info = self._ale, self._actions[action], [], None
         for left in range(count, 0, -1):
-            frames.rewards.append(float(ale.act(key)))
+            if self._logger:
+                screen, reward, _, _, info = self._logger.step(action)
+                frames.screens.append(screen)
+            else:
+                reward = ale.act(key)
+                if left <= frames.num_pooled:
+                    frames.screens.append(self._read())
+                else:
+                    uncoloured.append(self._read_indices())
+            frames.rewards.append(float(reward))
             frames.lives.append(ale.lives())
             frames.is_last = ale.game_over()  # The emulator's time limit is included.
-            if left <= frames.num_pooled:
-                frames.screens.append(self._read())
-            else:
-                uncoloured.append(self._read_indices())
             if frames.is_last:
                 break
         while uncoloured and len(frames.screens) < frames.num_pooled:
             frames.screens.appendleft(self._palette[uncoloured.pop()])
         frames.discount = 0.0 if ale.game_over(with_truncation=False) else 1.0
         frames.rest = [np.float64(frames.lives[-1])]
-        info = {
+        info = info or {
             'lives': frames.lives[-1],
             'episode_frame_number': ale.getEpisodeFrameNumber(),
             'frame_number': ale.getFrameNumber(),
@@ -114,7 +134,7 @@ class Emulator:
         self._adapter._note_step(info, frames.is_last, ale.game_truncated())
 
     def _read_indices(self) -> Array:
-        """Returns the screen as indices, all of which the palette then knows."""
+        """Returns the screen as indices, and adds any new colours to the palette."""
         indices: Array = self._ale.getScreen()
         words = np.frombuffer(indices, np.uint64)  # Compares 8 pixels at a time.
         new = words if self._latest is None else words[words != self._latest]

@@ -25,10 +25,11 @@ class _Band(NamedTuple):
 
 
 class Resizer:
-    """Gives screen after screen the bits that the image wrappers would give it.
+    """Gives results that are bit-identical to those of the image wrappers.
 
-    Most of a game's screen stands still. So the screen is cut into bands, and a first
-    pass redoes those that have changed. A second pass does what is left, on the whole.
+    Most of a game's screen stays the same from step to step. So the screen is cut into
+    bands of rows, and a first pass processes only the bands that have changed. A second
+    pass finishes resizing the whole image.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class Resizer:
         resize_method: str,
         grayscale_method: str | None,
     ) -> None:
-        """Takes the screen's shape, and None for colours that stay as they are."""
+        """`shape` is the screen's. A `grayscale_method` of None keeps the colours."""
         channels = () if grayscale_method else shape[2:]
         self._to_gray = grayscale_method and grayscale.make_grayscale(grayscale_method)
         largest = shape[0] * max(shape[1], size[1])
@@ -53,13 +54,13 @@ class Resizer:
     def __call__(self, screen: Array) -> Array:
         """Takes a C-contiguous screen, which the caller must not edit later.
 
-        The result holds only until the next call.
+        The result is valid only until the next call.
         """
         if not self._to_gray and screen.shape[:2] == self._size:
             return screen
         band, results = self._band, self._results
         words = np.frombuffer(screen, self._word).reshape(len(results), -1)
-        # Cleared meanwhile, so that an interrupt leaves nothing half up to date.
+        # While this is None, an interrupt makes the next call redo every band.
         previous, self._previous = self._previous, None
         if previous is None:
             changed = np.arange(len(words))
@@ -104,16 +105,16 @@ def _resizing(
 
 
 def _band_for(shape: tuple[int, ...], size: _Size, method: str) -> _Band:
-    """The band with which the first pass does the most, and changes no bit."""
+    """The band that lets the first pass do the most work, with identical results."""
     (height, width), (new_height, new_width) = shape[:2], size
     count = math.gcd(height, new_height)
-    # Averaging areas takes five rows to two, say. With a ratio that a float cannot
-    # hold, its weights would depend on where the band lies.
+    # Area averaging maps whole groups of rows, such as five to two. If a float cannot
+    # hold that ratio exactly, the weights depend on where the band lies.
     is_exact = (2 / (new_height / height)).is_integer()
     if method == 'cv2_area' and is_exact and new_height < height and new_width < width:
         band = _Band(height // count, new_height // count, new_width)
     else:
-        band = _Band(1, 1, new_width)  # Pillow often goes across first, and rounds.
+        band = _Band(1, 1, new_width)  # Pillow often resizes the width first.
     is_tried = method in (*resize.PILLOW_FILTERS, 'cv2_area')
     if is_tried and _agrees(band, shape, size, method):
         return band
@@ -121,7 +122,7 @@ def _band_for(shape: tuple[int, ...], size: _Size, method: str) -> _Band:
 
 
 def _agrees(band: _Band, shape: tuple[int, ...], size: _Size, method: str) -> bool:
-    """Tries it on noise, as a library's order depends on its release and the sizes."""
+    """Tests a band on noise, as a library's order of passes varies by release."""
     if math.prod(size) < 1000:
         return False  # So few values might agree by chance.
     noise = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)

@@ -16,19 +16,30 @@ __all__ = ['EpisodicLifeWrapper']
 
 
 class EpisodicLifeWrapper(StepWrapper):
-    """Ends an episode when a life is lost, so that an agent learns to avoid that.
+    """Ends an episode when a life is lost, so that an agent learns to stay alive.
 
-    That timestep is LAST with discount 0, and the game goes on:
+    The step that loses a life is LAST with discount 0, and the game continues:
 
         lives   3       3     2      2       2     1      1       0     0
         inner   FIRST   MID   MID            MID   MID            MID   LAST
         outer   FIRST   MID   LAST   FIRST   MID   LAST   FIRST   MID   LAST
 
-    The last life ends only with the game, as some games play on for a while with none.
-    A `reset` just after a lost life begins the next life. Any other starts a new game.
+    The last life ends only at game over, because some games continue for a while with
+    0 lives. A `reset` just after a lost life begins the next life. Any other `reset`
+    starts a new game.
 
-    Wrappers further in see whole games, and those further out see lives. So a frame
-    stack further in still shows the end of the life before.
+    Wrappers further in see whole games, and wrappers further out see single lives. So a
+    frame stack further in still shows the end of the previous life.
+
+    Example:
+        >>> import gymnasium
+        >>> import acme_obs_wrappers as aow
+        >>> game = gymnasium.make('ale_py:BreakoutNoFrameskip-v4')
+        >>> env = aow.EpisodicLifeWrapper(aow.AtariWrapper(aow.GymAtariAdapter(game)))
+        >>> while not env.step(1).last():  # Launches the ball, and misses it.
+        ...     pass
+        >>> env.reset().first(), env.get_info()['lives']
+        (True, 4)
     """
 
     not_pickled = ('_ale',)
@@ -39,12 +50,14 @@ class EpisodicLifeWrapper(StepWrapper):
         """Wraps an environment.
 
         Args:
-            environment: A chain on an Atari game. Lives are `unwrapped.ale.lives()`.
-            noop_action: An action to play once before each later life, as
+            environment: An Atari game, with any wrappers. The number of lives comes
+                from `unwrapped.ale.lives()`.
+            noop_action: An action to play once before each life but the first, as
                 Stable-Baselines3 does with 0. Its reward is dropped.
 
         Raises:
-            TypeError: It is no Atari game, or `noop_action` is no integer or None.
+            TypeError: The environment is not an Atari game, or `noop_action` is not an
+                integer or None.
             ValueError: The game has no such action.
         """
         if noop_action is not None:
@@ -56,24 +69,22 @@ class EpisodicLifeWrapper(StepWrapper):
         """Changes no value, but finds the emulator and checks the no-op."""
         game: Any = getattr(self.environment, 'unwrapped', None)
         if not hasattr(game, 'ale'):
-            raise TypeError('environment must be an Atari game, with `unwrapped.ale`')
+            raise TypeError(f'environment must be an Atari game, got {game!r}')
         self._ale = game.ale
         if (noop := self._arguments['noop_action']) is not None:
-            try:
-                for leaf in inner['action'].leaves:
-                    leaf.spec.validate(leaf.read(np.full(leaf.shape, noop)))
-            except ValueError:
-                raise ValueError(f'noop_action={noop} is no action here') from None
+            for leaf in inner['action'].leaves:
+                low, high = leaf.bounds or (noop, noop)
+                if not np.all((low <= noop) & (noop <= high)):
+                    raise ValueError(f'noop_action must be {low} to {high}, got {noop}')
         return {}
 
     def order_effects(self) -> Collection[str]:
-        """The step of a no-op never comes out."""
-        if self._arguments['noop_action'] is None:
-            return ['splits episodes']
-        return ['splits episodes', 'drops steps']
+        """Declares that games are split, and that the agent never sees the no-op."""
+        has_noop = self._arguments['noop_action'] is not None
+        return ['splits episodes', 'drops steps'] if has_noop else ['splits episodes']
 
     def reseed(self, seed: int) -> None:
-        """The next episode begins a new game."""
+        """Notes that the next episode begins a new game."""
         self._game_goes_on = False
 
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:

@@ -19,14 +19,24 @@ __all__ = ['EpisodeStatisticsWrapper']
 class EpisodeStatisticsWrapper(StepWrapper):
     """Reports how well an agent does: the mean return and length of its episodes.
 
-    A return is the sum of an episode's rewards, undiscounted and in 64 bits. Timesteps
-    pass unchanged. An episode counts once it has ended, unless an error ate a part of
-    it. One that `reset` abandons does not count.
+    A return is the undiscounted sum of an episode's rewards, in 64 bits. Timesteps pass
+    through unchanged. An episode counts once it has ended, unless an error lost one of
+    its steps. An episode that `reset` abandons does not count.
 
-    A flag is a key of a Gym task's `info`, such as 'success'. Each adds two statistics.
-    'success_once' is the share of episodes in which it was true at any step, even one
-    that a repeat did not show. 'success_at_end' is the share in which it was true at
-    the last. A step whose `info` lacks the key counts as false.
+    A flag is a key of a Gym task's `info`, such as 'success'. Each flag adds two
+    statistics. 'success_once' is the rate of episodes in which the flag was true at any
+    step, including the steps within a repeated action. 'success_at_end' is the rate in
+    which it was true at the last step. An `info` without the key counts as false.
+
+    Example:
+        >>> import gymnasium
+        >>> import acme_obs_wrappers as aow
+        >>> task = aow.GymWrapper(gymnasium.make('MountainCar-v0'))
+        >>> env = aow.EpisodeStatisticsWrapper(task)
+        >>> while not env.step(1).last():
+        ...     pass
+        >>> env.get_statistics()
+        {'return': -200.0, 'length': 200.0}
     """
 
     def __init__(
@@ -44,9 +54,9 @@ class EpisodeStatisticsWrapper(StepWrapper):
             flags: One flag, or several. They need a `GymWrapper` further in.
 
         Raises:
-            TypeError: `deque_size` is not a whole number, or a flag is no string.
-            ValueError: It is out of range, rewards are not numbers of a fixed shape, or
-                there are flags and no Gym task.
+            TypeError: `deque_size` is not a whole number, or a flag is not a string.
+            ValueError: `deque_size` is out of range, rewards are not numbers of a fixed
+                shape, or there are flags and no Gym task.
         """
         deque_size = checks.integer('deque_size', deque_size, 1, 10**9)
         self._finished = collections.deque[dict[str, Any]](maxlen=deque_size)
@@ -78,7 +88,7 @@ class EpisodeStatisticsWrapper(StepWrapper):
         """Starts the return and the length."""
         rewards = self.inner_specs['reward']
         shapes = [(leaf.label, leaf.shape) for leaf in rewards.leaves]
-        if shapes != self._shapes:  # Returns of another form have no mean with these.
+        if shapes != self._shapes:  # Returns of different shapes have no mean.
             self._shapes = shapes
             self._finished.clear()
         self._return, self._length = rewards.fill(0), 0
@@ -90,7 +100,7 @@ class EpisodeStatisticsWrapper(StepWrapper):
     def take_step(
         self, step: Callable[[Any], dm_env.TimeStep], action: Any
     ) -> dm_env.TimeStep:
-        """Takes a step, and adds it to both."""
+        """Takes a step, and adds it to the return and the length."""
         timestep = step(action)
         self._return = self.inner_specs['reward'].add(self._return, timestep.reward)
         self._length += 1
@@ -119,11 +129,11 @@ class EpisodeStatisticsWrapper(StepWrapper):
     def get_statistics(self) -> dict[str, Any]:
         """Returns the mean 'return' and 'length' of the latest finished episodes.
 
-        Each flag's two shares come with them. All are Python floats. An array or a
-        nest of rewards gives a return like it.
+        Each flag adds its two rates. All values are Python floats, except that an array
+        or a nest of rewards gives a return with the same structure.
 
         Raises:
-            ValueError: No episode has finished yet, or no step has ever had some flag.
+            ValueError: No episode has finished yet, or a flag has never been reported.
         """
         if not self._finished:
             raise ValueError('No episode has finished yet, so there are no statistics')

@@ -65,11 +65,12 @@ class EpisodeStatisticsTest(parameterized.TestCase):
         self.assertEqual(env.get_statistics(), {'return': 1, 'length': 1})
         self.assertEqual(finish(env), {'return': 3, 'length': 1.5})
 
-    def test_an_episode_whose_start_was_missed_does_not_count(self):
+    def test_an_episode_that_began_without_the_wrapper_is_abandoned(self):
         inner = paying([1, 2, 3], [4])
         inner.reset(), inner.step(0)
+        del inner.timesteps[:2]
         env = aow.EpisodeStatisticsWrapper(inner, 9)
-        self.assertRaisesRegex(ValueError, 'No episode', finish, env)
+        self.assertTrue(env.step(0).first())
         self.assertEqual(finish(env), {'return': 4, 'length': 1})
 
     @parameterized.parameters(

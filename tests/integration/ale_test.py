@@ -72,6 +72,19 @@ class AtariTest(parameterized.TestCase):
         self.assertEqual([env.step(1) for _ in range(25)][-1][2:4], (True, True))
         self.assertEqual(env.reset()[1]['lives'], 5)
 
+    def test_a_game_that_ends_while_fire_is_pressed(self):
+        # The first life is lost at frame 105, and the second press reaches the limit.
+        game = gymnasium.make('BreakoutNoFrameskip-v4', max_num_frames_per_episode=110)
+        env = aow.EpisodicLifeWrapper(gym_fakes.atari(game), noop_action=0)
+        env = aow.FireStartsWrapper(env)
+        first = env.reset()
+        while not env.step(1).last():
+            pass
+        self.assertEqual(env.get_info()['lives'], 4)
+        helpers.assert_same(env.reset(), first)
+        info = env.get_info()
+        self.assertEqual((info['lives'], info['episode_frame_number']), (5, 8))
+
     def test_no_op_starts_on_backgammon_are_true_no_ops_or_refused(self):
         def make(**options):
             game = gymnasium.make('ALE/Backgammon-v5', frameskip=1, **options)
@@ -145,12 +158,29 @@ class DirectEmulatorTest(parameterized.TestCase):
                 return not len(screens) % 3
 
         game.ale = EndingEarly()
-        emulator = _atari_emulator.Emulator(game, mock.Mock())
+        emulator = _atari_emulator.Emulator(game, mock.Mock(), has_logger=False)
         for count in [4, 5] * 50:
             emulator.play(1, count, frames := _atari_emulator.Frames(2))
             helpers.assert_same(list(frames.screens), screens[-2:])
         first, later = (set(np.unique(x)) for x in (screens[0], screens[::10]))
         self.assertNotEmpty(later - first, 'no colour appeared late')
+
+    @parameterized.parameters(61, 62, 63, 64)
+    def test_a_logger_sees_every_frame_and_its_score_comes_out(self, limit):
+        game = gymnasium.make('SkiingNoFrameskip-v4')  # Every frame has a reward.
+        game.unwrapped.ale.setInt('max_num_frames_per_episode', limit)
+        logger, runs = gymnasium.wrappers.RecordEpisodeStatistics(game), []
+        for inner in logger, gymnasium.Wrapper(logger):
+            env, run = with_noops(inner), []
+            while not run or not run[-1][0].last():
+                run.append((env.step(1), env.get_info()))
+            self.assertEqual(env._emulator is not None, inner is logger)
+            run[-1][1]['episode'].pop('t')
+            runs.append(run)
+        helpers.assert_same(*runs)
+        logged = runs[0][-1][1]['episode']
+        self.assertEqual(logged['l'], limit)
+        self.assertLess(logged['r'], sum(x.reward for x, _ in runs[0][1:]))  # No-ops.
 
     @parameterized.parameters(62, 63)
     def test_the_emulators_limit_in_the_middle_of_a_step(self, limit):
@@ -209,8 +239,8 @@ class DirectEmulatorTest(parameterized.TestCase):
         adapter = aow.GymAtariAdapter(breakout(max_num_frames_per_episode=6))
         env = aow.AtariWrapper(adapter)
         adapter.reset()
-        env.step(1)  # It began without the wrapper, and still lasts four frames.
-        self.assertEqual(env.get_info()['episode_frame_number'], 4)
+        self.assertTrue(env.step(1).first())  # The wrapper had no episode under way.
+        self.assertEqual(env.get_info()['episode_frame_number'], 0)
         env.reset(), env.step(0)
         self.assertRaisesRegex(ValueError, 'action', env.step, None)
         self.assertTrue([adapter.step([0]) for _ in range(2)][-1].last())

@@ -1,6 +1,7 @@
 """Our Atari recipes beside Acme's and Gymnasium's on five games, and in a long run."""
 
 import collections
+import functools
 import gc
 import os
 import sys
@@ -17,6 +18,7 @@ import acme_obs_wrappers as aow
 import atari_peers
 import gym_fakes
 import helpers
+from acme_obs_wrappers import testing
 from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 from atari_peers import recipes
 
@@ -47,6 +49,22 @@ def sticky(name):
     return lambda: games.reverse() or games[0]
 
 
+class Flattened(aow.EnvironmentWrapper):
+    """Drops the axis of a stack of one RGB frame."""
+
+    def observation_spec(self):
+        return self.environment.observation_spec().replace(shape=(84, 84, 3))
+
+    def reset(self):
+        return self.flatten(self.environment.reset())
+
+    def step(self, action):
+        return self.flatten(self.environment.step(action))
+
+    def flatten(self, timestep):
+        return timestep._replace(observation=timestep.observation[..., 0])
+
+
 class GamesTest(parameterized.TestCase):
     @parameterized.parameters(*GAMES.items())
     def test_every_option_and_whole_games(self, name, steps):
@@ -67,7 +85,7 @@ class GamesTest(parameterized.TestCase):
 
     @parameterized.named_parameters(
         ('acme', lambda name: GymnasiumAdapter(recipes()['make_atari'](name))),
-        ('sb3', lambda name: recipes()['make_as_sb3'](name)),
+        ('sb3', lambda name: recipes()['AsSb3'](atari_peers.load(name))),
         ('gymnasium', lambda name: recipes()['make_as_gymnasium'](name)),
     )
     def test_memory_stays_flat(self, make):
@@ -89,14 +107,30 @@ class GamesTest(parameterized.TestCase):
 
 class GymnasiumTest(parameterized.TestCase):
     @parameterized.parameters(*GAMES)
-    def test_the_recipe_is_gymnasiums_step_for_step(self, name):
+    def test_the_recipe_is_gymnasiums_over_a_whole_game(self, name):
         ours = recipes()['make_as_gymnasium'](name, noop_max=0)
-        seen = atari_peers.assert_same_game(ours, gymnasiums(name, 0))
-        self.assertGreater(seen['lives lost'], 0)
+        atari_peers.assert_same_episodes(gymnasiums(name, 0), ours, 1)
+
+    def test_gymnasiums_recorders_log_the_same_scores_outside_the_adapter(self):
+        def in_each(make):
+            record = gymnasium.wrappers.RecordEpisodeStatistics
+            return gymnasium.vector.SyncVectorEnv([lambda: record(make())])
+
+        def around_all(make):
+            envs = gymnasium.vector.SyncVectorEnv([make])
+            return gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)
+
+        theirs = functools.partial(gymnasiums, 'Qbert', 1)
+        ours = functools.partial(recipes()['make_as_gymnasium'], 'Qbert', 1)
+        wanted = atari_peers.logged_scores(in_each(theirs), 400)
+        self.assertGreater(wanted[0][2], 0)
+        for record in in_each, around_all:
+            self.assertEqual(atari_peers.logged_scores(record(ours), 400), wanted)
 
     def test_with_a_no_op_and_with_the_image_wrapper(self):
+        game = aow.GymAtariAdapter(atari_peers.load('Breakout', obs_type='grayscale'))
         env = aow.AtariWrapper(
-            recipes()['load']('Breakout', 1, obs_type='grayscale'),
+            aow.NoopStartsWrapper(game, noop_min=1, noop_max=1),
             scale_dims=None,
             grayscaling=False,
             num_stacked_frames=1,
@@ -132,17 +166,18 @@ class RecipesTest(parameterized.TestCase):
         ('r2d2', (84, 84, 3), np.float32),
         ('muzero', (84, 84, 3, 1), np.uint8),
     )
-    def test_atari(self, agent, shape, dtype):
-        env = recipes()[f'make_for_{agent}']('Breakout', seed=0)
+    def test_acmes_launchers_over_whole_games(self, agent, shape, dtype):
+        env = recipes()['make_atari']('Breakout', seed=0, **recipes()[agent.upper()])
+        spec = env.observation_spec()
+        self.assertEqual((spec.shape, spec.dtype), (shape, dtype))
         options = {**gym_fakes.OPTIONS[agent]}
-        options.pop('flatten_frame_stack', None)
         game = gymnasium.make('BreakoutNoFrameskip-v0', full_action_space=True)
-        twin = acme_files.atari(game, 0, **options)
-        for action in np.random.default_rng(0).integers(18, size=60, dtype=np.int32):
-            got, wanted = env.step(action), twin.step(action)
-            pixels = got.observation.observation if agent == 'r2d2' else got.observation
-            helpers.assert_same(pixels, wanted.observation.astype(dtype).reshape(shape))
-            self.assertEqual(got[:3], wanted[:3])
+        if options.pop('flatten_frame_stack', False):  # Acme's releases lack it.
+            twin = Flattened(acme_files.atari(game, 0, **options))
+        else:
+            twin = acme_files.atari(game, 0, **options)
+        report = testing.assert_same(aow.SinglePrecisionWrapper(twin), env)
+        self.assertIn('2 of 2 episodes reached their end', report)
 
 
 if __name__ == '__main__':

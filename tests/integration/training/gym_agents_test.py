@@ -1,5 +1,7 @@
 """Acme's DQN on our Gym and Atari chains, and those chains beside all of Acme's."""
 
+import zlib
+
 import acme
 import gym
 import gymnasium
@@ -18,6 +20,29 @@ import acme_obs_wrappers as aow
 import helpers
 
 RECIPES = helpers.run_page(helpers.ROOT / 'docs' / 'atari.md')
+
+
+def make_for_dqn(name):
+    return RECIPES['make_atari'](name, seed=0, **RECIPES['DQN'])
+
+
+def acmes_for_dqn(name):
+    game = gymnasium.make(f'ale_py:{name}NoFrameskip-v0', full_action_space=True)
+    env = acme_files.GymAtariAdapter(acme_files.OldApi(game, 0))
+    env = theirs.AtariWrapper(env, to_float=True, max_episode_len=108_000)
+    return theirs.SinglePrecisionWrapper(env)
+
+
+class HashingActor(acme.Actor):
+    """Its action depends on every pixel, so any other screen changes the game."""
+
+    def select_action(self, observation):
+        return np.int32(zlib.crc32(observation.tobytes()) % 18)
+
+    def ignore(self, *_, **__):
+        pass
+
+    observe_first = observe = update = ignore
 
 
 def make_loop(env, network, **options):
@@ -52,7 +77,7 @@ class AgentsTest(absltest.TestCase):
         self.assertLess(np.mean(returns[:10]), 50)
 
     def test_dqn_takes_learner_steps_on_pong(self):
-        env = aow.StepLimitWrapper(RECIPES['make_for_dqn']('Pong', seed=0), 100)
+        env = aow.StepLimitWrapper(make_for_dqn('Pong'), 100)
         network = networks.DQNAtariNetwork(env.action_spec().num_values)
         loop, log = make_loop(
             env, network, batch_size=8, samples_per_insert=2.0, min_replay_size=20
@@ -94,11 +119,18 @@ class SameAsAcmeTest(parameterized.TestCase):
             helpers.assert_same(ours.reset().observation, acmes.reset().observation)
 
     def test_the_dqn_baseline(self):
-        game = gymnasium.make('ale_py:BreakoutNoFrameskip-v0', full_action_space=True)
-        env = acme_files.GymAtariAdapter(acme_files.OldApi(game, 0))
-        env = theirs.AtariWrapper(env, to_float=True, max_episode_len=108_000)
         self.assert_twins(
-            RECIPES['make_for_dqn']('Breakout', seed=0),
-            theirs.SinglePrecisionWrapper(env),
+            make_for_dqn('Breakout'),
+            acmes_for_dqn('Breakout'),
             np.random.default_rng(0).integers(18, size=300, dtype=np.int32),
         )
+
+    def test_acmes_loop_logs_the_same_scores(self):
+        def scores(env):
+            log = loggers.InMemoryLogger()
+            acme.EnvironmentLoop(env, HashingActor(), logger=log).run(num_episodes=2)
+            return [(x['episode_return'], x['episode_length']) for x in log.data]
+
+        got = scores(make_for_dqn('Qbert'))
+        self.assertEqual(got, scores(acmes_for_dqn('Qbert')))
+        self.assertGreater(max(got)[0], 0)
