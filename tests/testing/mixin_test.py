@@ -711,7 +711,7 @@ BUGS = [(x, case, name) for case, bugs in CAUGHT_BY.items() for x, name in bugs.
 class MixinTest(parameterized.TestCase):
     @parameterized.named_parameters((bug[0].__name__, *bug) for bug in BUGS)
     def test_catches(self, wrapper, case, name):
-        report = rf'(?s)^Broken guarantee about \w+: .*({name}).*\nRemedy: \w'
+        report = rf'(?s)^The wrapper breaks the contract: .*({name}).*\nRemedy: \w'
         with self.assertRaisesRegex(AssertionError, report):
             getattr(helpers.contract_case(wrapper)(case), case)()
 
