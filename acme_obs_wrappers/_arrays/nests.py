@@ -7,8 +7,6 @@ works the structure out again on every call.
 from __future__ import annotations
 
 import collections
-import itertools
-import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Union
 
@@ -76,17 +74,18 @@ class ContainerLayout:
             leaf for child in self.children.values() for leaf in child.leaves
         ]
         self._keys = list(self.children)
-        # Nearly every observation is a flat dict: the fast path.
-        is_plain = self.kind in (dict, collections.OrderedDict)
-        is_flat = all(isinstance(x, LeafLayout) for x in self.children.values())
-        self._plain = self.kind if is_plain else None
-        self._flat = self._plain if is_flat and len(self._keys) > 1 else None
-        self._get_all = operator.itemgetter(*self._keys) if self._flat else unchanged
-        # Atari's is a flat tuple, which is walked at each of the emulator's frames.
-        self._row = self.kind if is_flat and self.kind in (tuple, list) else None
+        self._is_flat = all(isinstance(x, LeafLayout) for x in self.children.values())
+        self._plain = (
+            self.kind if self.kind in (dict, collections.OrderedDict) else None
+        )
 
-    def split(self, value: Any) -> dict[Any, Any]:
+    def split(self, value: Any) -> Mapping[Any, Any]:
         """Returns a container's items in the spec's order, or raises a ValueError."""
+        # The fast path, for a container of the spec's own type and order.
+        if type(value) is self.kind:
+            items = value if self._plain else containers.by_key(value)
+            if list(items) == self._keys:
+                return items
         if self.is_named:
             fits = containers.is_named(value)
         else:
@@ -118,28 +117,18 @@ class ContainerLayout:
 
     def flatten(self, value: Any) -> Sequence[Any]:
         """Returns the value of each of `leaves`."""
-        if type(value) is self._flat and len(value) == len(self._keys):
-            try:
-                return self._get_all(value)  # type: ignore[no-any-return]
-            except KeyError:
-                pass  # `split` names the missing key.
-        if type(value) is self._row and len(value) == len(self._keys):
-            return tuple(value)
-        pairs = zip(self.children.values(), self.split(value).values())
+        items = self.split(value).values()
+        if self._is_flat:
+            return list(items)
+        pairs = zip(self.children.values(), items)
         return [leaf for child, item in pairs for leaf in child.flatten(item)]
 
     def unflatten(self, values: Iterable[Any]) -> Any:
         """Returns a fresh nest with one of `values` for each of `leaves`."""
-        if self._flat:
-            result = self._flat()  # A loop is quicker than `OrderedDict(zip(...))`.
-            for key, value in zip(self._keys, values):
-                result[key] = value
-            return result
-        if self._row:
-            return self._row(itertools.islice(values, len(self._keys)))
-        rest = iter(values)
-        items = {key: child.unflatten(rest) for key, child in self.children.items()}
-        return self.join(items)
+        rest, result = iter(values), self._plain() if self._plain else {}
+        for key, child in self.children.items():
+            result[key] = child.unflatten(rest)
+        return result if self._plain else self.join(result)
 
     def mapper(
         self, functions: Mapping[Leaf, Function], dropped: Collection[Leaf] = ()
@@ -151,34 +140,21 @@ class ContainerLayout:
             dropped: Leaves to leave out. A container goes when its last leaf does,
                 unless it is in a list, where its position may stand for a player.
         """
-        gone, work = [], []
+        work = []
         for key, child in self.children.items():
             emptied = child.leaves and all(leaf in dropped for leaf in child.leaves)
-            if emptied and (self.is_named or isinstance(child, LeafLayout)):
-                gone.append(key)
-            else:
+            if not (emptied and (self.is_named or isinstance(child, LeafLayout))):
                 work.append((key, child.mapper(functions, dropped)))
-        plain, count = self._plain, len(self._keys)
+        plain, keys = self._plain, self._keys
 
         def apply(value: Any) -> Any:
-            is_usual = type(value) is plain and len(value) == count
-            items = value if is_usual else self.split(value)
-            result = plain() if plain else {}
-            try:
-                for key in gone:
-                    items[key]  # A dropped key must still be present.
-                for key, function in work:
-                    result[key] = function(items[key])
-            except KeyError:
-                self.split(value)  # This raises a clearer error if a key is missing.
-                raise
+            items, result = self.split(value), plain() if plain else {}
+            for key, function in work:
+                result[key] = function(items[key])
             return result if plain else self.join(result)
 
-        if gone or any(function is not unchanged for _, function in work):
+        if work != [(key, unchanged) for key in keys]:
             return apply
-        if self._row:
-            return lambda value: self.unflatten(self.flatten(value))
-        keys = self._keys
         return lambda x: x.copy() if type(x) is plain and list(x) == keys else apply(x)
 
 
@@ -229,8 +205,6 @@ def picker(
     leaves: Sequence[Leaf], flatten: Function, picked: Sequence[Leaf]
 ) -> Function:
     """Returns a function from a nest of values to the values of some of its leaves."""
-    if not picked:
-        return lambda _: ()
     position = {leaf: i for i, leaf in enumerate(leaves)}
     positions = [position[leaf] for leaf in picked]
 

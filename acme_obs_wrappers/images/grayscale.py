@@ -90,7 +90,7 @@ class GrayscaleWrapper(TransformWrapper):
                 raise ValueError(f"'cv2' takes uint8 or float32, got {leaf.dtype}")
             shape = (*leaf.shape[:-1], 1) if keep_dim else leaf.shape[:-1]
             spec = leaf.spec_with(shape=shape, bounds=common.loose_bounds(leaf))
-            remedy = 'Put this wrapper inside GrayscaleWrapper, or pass keep_dim=True'
+            remedy = 'Give GrayscaleWrapper keep_dim=True, which keeps a channel axis'
             return known.then(known.names[: len(shape)], remedy).attach(
                 Transform(spec, lambda x: to_gray(leaf.read(x)).reshape(shape))
             )

@@ -50,7 +50,7 @@ class ImageReadersTest(parameterized.TestCase):
 
     def test_several_greys_with_no_channel_are_refused(self, wrap):
         greys = aow.GrayscaleWrapper(fake((4, 4, 3, 3)), keep_dim=False)
-        self.assertRaisesRegex(ValueError, 'pass keep_dim=True', wrap, greys)
+        self.assertRaisesRegex(ValueError, 'keep_dim=True', wrap, greys)
 
     def test_a_layout_that_only_squeezes_is_taken(self, wrap):
         def squeeze(env):
