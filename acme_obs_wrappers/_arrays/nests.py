@@ -61,6 +61,8 @@ def details(spec: specs.Array) -> list[Any]:
 class ContainerLayout:
     """The layout of a container of specs."""
 
+    _is_flat = False  # For a layout in an older pickle.
+
     def __init__(self, spec: Any, place: Place) -> None:
         self.place = place
         self.kind = spec.__class__
