@@ -75,7 +75,7 @@ def of(leaf: Leaf) -> Axes:
     known: Axes = leaf.axes or Axes()
     if known.stages:
         return known
-    remedy = 'Use keys to name only the images that have those axes'
+    remedy = 'Leave this wrapper out, or use keys to name only suitable images'
     assumed = known._replace(assumed_from=leaf.shape)
     return assumed.then(_usual_names(len(leaf.shape)), remedy)
 

@@ -318,11 +318,12 @@ class KnownAxesTest(parameterized.TestCase):
             inner = testing.FakeEnvironment((image(21, 16, 3), FLOAT), action)
             return aow.AtariWrapper(inner, scale_dims=(8, 9), **options)
 
+        with self.assertRaisesRegex(ValueError, r'RGB .* \(height, width, frames\)'):
+            aow.GrayscaleWrapper(game(num_stacked_frames=3))
         self.assertEqual(Layout(game()).observation_spec().shape, (4, 8, 9))
         for read, options in (
             (Layout, {'grayscaling': False}),
             (Resize, {'flatten_frame_stack': True}),
-            (aow.GrayscaleWrapper, {'num_stacked_frames': 3}),
         ):
             self.assertRaisesRegex(
                 ValueError, 'stacked_frames=1', read, game(**options)
