@@ -1,6 +1,5 @@
-"""The recipes of docs/normalizing.md, on Hopper."""
+"""The recipes of docs/normalizing.md, on Hopper. Its script is run in tests/slow."""
 
-import os
 import pickle
 import tempfile
 
@@ -40,14 +39,7 @@ class NormalizingTest(absltest.TestCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        folder, before = tempfile.TemporaryDirectory(), os.getcwd()
-        cls.addClassCleanup(folder.cleanup)
-        cls.folder = folder.name
-        os.chdir(cls.folder)
-        try:
-            cls.page = helpers.run_page(PAGE)
-        finally:
-            os.chdir(before)
+        cls.page = helpers.run_page(PAGE)
         cls.trained_on = play(cls.page['make_task'](1), 100)
 
     def assert_as_in_training(self, got, raw):
@@ -66,13 +58,22 @@ class NormalizingTest(absltest.TestCase):
             np.testing.assert_allclose(page['batch'][key], wanted, atol=1e-9)
 
     def test_a_new_process_loads_the_checkpoint(self):
-        paths = [f'{self.folder}/{name}' for name in ('statistics.npz', 'played')]
+        folder = self.enter_context(tempfile.TemporaryDirectory())
+        paths = [f'{folder}/{name}' for name in ('statistics.npz', 'played')]
+        self.page['statistics'].save(paths[0])
         result = simulators.run_python('-c', NEW_PROCESS, *paths, renderer='disable')
         self.assertEqual(result.returncode, 0, result.stderr)
         with open(paths[1], 'rb') as file:
             played = pickle.load(file)
         self.assert_as_in_training(played, play(self.page['make_task'](4), 20))
-        helpers.assert_same(played, play(self.page['restored'], 20))
+        here = aow.NormalizeObservationWrapper(
+            self.page['make_task'](4), self.page['statistics'], frozen=True
+        )
+        helpers.assert_same(played, play(here, 20))
+
+    def test_a_step_limit_hides_the_simulators(self):
+        env = aow.StepLimitWrapper(self.page['make_task'](0), 50)
+        self.assertEqual((env._step_limit, env.environment._step_limit), (50, 1000))
 
     def test_a_task_that_draws_as_it_observes_is_not_disturbed(self):
         tasks = [simulators.suite_task('hopper', 'hop') for _ in range(2)]

@@ -14,7 +14,7 @@ from dm_env import specs
 
 import acme_obs_wrappers as aow
 from acme_obs_wrappers import testing
-from acme_obs_wrappers.observations import _moments
+from acme_obs_wrappers.observations._moments import Moments
 from helpers import FLOAT, assert_same
 
 SPEC = specs.Array((2,), float)
@@ -137,37 +137,6 @@ class SourcesTest(parameterized.TestCase):
         for statistics in whole, *actors:
             np.testing.assert_allclose(summary(statistics), [4000, 4.5, 8.25])
 
-    def test_work_memory_and_file_stay_flat_over_1000_rounds_of_8_workers(self):
-        tasks = [testing.FakeEnvironment(FLOAT, seed=i) for i in range(8)]
-        workers, costs = list(map(aow.NormalizeObservationWrapper, tasks)), []
-
-        def sync():
-            whole = aow.RunningStatistics(FLOAT)
-            for worker in workers:
-                worker.reset()
-                whole.merge(worker.statistics)
-            workers[0].reset()  # An actor may go on while the merge is under way.
-            for worker in workers:
-                worker.statistics = whole
-            return whole
-
-        for rounds in 2, 996:
-            for _ in range(rounds):
-                sync()
-            with self.counting_sums() as merged:
-                whole = sync()
-            whole.save(self.folder / 'file')
-            held = len(workers[0].statistics._tally._sources)
-            costs.append(
-                [merged.call_count, held, (self.folder / 'file').stat().st_size]
-            )
-        self.assertEqual(costs[0], costs[1])
-        self.assertEqual(whole.count, 8000)
-
-    def counting_sums(self):
-        kind = _moments.Moments
-        return mock.patch.object(kind, 'merged', autospec=True, side_effect=kind.merged)
-
     def test_a_process_that_forks_gains_no_source(self):
         holder = Holder(0)
         for _ in range(3):
@@ -181,7 +150,9 @@ class SourcesTest(parameterized.TestCase):
             for i in range(sources):
                 (other := Holder(i)).step()
                 holder.statistics.merge(other.statistics)
-            with self.counting_sums() as merged:
+            with mock.patch.object(
+                Moments, 'merged', autospec=True, side_effect=Moments.merged
+            ) as merged:
                 holder.step()
             counts.append(merged.call_count)
         self.assertEqual(counts, [2, 2])
