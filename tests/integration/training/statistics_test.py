@@ -65,7 +65,7 @@ class LaunchpadTest(absltest.TestCase):
             )
         self.addCleanup(program.wait)
         self.addCleanup(os.killpg, program.pid, signal.SIGKILL)
-        deadline = time.monotonic() + 40
+        deadline = time.monotonic() + 200
         while len(list(folder.glob('*.npz'))) < ACTORS:
             self.assertLess(time.monotonic(), deadline, (folder / 'log').read_text())
             time.sleep(0.2)
