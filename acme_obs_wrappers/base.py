@@ -28,7 +28,7 @@ class _Setting:
 
     def __set__(self, wrapper: Any, value: Any) -> None:
         # A user's subclass may be creating an attribute of its own with this name.
-        links = _chains.links(wrapper) if _is_ours(type(wrapper)) else ()
+        links = _chains.links(wrapper) if _chains.is_ours(type(wrapper)) else ()
         owner = next((x for x in links if owns(x, self._name)), wrapper)
         if owner is wrapper:
             vars(wrapper)[self._name] = value
@@ -111,16 +111,14 @@ SETTINGS = [k for k, x in vars(EnvironmentWrapper).items() if isinstance(x, _Set
 
 def owns(layer: Any, name: str) -> bool:
     """Whether an object has an attribute itself, and does not merely forward it."""
-    holders = (getattr(x, '__dict__', {}) for x in (layer, *type(layer).__mro__))
-    return any(name in x and not isinstance(x[name], _Setting) for x in holders)
-
-
-def _is_ours(kind: type) -> bool:
-    return kind.__module__.startswith('acme_obs_wrappers.')
+    for kind in type(layer).__mro__:
+        if name in (members := vars(kind)) and not isinstance(members[name], _Setting):
+            return True
+    return name in getattr(layer, '__dict__', ())
 
 
 def _is_acmes_attribute(kind: type, name: str) -> bool:
-    ours = filter(_is_ours, kind.__mro__)
+    ours = filter(_chains.is_ours, kind.__mro__)
     return any(name in _acme.ATTRIBUTES.get(x.__name__, '').split() for x in ours)
 
 

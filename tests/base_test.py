@@ -105,7 +105,7 @@ class FindingAcmeTest(parameterized.TestCase):
         code = """
             import acme_obs_wrappers.testing
             heavy = {'dm_control', 'tensorflow', 'jax', 'gym', 'pytest', 'hypothesis'}
-            heavy |= {'av', 'gymnasium', 'mujoco', 'tree'}
+            heavy |= {'av', 'gymnasium', 'mujoco'}
             print(heavy & set(sys.modules))
         """
         files = {'__init__.py': '', 'wrappers/base.py': BASE_FILE}

@@ -79,19 +79,18 @@ class Columns:
         return parts
 
     def write(self, rows: Vector, values: Sequence[Any], clip: float | None) -> Any:
-        """Returns the nest of `values`, with `rows` in place of the chosen ones."""
-        peak = np.maximum.reduce(np.abs(rows), axis=None, initial=0)
+        """Returns the nest of `values`, with fresh `rows` in place of the chosen."""
+        peak = max(rows.max(initial=0), -rows.min(initial=0))
         if clip and peak > clip:
             self.check_finite(rows)
-            rows, peak = rows.clip(-clip, clip), clip
+            rows, peak = rows.clip(-clip, clip, out=rows), clip
         if not peak <= self.largest:
             for _, leaf, span in self._spans:
                 _check_finite(leaf, rows[..., span].astype(leaf.dtype))
-        result, leading = list(values), rows.shape[:-1]
+        result, leading, is_split = list(values), rows.shape[:-1], len(self._spans) > 1
         for index, leaf, span in self._spans:
-            array = (
-                rows[..., span].astype(leaf.dtype, 'C').reshape(leading + leaf.shape)
-            )
+            array = rows[..., span].astype(leaf.dtype, 'C', copy=is_split)
+            array = array.reshape(leading + leaf.shape)
             is_scalar = not array.ndim and leaf.dtype.isnative
             result[index] = array[()] if is_scalar else array
         return self.nest.unflatten(result)

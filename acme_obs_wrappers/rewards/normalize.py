@@ -30,12 +30,9 @@ class NormalizeRewardWrapper(NormalizingWrapper):
     to the divided reward. A step that fails here or further in leaves no trace.
 
     Attributes:
-        statistics: The `RunningStatistics` in use. Assigning others copies their values
-            into this object. They must have the same leaves and `clip`.
-        reward_statistics: Another name for `statistics`. It reaches this wrapper
-            through a `NormalizeObservationWrapper` further out.
-        frozen: Whether learning has stopped. Assigning it also sets it for each
-            normaliser further in.
+        reward_statistics: Another name for `statistics`, which reaches this wrapper
+            through a `NormalizeObservationWrapper` further out. Assigning to either,
+            or to `frozen`, works as it does for that class.
 
     Example:
         >>> import acme_obs_wrappers as aow

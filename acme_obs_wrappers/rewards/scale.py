@@ -82,12 +82,13 @@ def map_reward(leaf: Leaf, function: Callable[[Any], Any], bounds: Any) -> Trans
             raise ValueError(f'{leaf.label}: the result for {reward} overflows {dtype}')
         return result[()] if dtype.isnative else result
 
-    def apply_to_double(value: Any) -> Any:
+    def apply_to_scalar(value: Any) -> Any:
         # The usual reward, for which Python's floats are far faster than arrays.
-        if isinstance(value, float) and abs(result := function(float(value))) < np.inf:
-            return np.float64(result)
+        if type(value) in scalars and abs(result := function(float(value))) < largest:
+            return dtype.type(result)
         return apply(value)
 
-    is_double = leaf.dtype == float and not leaf.shape
+    scalars = (float, np.float64) if leaf.dtype == float else (leaf.dtype.type,)
+    largest, is_scalar = float(np.finfo(dtype).max), dtype.isnative and not leaf.shape
     spec = leaf.spec_with(dtype=dtype, bounds=bounds)
-    return Transform(spec, apply_to_double if is_double else apply)
+    return Transform(spec, apply_to_scalar if is_scalar else apply)

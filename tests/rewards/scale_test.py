@@ -45,7 +45,24 @@ class ScaleRewardWrapperTest(parameterized.TestCase):
             got, spec = scaled(specs.BoundedArray((), dtype, 0, top), top, 0.1)
             self.assertEqual(got, spec.maximum)
 
-    @parameterized.parameters(('f2', 1000.0, 100), ('f8', 1e300, 1e300))
+    @parameterized.product(
+        dtype=['f2', 'f4', 'f8', 'i8', '?'],
+        wrapper=[(aow.ScaleRewardWrapper, 0.1), (aow.ClipRewardWrapper, -0.3, 7.7)],
+    )
+    def test_scalars_and_arrays_give_the_same_bits(self, dtype, wrapper):
+        def result(reward):
+            spec = specs.Array(reward.shape, dtype)
+            inner = Scripted(FLOAT, [0.0, 0.0], reward=reward, reward_spec=spec)
+            env = wrapper[0](inner, *wrapper[1:])
+            env.reset()
+            return env.step(None).reward
+
+        rewards = np.random.default_rng(0).normal(0, 9, 20).astype(dtype)
+        assert_same(np.array(list(map(result, rewards))), result(rewards))
+
+    @parameterized.parameters(
+        ('f2', np.float16(1000), 100), ('f2', 1000.0, 100), ('f8', 1e300, 1e300)
+    )
     def test_refuses_an_overflow(self, dtype, reward, scale):
         with self.assertRaisesRegex(ValueError, 'reward: .* overflows float'):
             scaled(specs.Array((), dtype), reward, scale)
