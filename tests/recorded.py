@@ -38,6 +38,26 @@ class Recorder(aow.EnvironmentWrapper):
         return {k: each(lambda *x: np.stack(x), *rows) for k, rows in self.rows.items()}
 
 
+def without_last_observation(episode):
+    """What is left of an episode in the layout 'no_last_observation'."""
+    return {**episode, 'observation': each(lambda x: x[:-1], episode['observation'])}
+
+
+def stacked(env):
+    """A chain that shows any shift of the rows, and any frame of another episode."""
+    env = aow.ScaleRewardWrapper(aow.ObservationActionRewardWrapper(env), 2.0)
+    return aow.FrameStackingWrapper(aow.FlattenObservationWrapper(env), 2)
+
+
+def played(wrap, env, actions):
+    """What an agent on `wrap(env)` sees of one episode, with the given actions."""
+    outer = Recorder(wrap(env))
+    outer.reset()
+    for action in actions:
+        outer.step(action)
+    return outer.columns()
+
+
 def record(wrap, env):
     """One episode, as the simulator saw it and as the agent did."""
     outer = Recorder(wrap(inner := Recorder(env)))

@@ -1,6 +1,6 @@
-"""Reads a recorded episode, in the forms that people save it in, by its specs.
+"""Reads a recorded episode by its specs, in the forms that datasets store it in.
 
-A column is the values of one leaf, with a row for each timestep.
+A column holds the values of one leaf, with a row for each timestep.
 """
 
 from __future__ import annotations
@@ -12,42 +12,73 @@ import numpy as np
 
 from acme_obs_wrappers._arrays import casting, containers
 from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._arrays.leaf import copy_of
+from acme_obs_wrappers.tools._layouts import Layout
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 _MISSING: Any = object()
-_MOST_KEYS = 12  # That an error lists.
 
 
-def read(episode: Any, nests: Mapping[str, Nest]) -> dict[str, list[Array]]:
-    """The columns of each role that the episode has, without any dummy first row.
+class Table:
+    """A column for each leaf of a nest."""
 
-    They may be the episode's own arrays.
+    def __init__(self, nest: Nest, columns: Sequence[Array]) -> None:
+        self.nest, self.columns = nest, columns
+
+    @classmethod
+    def empty(cls, nest: Nest, count: int) -> Table:
+        return cls(nest, [np.empty((count, *x.shape), x.dtype) for x in nest.leaves])
+
+    def get(self, row: int) -> Any:
+        """Returns a copy of one row. NumPy's scalars are copies already."""
+        return self.nest.unflatten(
+            [
+                x[row] if x.ndim == 1 and not x.dtype.hasobject else copy_of(x[row])
+                for x in self.columns
+            ]
+        )
+
+    def put(self, row: int, values: Any) -> None:
+        nest = self.nest
+        for leaf, column, value in zip(nest.leaves, self.columns, nest.flatten(values)):
+            column[row, ...] = leaf.read(value)
+
+
+def read(
+    episode: Mapping[Any, Any], nests: Mapping[str, Nest], name: str | None
+) -> tuple[dict[str, Table], Layout]:
+    """Returns a table for each role that the episode has, without its dummy rows.
+
+    The columns may be the episode's own arrays.
     """
-    if not isinstance(episode, Mapping):
-        raise TypeError(f'episode must be a mapping, got a {type(episode).__name__}')
-    found: dict[str, list[Array]] = {}
-    first = None
+    found = {}
     for role, nest in nests.items():
-        is_there = any(str(key).split('/')[0] == role for key in episode)
-        if not is_there and f'{role}s' in set(episode):
+        if any(str(key).split('/')[0] == role for key in episode):
+            found[role] = list(zip(nest.leaves, _gather(episode, role, nest)))
+        elif f'{role}s' in set(episode):
             raise ValueError(f"episode has '{role}s', and no {role!r}. Rename it")
-        if not is_there and role != 'observation':
-            continue
-        found[role] = []
-        for leaf, rows in zip(nest.leaves, _gather(episode, role, nest)):
-            first = first or (leaf.label, len(rows))
-            found[role].append(_fit(leaf, _without_dummy(leaf, rows, *first)))
-    if not first or not first[1]:
-        raise ValueError('episode has no observation')
-    return found
+    if not found.get('observation') or not len(found['observation'][0][1]):
+        raise ValueError(
+            f'episode has no observation. It has {list(episode)!s:.300}. Put the '
+            "observations under 'observation': {**episode, 'observation': episode}"
+        )
+    layout = Layout(name, len(found['observation'][0][1]))
+    tables = {
+        role: Table(nests[role], [_fit(x, layout.trim(x, rows)) for x, rows in pairs])
+        for role, pairs in found.items()
+    }
+    layout.check_markers(episode)
+    return tables, layout
 
 
 def _gather(episode: Mapping[Any, Any], role: str, nest: Nest) -> list[Any]:
-    """Each leaf's rows, from a nest of columns or from a list of nests."""
+    """Returns each leaf's rows, from a nest of columns or from a list of nests."""
     whole = _find(episode, [role])
-    if whole is not _MISSING and _is_list_of_nests(whole, nest):
+    if whole is _MISSING:
+        columns = [_get(episode, [role, *x.place.keys], x) for x in nest.leaves]
+    elif _is_list_of_nests(whole, nest):
         rows = list(whole)
-        is_bare = rows and not containers.is_named(rows[-1])
+        is_bare = any(isinstance(x, (np.ndarray, np.generic)) for x in rows[1:2])
         if is_bare and containers.is_named(nest.spec):
             raise ValueError(
                 f'{role}: expected the keys {nest.paths}, got one array. If it was '
@@ -57,16 +88,17 @@ def _gather(episode: Mapping[Any, Any], role: str, nest: Nest) -> list[Any]:
             [None if x is None else _get(x, leaf.place.keys, leaf) for x in rows]
             for leaf in nest.leaves
         ]
-    if whole is not _MISSING:  # A file's array is read anew each time it is asked for.
-        episode = {role: whole}
-    columns = [_get(episode, [role, *x.place.keys], x) for x in nest.leaves]
+    else:
+        columns = [_get(whole, x.place.keys, x) for x in nest.leaves]
     for leaf, column in zip(nest.leaves, columns):
-        if containers.is_named(column) or not (
-            containers.is_sequence(column) or np.ndim(column)
-        ):
+        if containers.is_named(column) or not _has_rows(column):
             kind = type(column).__name__
             raise ValueError(f'{leaf.label}: expected an array of rows, got a {kind}')
     return columns
+
+
+def _has_rows(value: Any) -> bool:
+    return containers.is_sequence(value) or bool(np.ndim(value))
 
 
 def _is_list_of_nests(value: Any, nest: Nest) -> bool:
@@ -92,93 +124,38 @@ def _is_list_of_nests(value: Any, nest: Nest) -> bool:
 def _get(node: Any, keys: Sequence[Any], leaf: Leaf) -> Any:
     found = _find(node, keys)
     if found is _MISSING:
-        have = _paths(node)
-        more = ', ...' if len(have) > _MOST_KEYS else ''
-        listed = ', '.join(map(repr, have[:_MOST_KEYS])) or 'no keys'
-        raise ValueError(f'episode has no {leaf.label}. It has {listed}{more}')
+        have = list(node) if isinstance(node, Mapping) else 'no keys'
+        raise ValueError(f'episode has no {leaf.label}. It has {have!s:.300}')
     return found
 
 
 def _find(node: Any, keys: Sequence[Any]) -> Any:
-    """Follows keys. A slash may join two levels, or a level stand for a slash."""
+    """Follows keys. A slash may join two levels, or a level may stand for a slash."""
     if isinstance(node, np.ndarray) and node.dtype.hasobject and not node.ndim:
-        node = node.item()  # What `np.savez` makes of a dict.
+        node = node.item()  # `np.savez` stores a dict in this form.
     if not keys:
         return node
     key, *rest = keys
     if not containers.is_named(node):
-        has_items = containers.is_sequence(node) or np.ndim(node)
-        is_there = has_items and isinstance(key, int) and key < len(node)
+        is_there = _has_rows(node) and isinstance(key, int) and key < len(node)
         return _find(node[key], rest) if is_there else _MISSING
     items = containers.by_key(node)
+    names = set(items)  # On an .npz file, `in` would read the array.
     parts = '/'.join(map(str, keys)).split('/')
-    names = set(items)  # Not `in`, which reads the array of an .npz file.
     joined = [('/'.join(parts[:n]), *parts[n:]) for n in range(1, len(parts) + 1)]
     ways = dict.fromkeys([tuple(keys), *joined])
     found = (_find(items[name], left) for name, *left in ways if name in names)
     return next((x for x in found if x is not _MISSING), _MISSING)
 
 
-def _paths(node: Any) -> list[str]:
-    if not isinstance(node, Mapping):
-        return []
-    if hasattr(
-        node, 'files'
-    ):  # An .npz file is flat, and may hold what we cannot read.
-        return list(node)
-    inner = {key: _paths(node[key]) for key in node}
-    return [x for k, xs in inner.items() for x in [f'{k}/{y}' for y in xs] or [str(k)]]
-
-
-def _without_dummy(leaf: Leaf, rows: Any, first: str, count: int) -> Any:
-    """Checks the number of rows against that of the first observation."""
-    is_observation = leaf.place.role == 'observation'
-    if len(rows) == count - (not is_observation):
-        return rows
-    if is_observation or len(rows) != count:
-        wanted = f'{count - 1}, or {count} with a dummy first'
-        raise ValueError(
-            f'{leaf.label} has {len(rows)} rows, and {first} has {count}. '
-            f'Expected {count if is_observation else wanted}'
-        )
-    if _looks_real(leaf, rows):
-        raise ValueError(
-            f'{leaf.label} has {count} rows, as {first} has, so its first should be a '
-            f'dummy. But it is {rows[0]!s:.60}. If the dummy is the last row, or the '
-            'last observation was not recorded, drop the last row'
-        )
-    return rows[1:]
-
-
-def _looks_real(leaf: Leaf, rows: Any) -> bool:
-    """Whether a first row is none of the things that people use for a dummy.
-
-    Those are None, NaN, 0, the minimum, and an index that is no valid action. Among
-    floats they are also any whole number, and a copy of the next row.
-    """
-    row = np.ravel(rows[0])
-    if leaf.dtype.kind in 'iu' and leaf.bounds and casting.is_real(row.dtype):
-        low, high = leaf.bounds[0].min(), leaf.bounds[1].max()
-        return bool(((low < row) & (row <= high) & (row != 0)).any())
-    if row.dtype.kind != 'f' or len(rows) < 2 or np.array_equal(rows[0], rows[1]):
-        return False
-    minimum = np.ravel(leaf.spec.generate_value())
-    if row.shape == minimum.shape and np.allclose(row, minimum):
-        return False
-    return bool((np.isfinite(row) & (row != np.round(row))).any())
-
-
 def _fit(leaf: Leaf, rows: Any) -> Array:
     """Gives rows their spec's shape and dtype. Axes of length 1 may come and go."""
     if not len(rows):
         return np.empty((0, *leaf.shape), leaf.dtype)
+    if isinstance(rows, np.ndarray) and rows.dtype.hasobject:
+        rows = list(rows)  # Its dummy row may have been None.
     try:
-        if leaf.dtype.hasobject:
-            column = np.asarray(rows, object)
-        elif isinstance(rows, np.ndarray) and rows.dtype.hasobject:  # It held a None.
-            column = np.asarray(list(rows))
-        else:
-            column = np.asarray(rows)
+        column = np.asarray(rows, object if leaf.dtype.hasobject else None)
     except ValueError as error:
         raise ValueError(f'{leaf.label}: its rows differ in shape') from error
     shape = column.shape[1:]
@@ -191,9 +168,27 @@ def _fit(leaf: Leaf, rows: Any) -> Array:
         return np.frompyfunc(_text, 1, 1)(column)  # type: ignore[no-any-return]
     if column.dtype.hasobject and not leaf.dtype.hasobject:
         raise ValueError(f'{leaf.label}: expected numbers in every row, got others')
+    _check_bounds(leaf, column)
     if column.dtype == leaf.dtype:
         return column
     return casting.cast(column, leaf.dtype, leaf.label)
+
+
+def _check_bounds(leaf: Leaf, column: Array) -> None:
+    """Catches data on another scale than its spec, such as images of 0 to 255."""
+    is_float = column.dtype.kind == leaf.dtype.kind == 'f'
+    # Simulators and agents do overshoot the bounds of float vectors.
+    if (is_float and len(leaf.shape) < 2) or not casting.is_real(column.dtype):
+        return
+    if leaf.bounds:
+        low, high = (x.astype(float) for x in leaf.bounds)
+        slack = high / 1000 - low / 1000 if is_float else 0  # It allows for rounding.
+        if ((column.min(0) + slack < low) | (column.max(0) - slack > high)).any():
+            raise ValueError(
+                f'{leaf.label}: expected values from {low.min()} to {high.max()}, got '
+                f'{column.dtype} values from {column.min()} to {column.max()}. Rescale '
+                'the data, or give a `like` whose spec describes it'
+            )
 
 
 def _text(value: Any) -> Any:

@@ -1,155 +1,211 @@
-"""Holds every layer of a chain to the rows of a recorded episode."""
+"""Checks that every layer of a chain follows the rows of a recorded episode."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import tree  # type: ignore[import-untyped]
 from dm_env import StepType
 
-from acme_obs_wrappers import _chains
-from acme_obs_wrappers._arrays import bounds, casting
-from acme_obs_wrappers._arrays.leaf import copy_of, unchanged
+from acme_obs_wrappers._arrays import bounds
+from acme_obs_wrappers._arrays.leaf import unchanged
+from acme_obs_wrappers._engine import access
+from acme_obs_wrappers.actions.canonical import CanonicalSpecWrapper
+from acme_obs_wrappers.single_precision import (
+    SinglePrecisionWrapper,
+    SinglePrecisionWrapperFloat,
+)
+from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.tools import _layers, _recording
-from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, refusal
-from acme_obs_wrappers.transforms import Leaf, Nest
+from acme_obs_wrappers.tools._columns import Table
+from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, cannot_run
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Nest
+
+# Their inverses work element by element, so one call inverts a whole column.
+_ELEMENTWISE = CanonicalSpecWrapper, SinglePrecisionWrapper, SinglePrecisionWrapperFloat
 
 
 class Lockstep:
-    """Steps a chain row by row, and refuses any layer that departs from the rows.
+    """Steps a chain row by row, and raises for any layer that departs from the rows.
 
-    For each row, the recorded action is first taken outward through the inverses. Each
-    layer must then get about that action from the one outside it, and is handed exactly
-    that action. So a layer inside a scaler sees the recorded bits.
+    The recorded actions are taken outward through the inverses, which gives the action
+    that each layer should receive. The layer is handed exactly that action, so a layer
+    inside a scaler sees the recorded bits. At the end, what the layer outside really
+    sent is compared with it.
+
+    Attributes:
+        layers: The tape and each wrapper, innermost first.
+        actions: For each layer, the actions that it should receive. It is empty if no
+            actions were recorded.
     """
 
-    def __init__(
-        self, tape: _recording.Tape, wrappers: Sequence[Any], missing: Sequence[str]
-    ) -> None:
-        """Takes the wrappers innermost first, and the roles that were not recorded."""
+    def __init__(self, tape: _recording.Tape, wrappers: Sequence[Any]) -> None:
         self.layers: list[Any] = [tape, *wrappers]
-        self._tape, self._missing = tape, missing
-        self._row, self._latest_rows = 0, [0] * len(self.layers)
-        self._actions: list[Any] = [None] * len(self.layers)
-        self._nests: list[Nest] = []
-        self._inverses: list[Callable[[Any], Any] | None] = []
-        self._slack: dict[Leaf, tuple[float, float]] = {}
+        self.actions: list[Table] = []
+        self._tape = tape
+        self._number = 0  # That of the step under way, from 1.
+        self._steps: list[list[int]] = [[] for _ in self.layers]  # Those it has taken.
+        self._sent: dict[int, Table] = {}  # By the index of the layer that they go to.
+        self._inverses: dict[int, Any] = {}  # Those to call at each step.
+        self._asker: Any = None
+        self._outcome: Any = None
 
-    def reset(self, actions: Nest) -> Any:
-        """Returns the chain's FIRST, given the spec of the recorded actions."""
-        timestep = self.layers[-1].reset()
+    def reset(self) -> Any:
+        """Returns the chain's FIRST timestep."""
+        with _layers.intercepted(self.layers[:-1], self._watch_reset, 'reset'):
+            timestep = self._watch_reset(-1, self.layers[-1].reset)()
         if self._tape.position:
-            raise refusal(None, 'its result does not play the environment that it got')
-        if 'action' not in self._missing:
-            self._nests, self._inverses = [actions], [None]
-            for wrapper in self.layers[1:]:
-                if not actions._layout.has_spec(spec := wrapper.action_spec()):
-                    actions = Nest(spec, 'action')
-                self._nests.append(actions)
-                self._inverses.append(_inverse(wrapper))
-            self._slack = _slack(self._nests)
+            raise cannot_run(None, 'its result does not play the environment it got')
+        if 'action' in self._tape.tables:
+            self.actions = [self._tape.tables['action']]
+            for index in range(1, len(self.layers)):
+                self.actions.append(self._invert(index))
         return timestep
 
-    def step(self) -> tuple[Any, Any]:
-        """Returns the agent's action for the next row, and the chain's timestep."""
-        action = self._tape.row('action', self._row)
-        self._row += 1
-        for index, nest in enumerate(self._nests):
-            if index and (self._inverses[index] or nest is not self._nests[index - 1]):
-                action = self._outward(index, action)
-            self._actions[index] = action
-        return action, self._take(-1, self.layers[-1].step, copy_of(action))
+    def _invert(self, index: int) -> Table:
+        layer, inner, count = self.layers[index], self.actions[-1], self._tape.num_steps
+        inverse, nest = _inverse(layer), Nest(layer.action_spec(), 'action')
+        is_idle = _only_transforms(layer) and 'action' not in access.transforms(layer)
+        if index == 1 or not is_idle:
+            self._sent[index - 1] = Table.empty(inner.nest, count)
+        if inverse is unchanged and inner.nest._layout.has_spec(nest.spec):
+            return inner
+        if type(layer) in _ELEMENTWISE and not self._inverses:
+            actions = inverse(inner.nest.unflatten(inner.columns))
+            return Table(nest, nest.flatten(actions))
+        self._inverses[index] = inverse
+        return Table.empty(nest, count)
 
-    def _outward(self, index: int, action: Any) -> Any:
-        nest, inverse = self._nests[index], self._inverses[index]
-        try:
-            return nest.fit(inverse(copy_of(action)) if inverse else action)
-        except ValueError as error:
-            raise self._no_inverse(index, str(error)) from error
+    def step(self) -> Any:
+        """Returns the chain's timestep for the next row."""
+        row, self._number = self._number, self._number + 1
+        for index, inverse in self._inverses.items():
+            try:
+                self.actions[index].put(row, inverse(self.actions[index - 1].get(row)))
+            except ValueError as error:
+                raise self._no_inverse(index, str(error)) from error
+        action = self.actions[-1].get(row) if self.actions else None
+        return self.take(len(self.layers) - 1, self.layers[-1].step, action)
 
-    def watch(self, index: int, step: _layers.Step) -> _layers.Step:
-        """What stands in for a layer's `step`."""
-        return lambda action: self._take(index, step, self._admit(index, action))
+    def _watch_reset(self, index: int, reset: _layers.Step) -> _layers.Step:
+        def watched() -> Any:
+            self._check_asked(index + 1)
+            try:
+                return reset()
+            finally:
+                self._check_asked(index)
 
-    def _take(self, index: int, step: _layers.Step, action: Any) -> Any:
-        """Takes one layer's step. The outermost layer has the index -1."""
-        row, layer = self._row, self.layers[index]
+        return watched
+
+    def _check_asked(self, index: int) -> None:
+        """Blames the layer whose own code ran last, the first time that it fails."""
+        if self._tape.asked:
+            self._asker = self._asker or self.layers[index]
+            raise _recording.asks(self._asker, self._tape.asked[0]) from None
+
+    def take(self, index: int, step: _layers.Step, action: Any) -> Any:
+        """Takes one layer's step, and checks the call and its result."""
+        tape, number, taken = self._tape, self._number, self._steps[index]
+        if tape.asked or not number or (taken and taken[-1] == number):
+            self._check_asked(index + 1)
+            does = 'repeats steps' if number else 'drops steps'
+            raise cannot_run(self.layers[index + 1], f'it {does}. {LEAVE_IT_OUT}')
+        taken.append(number)
+        if index in self._sent:
+            try:
+                self._sent[index].put(number - 1, action)
+            except ValueError as error:
+                raise self._no_inverse(index + 1, str(error)) from error
+            action = self.actions[index].get(number - 1)
         try:
             timestep = step(action)
         except (TypeError, ValueError) as error:
-            if not self._missing or isinstance(error, _recording.RefusalError):
+            self._check_asked(index)
+            missing = [
+                x for x in ('action', 'reward', 'discount') if x not in tape.tables
+            ]
+            if not missing or isinstance(error, _recording.CannotRunError):
                 raise
-            lacks = ' or '.join(map(repr, self._missing))
-            reason = f'it fails at step {row}, perhaps as there is no {lacks}: {error}'
-            raise refusal(layer, reason) from error
-        if self._tape.refusals:
-            raise _recording.RefusalError(self._tape.refusals[0])
-        if self._tape.position != row:
-            raise refusal(
-                layer, f'it takes no inner step at step {row}. {LEAVE_IT_OUT}'
+            lacks = ' or '.join(map(repr, missing))
+            reason = (
+                f'it fails at step {number}, perhaps as there is no {lacks}: {error}'
             )
-        if timestep.step_type != StepType.MID and row < self._tape.num_steps:
-            where = f'step {row} of {self._tape.num_steps}'
-            raise refusal(layer, f'it ends it at {where}. Cut the data there')
+            raise cannot_run(self.layers[index], reason) from error
+        if tape.asked or tape.position != number:
+            self._check_asked(index)
+            reason = f'it takes no inner step at step {number}. {LEAVE_IT_OUT}'
+            raise cannot_run(self.layers[index], reason)
+        if timestep.step_type != StepType.MID and number < tape.num_steps:
+            reason = (
+                f'it ends it at step {number} of {tape.num_steps}. Cut the data there'
+            )
+            raise cannot_run(self.layers[index], reason)
+        if number > tape.last_row:
+            self._check_outcome(index, timestep)
         return timestep
 
-    def _admit(self, index: int, action: Any) -> Any:
-        """Checks a call from the layer outside. Returns the action to go on with."""
-        if self._latest_rows[index] == self._row:
-            does = 'repeats steps' if self._row else 'drops steps'
-            raise refusal(self.layers[index + 1], f'it {does}. {LEAVE_IT_OUT}')
-        self._latest_rows[index] = self._row
-        if not self._nests:
-            return action
-        nest, wanted = self._nests[index], self._actions[index]
-        try:
-            values = nest.flatten(action)
-        except ValueError as error:
-            raise self._no_inverse(index + 1, str(error)) from error
-        for leaf, got, value in zip(nest.leaves, values, nest.flatten(wanted)):
-            if not _is_close(np.asarray(got), np.asarray(value), self._slack.get(leaf)):
-                finding = f'at step {self._row} it gave {got!s:.60} for {value!s:.60}'
-                raise self._no_inverse(index + 1, finding)
-        return copy_of(wanted)
+    def _check_outcome(self, index: int, timestep: Any) -> None:
+        """The last reward must not come from an observation that was not recorded."""
+        layer, inner = self.layers[index], self._outcome
+        values = tree.flatten((timestep.reward, timestep.discount))
+        self._outcome = np.hstack([np.ravel(x) for x in values]).astype(np.float32)
+        # Our step wrappers do not read it, and transforms read it after the reward.
+        is_ours = type(layer).__module__.startswith('acme_obs_wrappers.')
+        if is_ours or _only_transforms(layer):
+            return
+        if not np.array_equal(inner, self._outcome, equal_nan=True):
+            raise cannot_run(
+                layer,
+                'it changes the last reward or discount, and may need the last '
+                "observation. Add that, or drop the step with layout='dummy_last'",
+            )
+
+    def check_actions(self) -> None:
+        """Raises if a layer sent other actions than it should have, beyond rounding."""
+        leaves = [x for table in self.actions for x in table.nest.leaves]
+        # The data may have been saved as float32.
+        dtypes: list[Any] = [
+            np.float32,
+            *(x.dtype for x in leaves if x.dtype.kind == 'f'),
+        ]
+        rtol = 4 * max(float(np.finfo(x).eps) for x in dtypes)
+        for index, sent in reversed(self._sent.items()):
+            rows = np.array(self._steps[index], int) - 1
+            columns = self.actions[index].columns
+            for leaf, got, wanted in zip(sent.nest.leaves, sent.columns, columns):
+                got, wanted = got[rows], wanted[rows]
+                is_right = got == wanted
+                if leaf.dtype.kind == 'f':
+                    ends = np.abs(np.hstack([np.ravel(x) for x in leaf.bounds or [1]]))
+                    scale = np.where(bounds.means_no_limit(ends), 1, ends).max(
+                        initial=0
+                    )
+                    is_right = np.isclose(got, wanted, rtol, rtol * scale, True)
+                for row, *_ in np.argwhere(~is_right):
+                    raise self._no_inverse(
+                        index + 1,
+                        f'at step {rows[row] + 1} it gave {got[row]!s:.60} for '
+                        f'{wanted[row]!s:.60}',
+                    )
 
     def _no_inverse(self, index: int, finding: str) -> ValueError:
-        if self._inverses[index]:
-            reason = 'no action of the agent gives the recorded one'
-        else:
+        reason = 'no action of the agent gives the recorded one'
+        if _inverse(self.layers[index]) is unchanged:
             reason = 'it changes actions, and has no inverse'
-        return refusal(self.layers[index], f'{reason} ({finding})')
+        return cannot_run(self.layers[index], f'{reason} ({finding})')
 
 
-def _inverse(layer: Any) -> Callable[[Any], Any] | None:
-    if not isinstance(layer, _chains.OurWrapper):
-        return None
-    inverse = layer._engine_runner.pipeline(layer).action_inverse
-    return None if inverse is unchanged else inverse
+def _only_transforms(layer: Any) -> bool:
+    """Whether a layer does nothing to a step but run its transforms."""
+    is_plain = getattr(type(layer), 'step', None) is TransformWrapper.step
+    return is_plain and not isinstance(layer, StepWrapper)
 
 
-def _slack(nests: Sequence[Nest]) -> dict[Leaf, tuple[float, float]]:
-    """For each float leaf, the relative and absolute error that rounding can cause."""
-    leaves = [x for nest in nests for x in nest.leaves if x.dtype.kind == 'f']
-    # The data may have been saved as float32.
-    dtypes: list[Any] = [np.float32, *(x.dtype for x in leaves)]
-    share = 4 * max(float(np.finfo(x).eps) for x in dtypes)
-
-    def reach(leaf: Leaf) -> float:
-        ends = np.abs(np.concatenate([np.ravel(x) for x in leaf.bounds or [1.0]]))
-        return float(np.where(bounds.means_no_limit(ends), 1, ends).max(initial=0))
-
-    return {leaf: (share, share * reach(leaf)) for leaf in leaves}
-
-
-def _is_close(
-    got: casting.Array, wanted: casting.Array, slack: tuple[float, float] | None
-) -> bool:
-    if got.size != wanted.size:
-        return False
-    if got.dtype == wanted.dtype and got.tobytes() == wanted.tobytes():
-        return True
-    got = got.reshape(wanted.shape)
-    if slack is None or not casting.is_real(got.dtype):
-        return bool(np.array_equal(got, wanted))
-    return bool((np.abs(got - wanted) <= slack[0] * np.abs(wanted) + slack[1]).all())
+def _inverse(layer: Any) -> Any:
+    """Returns a layer's inverse. With none, it must pass actions on unchanged."""
+    is_ours = isinstance(layer, TransformWrapper)
+    transform = access.transforms(layer).get('action') if is_ours else None
+    return transform.inverse if transform and transform.inverse else unchanged

@@ -1,122 +1,117 @@
-"""A dm_env that plays a recorded episode, in the place of a simulator."""
+"""A dm_env that plays a recorded episode in place of a simulator."""
 
 from __future__ import annotations
 
 import copy
 import functools
-import inspect
-import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import dm_env
+import numpy as np
+import tree  # type: ignore[import-untyped]
 from dm_env import StepType
 
-from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers._arrays.leaf import copy_of
 from acme_obs_wrappers._dm_control import cameras
 from acme_obs_wrappers.tools import _layers
+from acme_obs_wrappers.tools._columns import Table
+from acme_obs_wrappers.tools._layouts import Layout
 from acme_obs_wrappers.transforms import Nest
 
-LEAVE_IT_OUT = 'Leave it out of wrap, and record outside it'
+LEAVE_IT_OUT = 'Leave that wrapper out of wrap, and record outside it'
 
 
-class RefusalError(ValueError):
+class CannotRunError(ValueError):
     """A layer cannot run on recorded data."""
 
 
-def refusal(layer: Any, reason: str) -> RefusalError:
-    """The error that names a layer, or `wrap` itself for None."""
+def cannot_run(layer: Any, reason: str) -> CannotRunError:
+    """Returns the error that names a layer, or `wrap` itself for None."""
     name = 'wrap' if layer is None else _layers.name(layer)
-    return RefusalError(f'{name} cannot run on this recorded episode: {reason}')
+    return CannotRunError(f'{name} cannot run on this recorded episode: {reason}')
+
+
+def asks(layer: Any, name: str) -> CannotRunError:
+    """Returns the error for a layer that needs an attribute of the simulator."""
+    who = 'a wrapper' if layer is None else 'it'
+    return cannot_run(layer, f'{who} asks the simulator for {name!r}. {LEAVE_IT_OUT}')
 
 
 class Tape:
-    """Gives a copy of each row in turn, and None for what was not recorded.
+    """Returns a copy of each row in turn, and None for a role that was not recorded.
+
+    Where the last observation was not recorded, the one before it is repeated.
 
     Attributes:
-        position: The latest row that it gave, or -1.
-        num_steps: The number of the last row.
-        refusals: What wrappers have been refused, in case one caught the error.
+        position: The number of steps that it has taken, or -1 before a reset.
+        asked: The simulator's attributes that wrappers have asked for. A wrapper may
+            have caught the error.
     """
 
-    def __init__(
-        self, nests: Mapping[str, Nest], columns: Mapping[str, Sequence[Array]]
-    ) -> None:
-        self._nests, self._columns = nests, columns
-        self.position, self.num_steps = -1, len(columns['observation'][0]) - 1
-        self.refusals: list[str] = []
-
-    def row(self, role: str, index: int) -> Any:
-        """One row of a role."""
-        if role not in self._columns:
-            return None
-        return self._nests[role].unflatten(
-            copy_of(x[index]) for x in self._columns[role]
-        )
+    def __init__(self, tables: Mapping[str, Table], layout: Layout) -> None:
+        self.tables, self.position = tables, -1
+        self.num_steps, self.last_row = layout.num_steps, layout.num_observations - 1
+        self.asked: list[str] = []
 
     def reset(self) -> dm_env.TimeStep:
         self.position = 0
-        return dm_env.TimeStep(StepType.FIRST, None, None, self.row('observation', 0))
+        return dm_env.TimeStep(StepType.FIRST, None, None, self._observation())
 
     def step(self, action: Any) -> dm_env.TimeStep:
-        index = self.position
+        tables, row = self.tables, self.position
         self.position += 1
         return dm_env.TimeStep(
             StepType.LAST if self.position == self.num_steps else StepType.MID,
-            self.row('reward', index),
-            self.row('discount', index),
-            self.row('observation', index + 1),
+            tables['reward'].get(row) if 'reward' in tables else None,
+            tables['discount'].get(row) if 'discount' in tables else None,
+            self._observation(),
         )
+
+    def _observation(self) -> Any:
+        return self.tables['observation'].get(min(self.position, self.last_row))
 
 
 class _StandIn:
-    """Refuses to be asked what only the real thing knows.
+    """Raises when it is asked for an attribute that only the real object has.
 
-    An AttributeError would let a wrapper that probes carry on, and act otherwise than
-    it does live.
+    An AttributeError would let a wrapper that probes for the attribute continue, and
+    behave differently than it does live.
     """
 
-    def __init__(self, real: Any, refusals: list[str], **known: Any) -> None:
+    def __init__(self, real: Any, asked: list[str], **known: Any) -> None:
         self._real = [real]  # In a list, it is not taken for a layer of the chain.
-        self._refusals = refusals
+        self._asked = asked
         vars(self).update(known)
 
     def __getattr__(self, name: str) -> Any:
-        if name[0] != '_' and (name == 'physics' or hasattr(self._real[0], name)):
-            reason = f'it asks the simulator for {name!r}. {LEAVE_IT_OUT}'
-            self._refusals.append(str(refusal(_asker(name), reason)))
-            raise RefusalError(self._refusals[-1])
+        if name[0] != '_' and hasattr(self._real[0], name):
+            self._asked.append(name)
+            raise asks(None, name)
         raise AttributeError(f'A recorded episode has no attribute {name!r}')
 
 
-def _asker(name: str) -> Any:
-    """The wrapper on the call stack that wants an attribute for itself."""
-    frame: types.FrameType | None = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        owner = frame.f_locals.get('self')
-        is_forwarding = frame.f_code.co_name in ('__getattr__', name)
-        if hasattr(type(owner), 'reset') and not is_forwarding:
-            return owner
-        if frame.f_globals['__name__'].endswith('.tools.replaying'):
-            break
-    return None
-
-
 class Recording(_StandIn, dm_env.Environment):
-    """A tape, with the specs of an environment and what else is constant in that."""
+    """A tape, with the specs and the other constants of an environment."""
 
     def __init__(self, tape: Tape, nests: Mapping[str, Nest], like: Any) -> None:
-        super().__init__(like, tape.refusals, _tape=tape, _nests=nests)
+        super().__init__(like, tape.asked, _tape=tape, _nests=nests)
+
+        def render(*_: Any, **__: Any) -> Any:
+            """Lets a camera be built, so that the finished chain can name it."""
+            tape.asked.append('physics')
+            return np.zeros((1, 1, 3), np.uint8)
+
+        self.physics = _StandIn(
+            getattr(like, 'physics', None), tape.asked, render=render
+        )
         if hasattr(like, 'control_timestep'):
-            # A bare method would have `like` taken for a layer of the chain.
+            # A bare method would make `like` count as a layer of the chain.
             self.control_timestep = functools.partial(like.control_timestep)
         task: Any = getattr(like, 'task', None)
         if cameras.observables(task):
             # `RemoveVisionWrapper` finds its cameras here, and may switch them off.
-            self.task = _StandIn(
-                task, tape.refusals, observables=_copies(task.observables)
-            )
+            copies = tree.map_structure(copy.copy, task.observables)
+            self.task = _StandIn(task, tape.asked, observables=copies)
 
     def reset(self) -> Any:
         return self._tape.reset()
@@ -137,10 +132,4 @@ class Recording(_StandIn, dm_env.Environment):
         return self._nests['discount'].spec
 
     def __repr__(self) -> str:
-        return '<a recorded episode>'
-
-
-def _copies(observables: Any) -> Any:
-    if isinstance(observables, Mapping):
-        return {key: copy.copy(x) for key, x in observables.items()}
-    return list(map(_copies, observables))  # Soccer has one dict for each player.
+        return '<a recorded episode, which has no simulator>'

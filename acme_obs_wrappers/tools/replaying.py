@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import traceback
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import dm_env
 import numpy as np
 
+from acme_obs_wrappers._arrays.leaf import copy_of
 from acme_obs_wrappers._dm_control import asking, cameras, simulators
 from acme_obs_wrappers.adapters.gym_wrapper import GymWrapper
+from acme_obs_wrappers.observations.normalize import NormalizeObservationWrapper
+from acme_obs_wrappers.observations.normalizer import NormalizingWrapper
 from acme_obs_wrappers.tools import _columns, _layers, _lockstep, _recording
-from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, refusal
+from acme_obs_wrappers.tools._columns import Table
+from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, cannot_run
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest
 
@@ -26,37 +30,76 @@ def replay(
     episode: Mapping[str, Any],
     *,
     like: dm_env.Environment,
+    layout: Literal['dummy_first', 'dummy_last', 'no_last_observation'] | None = None,
 ) -> dict[str, Any]:
-    """Returns what an agent on `wrap(like)` would have seen of a recorded episode.
+    """Runs a recorded episode through your wrappers, for offline learning.
 
-    The values are the live chain's, bit for bit. The episode's last row counts as LAST.
-    The data is never changed, and `like` is never reset or stepped.
+    The result is bit-identical to what an agent on `wrap(like)` would have seen live.
+    The episode's last step counts as LAST. The data is never changed, and `like` is
+    never reset or stepped.
 
-    The recorded actions are those that `like` got. The returned ones are those that the
-    agent would have sent, worked out by each transform's `inverse`. What a scaler
-    rounded or clipped away is lost, so they can differ from a real agent's by that
-    much. So can a previous action that is observed outside the scaler. A wrapper inside
-    the scaler gets exactly the recorded action.
+    The recorded actions are those that `like` received. The returned actions are those
+    that the agent would have sent, computed by each transform's `inverse`. A wrapper
+    inside a `CanonicalSpecWrapper` receives exactly the recorded action. Outside it,
+    what scaling rounded or clipped away is lost:
+
+    - A float32 action that was scaled and saved in float64 comes back exactly, unless
+      it was very near zero.
+    - An action that was scaled or saved in its own precision differs in its last bits.
+    - An action beyond 1 that was clipped comes back as 1.
+
+    Marker columns are checked, and never used to choose a layout. They are `step_type`,
+    `is_first`, `is_last`, `is_terminal`, `start_of_episode`, `terminals`, `timeouts`,
+    `terminations`, `truncations` and `dones`. On Gym and suite tasks, a discount of 0
+    also marks an episode's end.
+
+    Example:
+        >>> from dm_env import specs
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> like = testing.FakeEnvironment(specs.Array((), float))
+        >>> episode = {'observation': [1.0, 2.0, 3.0], 'reward': [5.0, 7.0, 0.0]}
+        >>> def wrap(env):
+        ...     return aow.FrameStackingWrapper(env, 2)
+        >>> data = aow.replay(wrap, episode, like=like, layout='dummy_last')
+        >>> data['observation'].tolist()
+        [[0.0, 1.0], [1.0, 2.0], [2.0, 3.0]]
+        >>> data['reward'].tolist()
+        [5.0, 7.0]
 
     Args:
-        wrap: Takes an environment, and returns a chain around it. It is called once.
-        episode: A dict, an open .npz file or an HDF5 group, of an episode of T steps.
-            'observation' has T + 1 rows. 'action', 'reward' and 'discount' may be left
-            out. Each has T rows, or T + 1 of which the first is a dummy. A nest is
-            given as a nest of arrays, as keys such as 'observation/position', or as a
-            list with a nest for each row. Other keys are ignored.
-        like: An environment with the specs of the recording. They set the order of
-            keys and the dtypes. Axes of length 1 are added or dropped to fit them.
+        wrap: Takes an environment, and returns a chain around it. It is called once,
+            or twice if a normaliser's statistics are still empty, to check that they
+            were made outside `wrap`.
+        episode: One episode of T steps, as a dict, an open .npz file or an HDF5 group.
+            It has 'observation', and any of 'action', 'reward' and 'discount'. A nest
+            is given as a nest of arrays, as keys such as 'observation/position', or as
+            a list with a nest for each row. Other keys are left out of the result.
+        like: An environment with the specs of the recording. The specs set the order
+            of keys and the dtypes, and axes of length 1 are added or dropped to fit
+            them. Integers and images must be within their bounds.
+        layout: How the rows of the observations line up with the others.
+
+            - None: There are T + 1 observations, and T of the others.
+            - 'dummy_first': There are T + 1 of each. The first action, reward and
+              discount are ignored.
+            - 'dummy_last': There are T + 1 of each. The last action, reward and
+              discount are ignored.
+            - 'no_last_observation': There are T of each. In the last step, wrappers
+              receive the latest observation again. That copy is not returned, and
+              normalisers do not learn from it.
 
     Returns:
-        A dict with those of the four keys that `episode` has. Each holds a nest of
-        fresh arrays, with T + 1 rows for 'observation' and T for the others.
+        A dict with those of the four keys that `episode` has, each with a nest of fresh
+        arrays. There are T actions, rewards and discounts, and as many observations as
+        were given. Row t of the actions and rewards follows observation t.
 
     Raises:
         TypeError: An argument has the wrong type.
-        ValueError: The data does not fit the specs, or a wrapper cannot run on it. That
-            is one that repeats or drops steps, ends the episode early, asks the
-            simulator for anything, or changes actions and has no inverse.
+        ValueError: The data does not fit the specs or the layout, or is not one episode
+            from its start. Or a wrapper cannot run on data, because it repeats or drops
+            steps, ends the episode early, asks the simulator for anything, changes
+            actions without an inverse, or learns statistics that `wrap` made.
     """
     if _layers.is_gym(_layers.of(like, 'like')[-1]):
         raise TypeError(
@@ -64,34 +107,56 @@ def replay(
         )
     if not callable(wrap):
         raise TypeError(f'wrap must be a function of an environment, got {wrap!r:.80}')
+    if not isinstance(episode, Mapping):
+        raise TypeError(f'episode must be a mapping, got a {type(episode).__name__}')
     ask = asking.Asker(like).ask
     nests = {role: Nest(ask(role), role) for role in asking.ROLES}
-    columns = _columns.read(episode, nests)
-    _check_one_episode(columns, like)
-    tape = _recording.Tape(nests, columns)
-    recording = _recording.Recording(tape, nests, like)
-    chain = _build(wrap, recording)
-    missing = [role for role in nests if role not in columns]
-    run = _lockstep.Lockstep(tape, _wrappers(chain, recording, like), missing)
-    with _layers.intercepted(run.layers[:-1], run.watch):
-        first = run.reset(nests['action'])
-        results = {x: _Rows(chain, x, len(columns[x][0])) for x in columns}
-        results['observation'].append(first.observation)
-        for _ in range(tape.num_steps):
-            action, timestep = run.step()
-            for role, rows in results.items():
-                rows.append(action if role == 'action' else getattr(timestep, role))
-    return {role: rows.nest() for role, rows in results.items()}
+    tape = _recording.Tape(*_columns.read(episode, nests, layout))
+    if 'discount' in tape.tables:
+        _check_discounts(tape.tables['discount'], like)
+    build = functools.partial(_build, wrap, tape, nests, like)
+    wrappers = build()
+    _check_statistics(wrappers, build)
+    return _play(tape, wrappers)
 
 
-def _check_one_episode(columns: Mapping[str, Sequence[Any]], like: Any) -> None:
+def _play(tape: _recording.Tape, wrappers: Sequence[Any]) -> dict[str, Any]:
+    run = _lockstep.Lockstep(tape, wrappers)
+
+    def watch(index: int, step: _layers.Step) -> _layers.Step:
+        return functools.partial(run.take, index, step)
+
+    with _layers.intercepted(run.layers[:-1], watch):
+        first, results = run.reset(), {}
+        for role in [x for x in tape.tables if x != 'action']:
+            count = tape.last_row + 1 if role == 'observation' else tape.num_steps
+            spec = getattr(wrappers[-1], f'{role}_spec')()
+            results[role] = Table.empty(Nest(spec, role), count)
+        observations = results.pop('observation')
+        observations.put(0, first.observation)
+        for row in range(tape.num_steps):
+            if row == tape.last_row:
+                _stop_learning_observations(wrappers)
+            timestep = run.step()
+            if row < tape.last_row:
+                observations.put(row + 1, timestep.observation)
+            for role, table in results.items():
+                table.put(row, getattr(timestep, role))
+    run.check_actions()
+    for table in run.actions[-1:]:  # Its columns may be the caller's own arrays.
+        results['action'] = Table(table.nest, list(map(copy_of, table.columns)))
+    results['observation'] = observations
+    return {x: results[x].nest.unflatten(results[x].columns) for x in tape.tables}
+
+
+def _check_discounts(discounts: Table, like: Any) -> None:
     """In Gym and in the suite, only an episode's last step can have a discount of 0."""
     layers = [x for x in _layers.of(like) if not _layers.is_gym(x)]
     if not (simulators.is_suite(layers[0]) or type(layers[0]) is GymWrapper):
         return
     if not all(isinstance(x, TransformWrapper) for x in layers[1:]):
-        return  # Someone else's wrapper may mark a lost life so.
-    for column in columns.get('discount', ()):
+        return  # Someone else's wrapper may mark a lost life with a discount of 0.
+    for column in discounts.columns:
         for row in np.flatnonzero(column[:-1] == 0):
             raise ValueError(
                 f'discount is 0 at step {row + 1} of {len(column)}, which ends an '
@@ -99,47 +164,45 @@ def _check_one_episode(columns: Mapping[str, Sequence[Any]], like: Any) -> None:
             )
 
 
-def _build(wrap: Callable[[Any], Any], recording: _recording.Recording) -> Any:
-    """Calls `wrap`, and names a camera that finds nothing to render."""
-    try:
-        return wrap(recording)
-    except TypeError as error:
-        for frame, _ in traceback.walk_tb(error.__traceback__):
-            if cameras.renders_each_timestep(layer := frame.f_locals.get('self')):
-                raise refusal(layer, f'it renders. {LEAVE_IT_OUT}') from error
-        raise
-
-
-def _wrappers(chain: Any, recording: Any, like: Any) -> Sequence[Any]:
-    """A chain's wrappers, innermost first. Refuses those that say they will not do."""
-    layers = _layers.of(chain, 'The result of wrap')
+def _build(
+    wrap: Any, tape: _recording.Tape, nests: Mapping[str, Nest], like: Any
+) -> list[Any]:
+    """Returns the layers of a new chain around the tape, innermost first."""
+    recording = _recording.Recording(tape, nests, like)
+    layers = _layers.of(wrap(recording), 'The result of wrap')
     for layer in filter(_layers.is_gym, layers):
-        raise refusal(layer, f"only a dm_env's wrappers can. {LEAVE_IT_OUT}")
+        raise cannot_run(layer, f'it is not a dm_env. {LEAVE_IT_OUT}')
     if layers[0] is _layers.of(like)[0]:
-        raise refusal(None, 'it wraps `like`, and not the environment that it got')
-    wrappers = [layer for layer in layers if layer is not recording]
-    for layer in wrappers:
+        raise cannot_run(None, 'it wraps `like`, and not the environment that it got')
+    for layer in layers:
         effects = layer.order_effects() if isinstance(layer, TransformWrapper) else ()
         for effect in filter(_BREAK_ROWS.__contains__, effects):
-            raise refusal(layer, f'it {effect}. {LEAVE_IT_OUT}')
-    return wrappers
+            raise cannot_run(layer, f'it {effect}. {LEAVE_IT_OUT}')
+        if cameras.renders_each_timestep(layer):
+            raise cannot_run(layer, f'it renders. {LEAVE_IT_OUT}')
+    if tape.asked:
+        raise _recording.asks(None, tape.asked[0])
+    return [x for x in layers if x is not recording] or [recording]
 
 
-class _Rows:
-    """The columns of one role of the result, filled row by row."""
+def _normalizers(wrappers: Sequence[Any]) -> list[Any]:
+    return [x for x in wrappers if isinstance(x, NormalizingWrapper)]
 
-    def __init__(self, chain: Any, role: str, count: int) -> None:
-        self._nest = nest = Nest(getattr(chain, f'{role}_spec')(), role)
-        self._columns = [np.empty((count, *x.shape), x.dtype) for x in nest.leaves]
-        self._count = 0
 
-    def append(self, values: Any) -> None:
-        nest = self._nest
-        for leaf, column, value in zip(
-            nest.leaves, self._columns, nest.flatten(values)
+def _check_statistics(wrappers: Sequence[Any], build: Callable[[], Any]) -> None:
+    """Empty statistics are the caller's only if a second chain gets the same ones."""
+    for layer in _normalizers(wrappers):
+        if not layer.statistics.count and not any(
+            x.statistics is layer.statistics for x in _normalizers(build())
         ):
-            column[self._count, ...] = leaf.read(value)
-        self._count += 1
+            raise cannot_run(
+                layer,
+                'its statistics would start afresh for each episode. Make one '
+                'RunningStatistics outside wrap, and pass it as `statistics`',
+            )
 
-    def nest(self) -> Any:
-        return self._nest.unflatten(self._columns)
+
+def _stop_learning_observations(wrappers: Sequence[Any]) -> None:
+    """Assigning `frozen` reaches the normalisers further in, so those come last."""
+    for layer, was_frozen in [(x, x.frozen) for x in _normalizers(wrappers)][::-1]:
+        layer.frozen = was_frozen or isinstance(layer, NormalizeObservationWrapper)

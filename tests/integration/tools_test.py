@@ -51,8 +51,7 @@ class InspectingTest(parameterized.TestCase):
         with simulators.counting_renders() as renders:
             result = aow.profile(env, num_steps=2)
         self.assertEqual([row.calls for row in result.rows], [4, 4, 1, 1, 1])
-        self.assertLen(renders, 1 + 2 * 4)
-        self.assertIn('Put it outside ActionRepeatWrapper', words(result))
+        self.assertLen(renders, 1 + 2)
 
     @needs_rendering
     def test_acmes_and_dm_controls_wrappers(self):
@@ -64,8 +63,8 @@ class InspectingTest(parameterized.TestCase):
             r"\(6,\) float64 in \[0, 1\] pixels.Wrapper .*'pixels': \(8, 6, 3\).*"
             r'ActionRepeatWrapper num_repeats=3$',
         )
-        (note,) = aow.profile(env, num_steps=2).notes
-        self.assertStartsWith(note, 'pixels.Wrapper renders 3 times')
+        rows = aow.profile(env, num_steps=2).rows
+        self.assertEqual([row.calls for row in rows], [3, 3, 3, 1])
 
     def test_describing_leaves_a_seeded_run_as_it_was(self):
         env = baseline(aow, suite_task())
@@ -160,13 +159,13 @@ class ReplayTest(parameterized.TestCase):
         like.reset = like.step = None  # Neither may be called.
         arrays = as_users_save_it(episode)
         for save in npz, hdf5:
-            helpers.assert_same(aow.replay(chain, save(arrays), like=like), live)
+            got = aow.replay(chain, save(arrays), like=like, layout='dummy_first')
+            helpers.assert_same(got, live)
 
     def test_float32_files_lose_only_what_saving_rounded(self):
         episode, live = record(chain, like := suite_task('quadruped', steps=50))
-        got = aow.replay(
-            chain, hdf5(each(np.float32, as_users_save_it(episode))), like=like
-        )
+        file = hdf5(each(np.float32, as_users_save_it(episode)))
+        got = aow.replay(chain, file, like=like, layout='dummy_first')
         np.testing.assert_allclose(got['action'], live['action'], rtol=0, atol=2e-7)
         helpers.assert_same(got['observation'][:, :78], live['observation'][:, :78])
         helpers.assert_same(got['reward'], live['reward'])
@@ -174,7 +173,8 @@ class ReplayTest(parameterized.TestCase):
     def test_a_scaled_gym_task(self):
         like = aow.GymWrapper(gymnasium.make('Pendulum-v1'), seed=0)
         episode, live = record(chain, like)
-        got = aow.replay(chain, npz(as_users_save_it(episode)), like=like)
+        file = npz(as_users_save_it(episode))
+        got = aow.replay(chain, file, like=like, layout='dummy_first')
         helpers.assert_same(got['observation'][:, :3], live['observation'][:, :3])
         # Its scaler works in float32, and has rounded the agent's last bits away.
         np.testing.assert_allclose(got['action'], live['action'], rtol=0, atol=2e-7)

@@ -54,14 +54,6 @@ def saved(episode, **options):
     return np.load(io.BytesIO(file.getvalue()), **options)
 
 
-def with_dummy(make):
-    def edit(episode):
-        rest = {k: [make(x), *x] for k, x in episode.items() if k != 'observation'}
-        return {**episode, **rest}
-
-    return edit
-
-
 def as_rows(episode):
     keys, values = zip(*sorted(episode['observation'].items()))
     rows = [dict(zip(keys, row), physics=0) for row in zip(*values)]
@@ -83,16 +75,7 @@ FORMS = {
     'npz': lambda x: saved({**flat(x), 'info': np.array([{}])}),
     'pickled_npz': lambda x: saved(x, allow_pickle=True),
     'rows': as_rows,
-    'pickled_rows': lambda x: saved(
-        with_dummy(lambda _: None)(as_rows({**x, 'action': list(x['action'])}))
-        | {'action': x['action']},
-        allow_pickle=True,
-    ),
-    'zeros_first': with_dummy(lambda x: np.zeros_like(x[0])),
-    'nan_first': with_dummy(lambda x: x[0] * np.nan),
-    'none_first': with_dummy(lambda _: None),
-    'copy_first': with_dummy(lambda x: x[0]),
-    'minimum_first': lambda x: {**x, 'action': [ACTION.minimum, *x['action']]},
+    'pickled_rows': lambda x: saved(as_rows(x), allow_pickle=True),
     'column_rewards': lambda x: {**x, 'reward': x['reward'][:, None]},
     'squeezed': lambda x: each(np.squeeze, x),
     'extra_keys': lambda x: {
@@ -101,12 +84,14 @@ FORMS = {
         'observation': {'time': np.zeros(99), **x['observation']},
     },
 }
-# Those that repeat or drop steps, end the episode early, or render.
+# Those that repeat or drop steps, end the episode early, render, or make statistics.
 REFUSED = (
     'ActionRepeatWrapper',
     'FireStartsWrapper',
     'MujocoPixelWrapper',
     'NoopStartsWrapper',
+    'NormalizeObservationWrapper',
+    'NormalizeRewardWrapper',
     'StepLimitWrapper',
     'VideoRecorderWrapper',
 )
@@ -236,6 +221,43 @@ class ActionTest(parameterized.TestCase):
         episode, live = record(wrap, fake(steps=200))
         helpers.assert_same(aow.replay(wrap, episode, like=fake()), live)
 
+    @parameterized.parameters(((),), ((2,),), ((2, 3),))
+    def test_whole_columns_are_inverted_as_single_rows_are(self, shape):
+        spec = {
+            'force': specs.BoundedArray(shape, float, -0.1, 0.3),
+            'fixed': specs.BoundedArray(shape, float, 0.1, 0.1),
+            'gear': specs.BoundedArray((), np.int64, 0, 4),
+        }
+        like = testing.FakeEnvironment(helpers.FLOAT, spec, episode_length=20)
+        episode, _ = record(unwrapped, like)
+        episode['action']['force'][:2].T[...] = -0.1, 0.3
+        ours = aow.CanonicalSpecWrapper, aow.SinglePrecisionWrapper
+        subclasses = [type('Subclass', (x,), {}) for x in ours]
+        for order in slice(None), slice(None, None, -1), slice(1), slice(1, 2):
+            fast, general = (
+                aow.replay(
+                    functools.partial(aow.wrap_all, wrappers=x[order]),
+                    episode,
+                    like=like,
+                )
+                for x in (ours, subclasses)
+            )
+            helpers.assert_same(fast, general)
+        got = aow.replay(ours[0], episode, like=like)['action']['force']
+        self.assertEqual((got[0].max(), got[1].min()), (-1, 1))
+        np.testing.assert_allclose(
+            got, episode['action']['force'] * 5 - 0.5, atol=1e-15
+        )
+
+    def test_a_scaler_outside_a_users_inverse(self):
+        def wrap(env):
+            return aow.CanonicalSpecWrapper(Halved(env, inverse=lambda x: x * 2))
+
+        episode, _ = record(unwrapped, fake())
+        got = aow.replay(wrap, episode, like=fake())['action']
+        wanted = (episode['action'] * 2 - [0.1, 4.5]) / [0.2, 2.5]
+        np.testing.assert_allclose(got, wanted, atol=1e-14)
+
     def test_a_users_inverse(self):
         episode, _ = record(unwrapped, fake())
         wrap = functools.partial(Halved, inverse=lambda x: x * 2)
@@ -271,6 +293,12 @@ def probe_quietly(self):
     return self.env.reset()
 
 
+def probe_before_the_step(self, action):
+    with contextlib.suppress(ValueError):
+        action = action * self.env.tick
+    return self.env.step(action)
+
+
 LAST = dm_env.StepType.LAST
 FOREIGN = {
     'repeats steps': {'step': lambda self, x: self.env.step(x) and self.env.step(x)},
@@ -285,6 +313,7 @@ FOREIGN = {
         'step': lambda self, x: self.env.step(x)._replace(reward=self.env.tick)
     },
     "asks the simulator for 'physics'": {'reset': probe_quietly},
+    "asks the simulator for 'tick'. Leave": {'step': probe_before_the_step},
 }
 
 
@@ -301,10 +330,10 @@ class RefusalTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, f'^Theirs cannot run .*: it {reason}'):
             aow.replay(wrap, episode, like=fake())
 
-    def test_a_gym_camera_is_named(self):
+    def test_a_wrapper_that_asks_as_it_is_built(self):
         like = aow.GymWrapper(gymnasium.make('Pendulum-v1', max_episode_steps=2))
         episode, _ = record(unwrapped, like)
-        with self.assertRaisesRegex(ValueError, '^GymPixelWrapper cannot run'):
+        with self.assertRaisesRegex(ValueError, '^wrap cannot .* asks the simulator'):
             aow.replay(aow.GymPixelWrapper, episode, like=like)
 
     def test_harmless_ones_run_even_if_they_hide_what_is_inside(self):
@@ -353,12 +382,12 @@ class RefusalTest(parameterized.TestCase):
         (
             'reward',
             lambda x: x[:4],
-            "reward has 4 rows, .*'velocity' has 7. Expected 6",
+            'reward has 4 rows for 7 observations. Expected 6',
         ),
         (
             'observation/count',
             lambda x: x[1:],
-            "'count' has 6 rows, .*'velocity' has 7",
+            "'count' has 6 rows for 7 observations. Expected 7",
         ),
         ('observation/count', None, "no observation 'count'. .*'observation/velocity'"),
         ('observation/count', lambda x: x + 0.5, "'count': expected int64 values"),
@@ -372,7 +401,7 @@ class RefusalTest(parameterized.TestCase):
             lambda x: [[0], *x[1:]],
             "'velocity': .*(shape|numbers)",
         ),
-        ('action', lambda x: [*x, 0 * x[0]], 'action has 7 rows.*drop the last row'),
+        ('action', lambda x: [*x, 0 * x[0]], 'action has 7 rows.*Name the layout'),
         ('reward', lambda x: [*x[:5], None], 'reward: expected numbers'),
         ('reward', lambda x: 1.0, 'reward: expected an array of rows'),
     )
@@ -385,11 +414,11 @@ class RefusalTest(parameterized.TestCase):
         )
 
     def test_another_name_for_the_observations(self):
-        with self.assertRaisesRegex(ValueError, "no observation. It has 'obs'"):
+        with self.assertRaisesRegex(ValueError, "no observation. It has .'obs'"):
             aow.replay(unwrapped, saved({'obs': [1.0]}), like=fake(helpers.FLOAT))
 
     @parameterized.parameters(
-        ({'action': [1, 0, 1, 0]}, 'first should be a dummy'),
+        ({'action': [1, 0, 1, 0]}, 'Name the layout'),
         ({'discount': [1.0, 0.0, 1.0]}, 'discount is 0 at step 2 of 3'),
         ({'actions': [1, 0, 1]}, "has 'actions', and no 'action'"),
     )
@@ -399,7 +428,7 @@ class RefusalTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, wanted):
             aow.replay(unwrapped, {**episode, **more}, like=like)
         episode.update(action=[-1, 1, 0, 1], discount=[0, 1, 1, 0])
-        got = aow.replay(unwrapped, episode, like=like)
+        got = aow.replay(unwrapped, episode, like=like, layout='dummy_first')
         self.assertEqual(got['action'].tolist(), [1, 0, 1])
 
     def test_one_array_for_several_keys(self):
@@ -424,6 +453,7 @@ class OwnershipTest(absltest.TestCase):
         got = aow.replay(foreign('Scribbler', step=scribble), episode, like=like)
         helpers.assert_same(got['action'], before['action'])
         each(lambda x: x.fill(0), got)
+        each(lambda x: x.fill(0), aow.replay(unwrapped, episode, like=like))
         helpers.assert_same(episode, before)
         self.assertEqual(like.tick, 0)
 
