@@ -18,6 +18,7 @@ from matplotlib import figure
 import atari
 import baseline
 import cases
+import normalizing
 import overhead
 import pixel_steps
 import replaying
@@ -38,6 +39,7 @@ _PARTS = [
     'everyday',
     'bare',
     'scaling',
+    'statistics',
     'replay',
 ]
 _ONLY = flags.DEFINE_multi_enum('only', _PARTS, _PARTS, 'The tables to make.')
@@ -139,6 +141,9 @@ def main(argv: list[str]) -> None:
         compare('Against bare Python', cases.bare())
     if 'scaling' in _ONLY.value:
         print_table('Growth at ten times the size', scaling.measure())
+    if 'statistics' in _ONLY.value:
+        rows = normalizing.measure()
+        print_table("Statistics of batches, as a multiple of Gymnasium's speed", rows)
     if 'replay' in _ONLY.value:
         print_table('Replayed rows', replaying.measure())
 

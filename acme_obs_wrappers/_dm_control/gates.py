@@ -29,7 +29,7 @@ def find(environment: Any) -> SuiteGate | CameraGate | None:
     """Returns the gate of one of dm_control's own environments, but of no subclass."""
     if type(environment).__module__ == _chains.SUITE:
         task, physics = environment.task, environment.physics
-        methods = (getattr(task, name) for name in _TASK_METHODS.split())
+        methods = (getattr(task, name, None) for name in _TASK_METHODS.split())
         # Anyone else's code may draw random numbers, or read the observation.
         if all(map(_is_stock, (type(task), type(physics), *methods))):
             return SuiteGate(task, physics)
@@ -64,8 +64,8 @@ class SuiteGate:
         elif self._attributes.get('get_observation') is self._skipped:
             del self._attributes['get_observation']
 
-    def complete(self, timestep: TimeStep, dropped: Collection[Address]) -> TimeStep:
-        if 'get_observation' in self._attributes:
+    def complete(self, timestep: TimeStep) -> TimeStep:
+        if 'get_observation' in self._attributes:  # It has observed for itself.
             return timestep
         observation = self._observe()
         if timestep.observation is not self._stand_in():  # By `flat_observation`.
@@ -97,8 +97,8 @@ class CameraGate:
     def skip(self, dropped: Collection[Address], is_early: bool) -> None:
         self._dropped, self._is_early = dropped, is_early
 
-    def complete(self, timestep: TimeStep, dropped: Collection[Address]) -> TimeStep:
-        self._fill(timestep.observation, dropped)
+    def complete(self, timestep: TimeStep) -> TimeStep:
+        self._fill(timestep.observation)
         return timestep
 
     def reset(self, physics: Any, random_state: Any) -> None:
@@ -115,16 +115,16 @@ class CameraGate:
         """After a physics error, composer repeats the values of the step before."""
         observation = self._updater.get_observation()
         if not self._is_early:
-            self._fill(observation, self._dropped)
+            self._fill(observation)
         return observation
 
     def _renew(self) -> CameraGate:
         self._updater = self._make_updater()()
         return self
 
-    def _fill(self, observation: Any, dropped: Collection[Address]) -> None:
+    def _fill(self, observation: Any) -> None:
         for address, render in self._missing.items():
-            if address not in dropped:
+            if address not in self._dropped:
                 image = functools.reduce(operator.getitem, address, observation)
                 image[...] = np.reshape(render(), image.shape)
 

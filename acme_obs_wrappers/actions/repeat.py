@@ -68,11 +68,19 @@ class ActionRepeatWrapper(StepWrapper):
         if totals is None or totals.rewards is not inner['reward']:
             totals = self._totals = Totals(inner['reward'], inner['discount'])
         reward, discount = totals.empty
-        for steps_left in reversed(range(self._arguments['num_repeats'])):
-            # `step` copies an array, but a task may edit an action of any class.
-            own = action if type(action) is np.ndarray else copy_of(action)
-            timestep = self.early_step(step, own) if steps_left else step(own)
-            reward, discount = totals.add(reward, discount, timestep)
-            if timestep.step_type == _LAST:
-                break
+        # `step` copies an array, but a task may edit an action of any class.
+        is_array = type(action) is np.ndarray
+
+        def take(count: int) -> dm_env.TimeStep:
+            nonlocal reward, discount
+            for _ in range(count):
+                timestep = step(action if is_array else copy_of(action))
+                reward, discount = totals.add(reward, discount, timestep)
+                if timestep[0] is _LAST:
+                    break
+            return timestep
+
+        early = self._arguments['num_repeats'] - 1
+        if not early or (timestep := self.early_step(take, early))[0] is not _LAST:
+            timestep = take(1)
         return totals.put_into(timestep, reward, discount)

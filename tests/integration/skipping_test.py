@@ -104,11 +104,13 @@ def unskipped(make, *wrappers):
     return env
 
 
-def renders(env, steps=2):
-    """How many images a reset and some steps render."""
+def renders(env, steps=2, with_reset=False):
+    """How many images some steps render, and perhaps the reset before them."""
     action = np.zeros(env.action_spec().shape, env.action_spec().dtype)
     with counting_renders() as calls:
         env.reset()
+        if not with_reset:
+            calls.clear()
         for _ in range(steps):
             env.step(action)
     return len(calls)
@@ -127,7 +129,7 @@ class CamerasTest(parameterized.TestCase):
     def test_a_repeat_renders_only_what_it_returns(self, options, steps):
         make = partial(target, steps, **options)
         assert_twins(repeat(make()), reference.Repeat(make(), 3))
-        self.assertEqual(renders(repeat(make())), 3)
+        self.assertEqual(renders(repeat(make())), 2)
 
     @parameterized.parameters(
         aow.RemoveVisionWrapper,
@@ -138,30 +140,28 @@ class CamerasTest(parameterized.TestCase):
             env = drop(aow.wrap_all(target(), inside))
             twin = reference.select(unskipped(target, *inside), ['position'])
             assert_twins(env, twin)
-            self.assertEqual(renders(env, 9), 0)
+            self.assertEqual(renders(env, 9, with_reset=True), 0)
 
     @parameterized.parameters(
-        ([limit, repeat], 3),
-        ([repeat, limit], 3),
-        ([aow.SinglePrecisionWrapper, aow.EpisodeStatisticsWrapper, repeat], 3),
-        ([partial(aow.ImageLayoutWrapper, keys='image'), repeat], 3),
-        ([aow.CanonicalSpecWrapper, repeat], 3),
-        ([partial(repeat, count=2), limit, partial(repeat, count=2)], 3),
-        ([partial(aow.NoopStartsWrapper, noop_min=1, noop_max=1), repeat], 4),
-        ([pixels], 3),
-        ([pixels, repeat], 3),
-        ([partial(pixels, into='own', depth_into='depth'), limit, repeat], 6),
+        ([limit, repeat], 2),
+        ([repeat, limit], 2),
+        ([aow.SinglePrecisionWrapper, aow.EpisodeStatisticsWrapper, repeat], 2),
+        ([partial(aow.ImageLayoutWrapper, keys='image'), repeat], 2),
+        ([aow.CanonicalSpecWrapper, repeat], 2),
+        ([partial(repeat, count=2), limit, partial(repeat, count=2)], 2),
+        ([partial(aow.NoopStartsWrapper, noop_min=1, noop_max=1), repeat], 2),
+        ([pixels], 2),
+        ([pixels, repeat], 2),
+        ([partial(pixels, into='own', depth_into='depth'), limit, repeat], 4),
         ([partial(pixels, into='own'), aow.RemoveVisionWrapper], 0),
-        (
-            [partial(pixels, into='own'), partial(aow.RemoveVisionWrapper, keys='own')],
-            4,  # Composer renders twice in a reset.
-        ),
+        ([partial(pixels, into='own'), aow.RemoveVisionWrapper, limit, repeat], 0),
+        ([partial(pixels, into='own'), partial(aow.RemoveVisionWrapper, keys='own')], 2),
         (
             [
                 partial(pixels, into='own', depth_into='depth'),
                 partial(aow.SelectObservationsWrapper, keys='depth', unwrap=True),
             ],
-            3,
+            2,
         ),
     )
     def test_skips_through_our_own_wrappers(self, wrappers, wanted):
@@ -180,19 +180,17 @@ class CamerasTest(parameterized.TestCase):
         partial(aow.ObservationBufferWrapper, keys='position'),
     )
     def test_any_other_wrapper_gets_every_frame(self, between):
-        every_frame = renders(target(), 6)
-        self.assertEqual(renders(repeat(between(target()))), every_frame)
+        self.assertEqual(renders(repeat(between(target()))), 6)
         blind = aow.RemoveVisionWrapper(between(target()))
-        self.assertEqual(renders(blind, 6), every_frame)
+        self.assertEqual(renders(blind, 6), 6)
 
     def test_so_does_a_subclass_of_a_wrapper_that_discards(self):
-        every_frame = renders(target(), 6)
         env = subclass(aow.ActionRepeatWrapper)(target(), 3)
-        self.assertEqual(renders(env), every_frame)
+        self.assertEqual(renders(env), 6)
         env = subclass(aow.RemoveVisionWrapper)(target())
-        self.assertEqual(renders(env, 6), every_frame)
+        self.assertEqual(renders(env, 6), 6)
         env = subclass(composer.Environment)(Target())
-        self.assertEqual(renders(repeat(env)), every_frame)
+        self.assertEqual(renders(repeat(env)), 6)
 
     @parameterized.parameters(lambda env: env, limit)
     def test_so_does_a_spy_on_step(self, wrap):
@@ -236,9 +234,9 @@ class CamerasTest(parameterized.TestCase):
         self.assertLen(calls, 7)
         render = mujoco.Physics.render
         with mock.patch.object(mjcf.Physics, 'render', lambda *x, **y: render(*x, **y)):
-            self.assertEqual(renders(repeat(target())), renders(target(), 6))
+            self.assertEqual(renders(repeat(target())), 6)
             self.assertEqual(
-                renders(repeat(pixels(target()))), renders(target(), 6) + 7
+                renders(repeat(pixels(target()))), 12
             )
 
     @parameterized.parameters(1, 2, 3, 4)
@@ -273,7 +271,7 @@ class CamerasTest(parameterized.TestCase):
             return composed(Target(), 7, recompile_mjcf_every_episode=False)
 
         assert_twins(repeat(make()), reference.Repeat(make(), 3))
-        self.assertEqual(renders(aow.RemoveVisionWrapper(make())), 0)
+        self.assertEqual(renders(aow.RemoveVisionWrapper(make()), with_reset=True), 0)
 
     def test_profile_times_the_chain_as_it_runs(self):
         env = aow.RemoveVisionWrapper(limit(target()))
@@ -336,6 +334,11 @@ class SuiteTest(parameterized.TestCase):
         late.task.get_observation = spy = mock.Mock(side_effect=observe)
         late.step(ACTION)
         self.assertEqual((spy.call_count, late.task.get_observation), (3, spy))
+
+    def test_a_spy_on_step_gets_every_observation(self):
+        env, twin = repeat(inner := suite_task()), reference.Repeat(suite_task(), 3)
+        inner.step = mock.Mock(side_effect=inner.step)
+        assert_twins(env, twin)
 
     def test_the_task_is_whole_after_an_error(self):
         env, twin = repeat(suite_task()), suite_task()
