@@ -39,6 +39,8 @@ class EpisodeStatisticsWrapper(StepWrapper):
         {'return': -200.0, 'length': 200.0}
     """
 
+    not_pickled = ('_add',)
+
     def __init__(
         self,
         environment: dm_env.Environment,
@@ -60,28 +62,25 @@ class EpisodeStatisticsWrapper(StepWrapper):
         """
         deque_size = checks.integer('deque_size', deque_size, 1, 10**9)
         self._finished = collections.deque[dict[str, Any]](maxlen=deque_size)
-        self._return: Any = None
-        self._length = 0
         self._shapes: list[tuple[str, tuple[int, ...]]] = []
-        self._counts_at_start: dict[str, int] = {}
         self._reported: set[str] = set()
         flags = _check_flags(flags)
         super().__init__(environment, deque_size=deque_size, flags=flags)
         if flags and not hasattr(environment, 'count_flag'):
             raise ValueError(
-                "flags are read from a Gym task's info. They need our GymWrapper "
-                'further in, and wrappers between that forward attributes'
+                f"flags={flags} are read from a Gym task's info. They need our "
+                'GymWrapper further in, and any wrapper between must forward attributes'
             )
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Changes nothing, but checks that the rewards can be added up."""
         for leaf in inner['reward'].leaves:
-            if leaf.dtype.kind not in 'biuf':
-                raise ValueError(f'{leaf.label}: expected numbers, got {leaf.dtype}')
-            if any(length < 0 for length in leaf.shape):
+            if leaf.dtype.kind not in 'biuf' or min(leaf.shape, default=0) < 0:
                 raise ValueError(
-                    f'{leaf.label}: expected a fixed shape, got {leaf.shape}'
+                    f'{leaf.label}: expected numbers of a fixed shape, got '
+                    f'{leaf.dtype} of shape {leaf.shape}'
                 )
+        self._add = inner['reward'].add
         return {}
 
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
@@ -102,7 +101,7 @@ class EpisodeStatisticsWrapper(StepWrapper):
     ) -> dm_env.TimeStep:
         """Takes a step, and adds it to the return and the length."""
         timestep = step(action)
-        self._return = self.inner_specs['reward'].add(self._return, timestep.reward)
+        self._return = self._add(self._return, timestep.reward)
         self._length += 1
         for name in self._counts_at_start:
             if name not in self._reported and (

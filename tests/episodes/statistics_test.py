@@ -109,7 +109,7 @@ class EpisodeStatisticsTest(parameterized.TestCase):
         (FLOAT, 0, ValueError, 'deque_size must be at least 1'),
         (FLOAT, None, TypeError, 'deque_size must be an integer'),
         (specs.StringArray(()), 1, ValueError, 'reward: expected numbers'),
-        (specs.Array((-1,), float), 1, ValueError, 'reward: expected a fixed shape'),
+        (specs.Array((-1,), float), 1, ValueError, r'fixed shape, got .*\(-1,\)'),
     )
     def test_bad_arguments(self, spec, deque_size, error, message):
         with self.assertRaisesRegex(error, message):
