@@ -182,12 +182,12 @@ class FlagsTest(parameterized.TestCase):
 
     def test_nan_is_no_success(self):
         (task := Robot()).info['won'] = np.nan
-        with self.assertRaisesRegex(ValueError, 'a flag is one number, got nan'):
+        with self.assertRaisesRegex(ValueError, 'a flag must be one number, got nan'):
             finish(counting(task, flags='won'))
 
     @parameterized.parameters(
         ('success', "never reported the flag 'success'.*'is_success'"),
-        ('log', r"info\['log'\]: a flag is one number"),
+        ('log', r"info\['log'\]: a flag must be one number"),
     )
     def test_names_a_flag_that_is_none(self, name, message):
         self.assertRaisesRegex(
