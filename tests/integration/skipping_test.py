@@ -155,7 +155,10 @@ class CamerasTest(parameterized.TestCase):
         ([partial(pixels, into='own', depth_into='depth'), limit, repeat], 4),
         ([partial(pixels, into='own'), aow.RemoveVisionWrapper], 0),
         ([partial(pixels, into='own'), aow.RemoveVisionWrapper, limit, repeat], 0),
-        ([partial(pixels, into='own'), partial(aow.RemoveVisionWrapper, keys='own')], 2),
+        (
+            [partial(pixels, into='own'), partial(aow.RemoveVisionWrapper, keys='own')],
+            2,
+        ),
         (
             [
                 partial(pixels, into='own', depth_into='depth'),
@@ -235,9 +238,7 @@ class CamerasTest(parameterized.TestCase):
         render = mujoco.Physics.render
         with mock.patch.object(mjcf.Physics, 'render', lambda *x, **y: render(*x, **y)):
             self.assertEqual(renders(repeat(target())), 6)
-            self.assertEqual(
-                renders(repeat(pixels(target()))), 12
-            )
+            self.assertEqual(renders(repeat(pixels(target()))), 12)
 
     @parameterized.parameters(1, 2, 3, 4)
     def test_a_physics_error_ends_with_the_image_of_the_step_before(self, step):
