@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -16,11 +17,12 @@ import timing
 import workloads
 
 _ROWS = 100
+_MANY_ROWS = 100_000
 
 
-def _state(env: dm_env.Environment) -> dm_env.Environment:
-    env = aow.FlattenObservationWrapper(aow.CanonicalSpecWrapper(env))
-    return aow.FrameStackingWrapper(aow.SinglePrecisionWrapper(env), 3)
+def _state(env: dm_env.Environment, package: Any = aow) -> dm_env.Environment:
+    env = package.FlattenObservationWrapper(package.CanonicalSpecWrapper(env))
+    return package.FrameStackingWrapper(package.SinglePrecisionWrapper(env), 3)
 
 
 def _pixels(env: dm_env.Environment) -> dm_env.Environment:
@@ -50,18 +52,21 @@ def _episode(env: dm_env.Environment, num_steps: int) -> dict[str, Any]:
     steps = [{'action': x, **env.step(x)._asdict()} for x in actions]
     episode = {}
     for role in 'observation', 'action', 'reward', 'discount':
-        rows = [steps[i % 10][role] for i in range(num_steps + (role == 'observation'))]
-        episode[role] = tree.map_structure(lambda *x: np.stack(x), *rows)
+        rows = np.arange(num_steps + (role == 'observation')) % 10
+        values = [step[role] for step in steps]
+        episode[role] = tree.map_structure(lambda *x, i=rows: np.stack(x)[i], *values)
     return episode
 
 
-def _replaying(wrap: Callable[[Any], Any], like: Any, num_steps: int) -> timing.Turn:
+def _replaying(
+    wrap: Callable[[Any], Any], like: Any, num_steps: int, package: Any = aow
+) -> timing.Turn:
     """A turn of one call, with building the chain: seconds per row."""
     episode = _episode(like, num_steps)
 
     def turn() -> float:
         start = time.perf_counter()
-        aow.replay(wrap, episode, like=like)
+        package.replay(wrap, episode, like=like)
         return (time.perf_counter() - start) / num_steps
 
     return turn
@@ -93,3 +98,18 @@ def measure() -> dict[str, dict[str, float]]:
             'Peak memory at 10 times': _peak(turns['long']) / _peak(turns['short']),
         }
     return rows
+
+
+def measure_long(earlier: Any) -> dict[str, dict[str, float]]:
+    """One very long episode, against the package at an earlier commit."""
+    like = workloads.quadruped()
+    turns = {
+        x: _replaying(functools.partial(_state, package=x), like, _MANY_ROWS, x)
+        for x in (aow, earlier)
+    }
+    now, before = timing.interleave(turns, fewer=50).values()
+    row = {
+        'Seconds': float(np.median(now)) * _MANY_ROWS / 1e6,
+        'Speed / earlier': float(np.median(before / now)),
+    }
+    return {f'Quadruped, {_MANY_ROWS:,} rows': row}

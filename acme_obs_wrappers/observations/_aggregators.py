@@ -32,7 +32,7 @@ def try_out(aggregator: Any, buffer: Leaf) -> tuple[tuple[int, ...], np.dtype[An
         if not casting.is_real(buffer.dtype):
             raise ValueError(
                 f'{buffer.label}: expected real numbers for aggregator={aggregator!r}, '
-                f'got dtype {buffer.dtype}. Exclude it'
+                f'got dtype {buffer.dtype}. Name this leaf in `exclude`'
             )
         aggregator = functools.partial(getattr(np, aggregator), axis=0)
     try:
@@ -54,7 +54,7 @@ def after(
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
 ) -> tuple[specs.Array, Function]:
-    """Adds an aggregator to the function that reads a buffer, given its trial."""
+    """Returns a spec and a function, given the shape and dtype from `try_out`."""
     if callable(aggregator):
         keeps_bounds = getattr(aggregator, 'preserves_bounds', False)
     else:
@@ -90,7 +90,7 @@ def _named(name: str, result: Leaf) -> Function:
             # Rounding can carry a mean past a bound: that of three 0.1s is above 0.1.
             return np.clip(value, buffer.min(axis=0), buffer.max(axis=0))
         if name == 'sum' and result.dtype.kind in 'iu':
-            # A sum that has wrapped is out by 2**64, which even a float shows.
+            # An overflowed sum is wrong by 2**64, which even a float sum reveals.
             rough = buffer.sum(axis=0, dtype=float)
             if np.any(np.abs(rough - value) > 2.0 ** (8 * result.dtype.itemsize - 1)):
                 raise ValueError(f'{result.label}: the sum overflows {result.dtype}')

@@ -26,16 +26,25 @@ class OAR(NamedTuple):
 
 
 class ObservationActionRewardWrapper(TransformWrapper):
-    """Shows the agent its previous action, and the reward that came of it.
+    """Adds the previous action and its reward to each observation.
 
-    With actions bounded to [-1, 1]:
+    Recurrent agents such as R2D2 and IMPALA take these as input. The action and the
+    reward are those at this wrapper's own place in the chain. Within an episode, an
+    action that is or contains None raises `ValueError` before the simulator steps.
 
-        step      reset()         step(0.5)
-        inner     FIRST, o1       MID, o2, reward 3
-        result    OAR(o1, -1, 0)  OAR(o2, 0.5, 3)
-
-    It shows the action and the reward as they are at its own place in the chain. Within
-    an episode, an action that is or holds None is refused before the simulator steps.
+    Example:
+        >>> from dm_env import specs
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> task = testing.FakeEnvironment(specs.Array((), float))
+        >>> env = aow.ObservationActionRewardWrapper(task)
+        >>> env.reset().observation.action.tolist()  # The action's minimum.
+        [-1.0, -1.0]
+        >>> timestep = env.step([0.5, 0.25])
+        >>> timestep.observation.action.tolist()
+        [0.5, 0.25]
+        >>> print(timestep.observation.reward == timestep.reward)
+        True
     """
 
     def __init__(
@@ -52,13 +61,14 @@ class ObservationActionRewardWrapper(TransformWrapper):
             merge: Whether to add the keys `action` and `reward` to the observation,
                 instead of putting all three in an `OAR`.
             zero_first: Whether a FIRST timestep shows zeros, with bounds widened to
-                hold them. If not it shows, as in Acme, each spec's `generate_value()`:
-                the minimum where there is one. A minimum that means "no limit", such as
-                -inf, gives 0.
+                include them. If False it shows each spec's `generate_value()`, as in
+                Acme, which is the minimum where there is one. A minimum that means "no
+                limit", such as -inf, gives 0.
 
         Raises:
             TypeError: An argument is not a bool.
-            ValueError: With `merge`, the observation has no keys, or has one of those.
+            ValueError: With `merge`, the observation has no keys, or already has
+                `action` or `reward`.
         """
         super().__init__(
             environment,
@@ -67,14 +77,14 @@ class ObservationActionRewardWrapper(TransformWrapper):
         )
 
     def order_conflicts(self) -> Mapping[str, str]:
-        """The reward that it shows is the whole of the step's, and is not held back."""
+        """The observed reward must be the whole reward of the agent's step."""
         return {
             'repeats steps': 'would show only a part of the reward',
-            'holds rewards': 'would show the rewards that are held back',
+            'holds rewards': 'would show rewards before the agent receives them',
         }
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
-        """Notes the action and the reward as they pass, and adds them."""
+        """Records each action and reward, and adds them to the observation."""
         zero_first = self._arguments['zero_first']
         actions, rewards = inner['action'], inner['reward']
         action, reward = (
@@ -91,7 +101,7 @@ class ObservationActionRewardWrapper(TransformWrapper):
             return value
 
         def note_reward(value: Any) -> Any:
-            latest.reward = value  # It is copied within this step, unless at FIRST.
+            latest.reward = value  # `previous` copies it within this step.
             return value
 
         def previous(_: Any = None) -> Iterable[Any]:
@@ -134,7 +144,7 @@ def _first_value(leaf: Leaf, zero_first: bool) -> Any:
 
 
 class _Latest(State):
-    """This step's action and reward. Only whether it is the first outlasts the step."""
+    """This step's action and reward. Only `is_first` is kept between steps."""
 
     action: Any = None
     reward: Any = None

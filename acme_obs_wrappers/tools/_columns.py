@@ -24,23 +24,24 @@ class Table:
 
     def __init__(self, nest: Nest, columns: Sequence[Array]) -> None:
         self.nest, self.columns = nest, columns
+        self._pairs = list(zip(nest.leaves, columns))
 
     @classmethod
     def empty(cls, nest: Nest, count: int) -> Table:
         return cls(nest, [np.empty((count, *x.shape), x.dtype) for x in nest.leaves])
 
     def get(self, row: int) -> Any:
-        """Returns a copy of one row. NumPy's scalars are copies already."""
-        return self.nest.unflatten(
-            [
-                x[row] if x.ndim == 1 and not x.dtype.hasobject else copy_of(x[row])
-                for x in self.columns
-            ]
-        )
+        """Returns a copy of one row."""
+        values = []
+        for column in self.columns:
+            value = column[row]
+            if column.dtype.hasobject:
+                value = copy_of(value)
+            values.append(value.copy() if type(value) is np.ndarray else value)
+        return self.nest.unflatten(values)
 
     def put(self, row: int, values: Any) -> None:
-        nest = self.nest
-        for leaf, column, value in zip(nest.leaves, self.columns, nest.flatten(values)):
+        for (leaf, column), value in zip(self._pairs, self.nest.flatten(values)):
             column[row, ...] = leaf.read(value)
 
 

@@ -11,6 +11,7 @@ from dm_env import StepType
 
 from acme_obs_wrappers._arrays import bounds
 from acme_obs_wrappers._arrays.leaf import unchanged
+from acme_obs_wrappers._dm_control.asking import ROLES
 from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.actions.canonical import CanonicalSpecWrapper
 from acme_obs_wrappers.single_precision import (
@@ -22,8 +23,9 @@ from acme_obs_wrappers.tools import _layers, _recording
 from acme_obs_wrappers.tools._columns import Table
 from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, cannot_run
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Nest
+from acme_obs_wrappers.transforms import Leaf, Nest
 
+_MID = StepType.MID
 # Their inverses work element by element, so one call inverts a whole column.
 _ELEMENTWISE = CanonicalSpecWrapper, SinglePrecisionWrapper, SinglePrecisionWrapperFloat
 
@@ -46,12 +48,15 @@ class Lockstep:
         self.layers: list[Any] = [tape, *wrappers]
         self.actions: list[Table] = []
         self._tape = tape
-        self._number = 0  # That of the step under way, from 1.
-        self._steps: list[list[int]] = [[] for _ in self.layers]  # Those it has taken.
-        self._sent: dict[int, Table] = {}  # By the index of the layer that they go to.
-        self._inverses: dict[int, Any] = {}  # Those to call at each step.
-        self._asker: Any = None
-        self._outcome: Any = None
+        self._number = 0  # The number of the step under way, from 1.
+        # By each layer's index: the steps that it has taken, the actions that were sent
+        # to it, and any inverse that must be called at each step.
+        self._steps: list[list[int]] = [[] for _ in self.layers]
+        self._sent: dict[int, Table] = {}
+        self._inverses: dict[int, Any] = {}
+        self._missing = ' or '.join(repr(x) for x in ROLES if x not in tape.tables)
+        self._asker: Any = None  # The layer that first asked the simulator.
+        self._outcome: Any = None  # The latest layer's last reward and discount.
 
     def reset(self) -> Any:
         """Returns the chain's FIRST timestep."""
@@ -66,10 +71,11 @@ class Lockstep:
         return timestep
 
     def _invert(self, index: int) -> Table:
+        """Returns the table of a layer's actions, which `step` may have to fill."""
         layer, inner, count = self.layers[index], self.actions[-1], self._tape.num_steps
         inverse, nest = _inverse(layer), Nest(layer.action_spec(), 'action')
         is_idle = _only_transforms(layer) and 'action' not in access.transforms(layer)
-        if index == 1 or not is_idle:
+        if index == 1 or not is_idle:  # What reaches the tape is always compared.
             self._sent[index - 1] = Table.empty(inner.nest, count)
         if inverse is unchanged and inner.nest._layout.has_spec(nest.spec):
             return inner
@@ -124,25 +130,17 @@ class Lockstep:
             timestep = step(action)
         except (TypeError, ValueError) as error:
             self._check_asked(index)
-            missing = [
-                x for x in ('action', 'reward', 'discount') if x not in tape.tables
-            ]
-            if not missing or isinstance(error, _recording.CannotRunError):
+            if not self._missing or isinstance(error, _recording.CannotRunError):
                 raise
-            lacks = ' or '.join(map(repr, missing))
-            reason = (
-                f'it fails at step {number}, perhaps as there is no {lacks}: {error}'
-            )
-            raise cannot_run(self.layers[index], reason) from error
+            reason = f'step {number} fails, perhaps as there is no {self._missing}'
+            raise cannot_run(self.layers[index], f'{reason}: {error}') from error
         if tape.asked or tape.position != number:
             self._check_asked(index)
             reason = f'it takes no inner step at step {number}. {LEAVE_IT_OUT}'
             raise cannot_run(self.layers[index], reason)
-        if timestep.step_type != StepType.MID and number < tape.num_steps:
-            reason = (
-                f'it ends it at step {number} of {tape.num_steps}. Cut the data there'
-            )
-            raise cannot_run(self.layers[index], reason)
+        if timestep.step_type != _MID and number < tape.num_steps:
+            reason = f'it ends it at step {number} of {tape.num_steps}'
+            raise cannot_run(self.layers[index], f'{reason}. Cut the data there')
         if number > tape.last_row:
             self._check_outcome(index, timestep)
         return timestep
@@ -152,7 +150,7 @@ class Lockstep:
         layer, inner = self.layers[index], self._outcome
         values = tree.flatten((timestep.reward, timestep.discount))
         self._outcome = np.hstack([np.ravel(x) for x in values]).astype(np.float32)
-        # Our step wrappers do not read it, and transforms read it after the reward.
+        # Our step wrappers ignore observations, and transforms get them after rewards.
         is_ours = type(layer).__module__.startswith('acme_obs_wrappers.')
         if is_ours or _only_transforms(layer):
             return
@@ -165,37 +163,33 @@ class Lockstep:
 
     def check_actions(self) -> None:
         """Raises if a layer sent other actions than it should have, beyond rounding."""
-        leaves = [x for table in self.actions for x in table.nest.leaves]
-        # The data may have been saved as float32.
-        dtypes: list[Any] = [
-            np.float32,
-            *(x.dtype for x in leaves if x.dtype.kind == 'f'),
-        ]
-        rtol = 4 * max(float(np.finfo(x).eps) for x in dtypes)
+        dtypes = [x.dtype for table in self.actions for x in table.nest.leaves]
+        dtypes.append(np.dtype(np.float32))  # The data may have been saved as float32.
+        rtol = 4 * max(float(np.finfo(x).eps) for x in dtypes if x.kind == 'f')
         for index, sent in reversed(self._sent.items()):
-            rows = np.array(self._steps[index], int) - 1
-            columns = self.actions[index].columns
+            steps, columns = self._steps[index], self.actions[index].columns
+            rows = np.array(steps, int) - 1
             for leaf, got, wanted in zip(sent.nest.leaves, sent.columns, columns):
                 got, wanted = got[rows], wanted[rows]
-                is_right = got == wanted
-                if leaf.dtype.kind == 'f':
-                    ends = np.abs(np.hstack([np.ravel(x) for x in leaf.bounds or [1]]))
-                    scale = np.where(bounds.means_no_limit(ends), 1, ends).max(
-                        initial=0
-                    )
-                    is_right = np.isclose(got, wanted, rtol, rtol * scale, True)
-                for row, *_ in np.argwhere(~is_right):
-                    raise self._no_inverse(
-                        index + 1,
-                        f'at step {rows[row] + 1} it gave {got[row]!s:.60} for '
-                        f'{wanted[row]!s:.60}',
-                    )
+                for i, *_ in np.argwhere(~_is_close(leaf, got, wanted, rtol)):
+                    values = f'{got[i]!s:.60} for {wanted[i]!s:.60}'
+                    finding = f'at step {steps[i]} it gave {values}'
+                    raise self._no_inverse(index + 1, finding)
 
     def _no_inverse(self, index: int, finding: str) -> ValueError:
         reason = 'no action of the agent gives the recorded one'
         if _inverse(self.layers[index]) is unchanged:
             reason = 'it changes actions, and has no inverse'
         return cannot_run(self.layers[index], f'{reason} ({finding})')
+
+
+def _is_close(leaf: Leaf, got: Any, wanted: Any, rtol: float) -> Any:
+    """Compares elements. Scaling rounds in proportion to the size of the bounds."""
+    if leaf.dtype.kind != 'f':
+        return got == wanted
+    ends = np.abs(np.hstack([np.ravel(x) for x in leaf.bounds or [1.0]]))
+    size = np.where(bounds.means_no_limit(ends), 1, ends).max(initial=0)
+    return np.isclose(got, wanted, rtol, rtol * size, equal_nan=True)
 
 
 def _only_transforms(layer: Any) -> bool:
