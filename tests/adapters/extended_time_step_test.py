@@ -118,11 +118,12 @@ class WrapperTest(parameterized.TestCase):
         for spec in env.observation_spec(), env.action_spec():
             self.assertEqual(spec, ACTION)
 
-    def test_around_a_running_environment(self):
-        inner = Scripted(FLOAT, [1, 2, 3], reward=4.0)
+    def test_around_a_running_environment_it_starts_a_new_episode(self):
+        inner = testing.FakeEnvironment(FLOAT, FLOAT)
         inner.reset()
-        got = aow.ExtendedTimeStepWrapper(inner).step(5)
-        self.assertEqual(got, aow.ExtendedTimeStep(MID, 4, 1, 2, 5))
+        env = aow.ExtendedTimeStepWrapper(inner)
+        self.assertEqual(env.step(5), aow.ExtendedTimeStep(FIRST, 0, 1, 2, 0))
+        self.assertEqual(env.step(5)[3:], (3, 5))
 
 
 class ContractTest(testing.WrapperContractMixin, absltest.TestCase):

@@ -37,7 +37,7 @@ class ObservationActionRewardWrapperTest(parameterized.TestCase):
             ],
         )
         self.assertEqual([x.reward for x in timesteps], [None, 3, None, 3])
-        self.assertEqual(env.actions, [[3, 4], [4, 4], [2, 3]])
+        self.assertEqual(env.actions, [[3, 4], [2, 3]])  # After LAST it resets.
 
     @parameterized.parameters((False, [-1, 2], 1), (True, [-1, 0], 0))
     def test_zeros_widen_the_bounds_of_the_observation_alone(
