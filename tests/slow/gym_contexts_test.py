@@ -256,6 +256,7 @@ class GymContextsTest(parameterized.TestCase):
     def test_old_gyms_black_images_raise(self):
         (task := make('old_gym', camera_id=-1)).reset()
         self.assertFalse(task.render().any())
+        task.viewer.opengl_context.free()  # Gym would free it after GLFW's end.
         self.assertRaisesRegex(ValueError, 'with camera_name instead', pixels, task)
 
     @parameterized.parameters(
