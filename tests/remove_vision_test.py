@@ -43,8 +43,13 @@ class Brightness(aow.EnvironmentWrapper):
     def observation_spec(self):
         return {**super().observation_spec(), 'brightness': FLOAT}
 
+    def reset(self):
+        return self._add(super().reset())
+
     def step(self, action):
-        timestep = super().step(action)
+        return self._add(super().step(action))
+
+    def _add(self, timestep):
         brightness = timestep.observation[CAMERA].mean()
         return timestep._replace(
             observation={**timestep.observation, 'brightness': brightness}

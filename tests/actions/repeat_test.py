@@ -235,5 +235,29 @@ class ActionRepeatWrapperTest(parameterized.TestCase):
         self.assertRaisesRegex(error, message, repeat, **arguments)
 
 
+class FastPathTest(parameterized.TestCase):
+    @parameterized.product(reward=['f2', 'f4', 'f8'], discount=['f2', 'f4', 'f8'])
+    def test_scalars_are_bit_identical_to_arrays_of_one(self, reward, discount):
+        random = np.random.default_rng(0)
+        rewards = random.normal(size=13).astype(reward)
+        discounts = random.uniform(size=13).astype(discount)
+
+        def play(shape):
+            inner = Scripted(
+                FLOAT,
+                range(13),
+                reward_spec=specs.Array(shape, reward),
+                discount_spec=specs.Array(shape, discount),
+            )
+            for i, pair in enumerate(zip(rewards[1:], discounts[1:]), 1):
+                values = [x.reshape(shape) if shape or i % 2 else x for x in pair]
+                inner.timesteps[i] = dm_env.transition(values[0], 0.0, values[1])
+            env = aow.ActionRepeatWrapper(inner, 4)
+            env.reset()
+            return [[np.ravel(x) for x in env.step(0)[1:3]] for _ in range(3)]
+
+        assert_same(play(()), play((1,)))
+
+
 if __name__ == '__main__':
     absltest.main()

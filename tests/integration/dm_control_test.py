@@ -218,13 +218,15 @@ class AskingTest(parameterized.TestCase):
     def test_a_refused_action_does_not_move_a_task_that_was_reset_unseen(self):
         inner = suite_task()
         env = aow.SinglePrecisionWrapper(inner)
-        self.assertTrue(env.step(0.5).first())
+        self.assertTrue(env.step(None).first())
         env = aow.SinglePrecisionWrapper(inner)
         self.assertRaisesRegex(ValueError, 'action: expected shape', env.step, 0.5)
         self.assertEqual(inner.physics.time(), 0)
 
     def test_an_ignored_action_may_be_anything_even_over_dm_controls_scaler(self):
         env = aow.SinglePrecisionWrapper(action_scale.Wrapper(suite_task(), -1.0, 1.0))
+        while not env.step(np.zeros(6)).last():
+            pass
         self.assertTrue(env.step('anything').first())
 
     def test_bounds_that_a_wrapper_between_adds_are_followed(self):

@@ -53,11 +53,11 @@ def rodent_task():
     )
 
 
-def soccer(camera=False):
+def soccer(camera=False, steps=3):
     needs_labmaze()
     from dm_control.locomotion import soccer
 
-    env = soccer.load(team_size=1, time_limit=0.06, random_state=7)
+    env = soccer.load(team_size=1, time_limit=0.025 * (steps - 0.5), random_state=7)
     # Shadows and antialiasing are most of the time it takes to render the pitch.
     env.task.root_entity.mjcf_model.visual.quality.set_attributes(
         shadowsize=0, offsamples=0

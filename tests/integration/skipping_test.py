@@ -294,11 +294,12 @@ class SuiteTest(parameterized.TestCase):
     def count_observations(self, env):
         """Counts by a method of the physics that only `get_observation` calls."""
         position = cartpole.Physics.bounded_position
-        env.reset()
+        action = np.zeros(1, env.action_spec().dtype)
+        env.reset(), env.step(action)  # The first skipped step makes the stand-in.
         with mock.patch.object(
             cartpole.Physics, 'bounded_position', autospec=True, side_effect=position
         ) as spy:
-            env.step(np.zeros(1, env.action_spec().dtype))
+            env.step(action)
         return spy.call_count
 
     @parameterized.product(steps=[6, 7], flat=[False, True])
@@ -322,7 +323,7 @@ class SuiteTest(parameterized.TestCase):
 
     def test_a_task_with_anyone_elses_code_is_not_skipped(self):
         def load():
-            return suite_task('cartpole', 'swingup')
+            return suite_task('cartpole', 'swingup', 9)
 
         of_subclass, of_physics, patched, late = load(), load(), load(), repeat(load())
         of_subclass.task.__class__ = subclass(cartpole.Balance)

@@ -1,5 +1,8 @@
 """The core chain on every suite task and on composer's, against an unwrapped twin."""
 
+import importlib
+from functools import partial
+
 import numpy as np
 from absl.testing import parameterized
 
@@ -8,6 +11,7 @@ import catalog
 import helpers
 import reference
 import simulators
+from acme_obs_wrappers._dm_control import gates
 from simulators import (
     assert_twins,
     chain,
@@ -21,9 +25,11 @@ from simulators import (
 
 # isort: split
 from dm_control import composer, suite
+from dm_control import manipulation as stock_manipulation
 from dm_control.composer.observation import observable
 from dm_control.suite.wrappers import pixels
 
+EXAMPLES = 'dm_control.locomotion.examples'
 CAMERA = 'walker/egocentric_camera'
 
 
@@ -56,6 +62,58 @@ class SuiteTest(parameterized.TestCase):
         assert_twins(
             chain(suite_task(domain, task)), naive_chain(suite_task(domain, task))
         )
+
+    @parameterized.parameters(*suite.ALL_TASKS)
+    def test_every_task_under_a_repeat_that_skips(self, domain, task):
+        if task == 'escape' and not simulators.CAN_RENDER:
+            self.skipTest(simulators.NO_RENDERER)
+        # Episodes of 8 steps end within the third repeat.
+        env = aow.ActionRepeatWrapper(suite_task(domain, task, steps=8), 3)
+        assert_twins(env, reference.Repeat(suite_task(domain, task, steps=8), 3))
+        self.assertIsInstance(gates.find(env.environment), gates.SuiteGate)
+
+
+def arm(name):
+    return composed(stock_manipulation.load(name).task, steps=4)
+
+
+def locomotion(module, name):
+    simulators.needs_labmaze()
+    make = getattr(importlib.import_module(f'{EXAMPLES}.{module}'), name)
+    task = make(random_state=np.random.RandomState(0)).task
+    task.root_entity.mjcf_model.visual.quality.set_attributes(
+        shadowsize=0, offsamples=0
+    )
+    return composed(task, steps=4, strip_singleton_obs_buffer_dim=True)
+
+
+class SkippedCamerasTest(parameterized.TestCase):
+    """Each episode ends within a repeat."""
+
+    @parameterized.parameters(
+        (partial(arm, 'reach_duplo_vision'), 'front_close'),
+        (partial(arm, 'place_cradle_vision'), 'front_close'),
+        (partial(arm, 'stack_2_bricks_vision'), 'front_close'),
+        (partial(locomotion, 'basic_rodent_2020', 'rodent_escape_bowl'), CAMERA),
+        (partial(locomotion, 'basic_rodent_2020', 'rodent_run_gaps'), CAMERA),
+        (partial(locomotion, 'basic_cmu_2019', 'cmu_humanoid_run_walls'), CAMERA),
+        (partial(simulators.soccer, camera=True, steps=4), 'egocentric_camera'),
+    )
+    @needs_rendering
+    def test_values_equal_those_of_a_bare_twin(self, make, camera):
+        inner, twin = make(), make()
+        repeat = reference.Repeat(twin, 3)
+        assert_twins(aow.ActionRepeatWrapper(inner, 3), repeat, episodes=1)
+        kept = {path for path, _ in reference.leaves(twin.observation_spec())} - {
+            camera
+        }
+        blind, naive = aow.RemoveVisionWrapper(inner), reference.select(twin, kept)
+        action = simulators.random_action(twin, np.random.default_rng(0))
+        with simulators.counting_renders() as renders:
+            got = [blind.reset(), blind.step(action)]
+        self.assertEmpty(renders)
+        helpers.assert_same(got, [naive.reset(), naive.step(action)])
+        helpers.assert_same(inner.step(action), twin.step(action))
 
 
 class ComposerTest(parameterized.TestCase):
