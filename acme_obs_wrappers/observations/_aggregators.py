@@ -76,17 +76,21 @@ def _bounds_for(shape: tuple[int, ...], low: Array, high: Array) -> bounds.Bound
 
 
 def _named(name: str, result: Leaf) -> Function:
-    function = getattr(np, name)
+    # An array's own methods are faster than NumPy's functions, but it has no median.
+    function = functools.partial(getattr(np.ndarray, name, np.median), axis=0)
+    if name in ('min', 'max'):
+        return function
+    is_clipped = name == 'mean' and result.bounds is not None
 
     def reduce(buffer: Array) -> Any:
         try:
             with casting.refusing_overflow(result.label):
-                value = function(buffer, axis=0)
+                value = function(buffer)
         except ValueError:
-            if name not in ('mean', 'median'):
+            if name == 'sum':
                 raise
             value = _average_of_huge(function, buffer)
-        if name == 'mean' and bounds.of(result.spec):
+        if is_clipped:
             # Rounding can carry a mean past a bound: that of three 0.1s is above 0.1.
             return np.clip(value, buffer.min(axis=0), buffer.max(axis=0))
         if name == 'sum' and result.dtype.kind in 'iu':
@@ -103,7 +107,7 @@ def _average_of_huge(average: Any, buffer: Array) -> Any:
     """A mean or a median always fits the dtype, though the sum on the way may not."""
     scale = 2 ** len(buffer).bit_length()  # Scaling by a power of two is exact.
     with np.errstate(all='ignore'):
-        value, scaled = average(buffer, axis=0), average(buffer / scale, axis=0)
+        value, scaled = average(buffer), average(buffer / scale)
         # Rounding must not carry it past the largest value, which may be the limit.
         scaled = np.clip(scaled * scale, buffer.min(axis=0), buffer.max(axis=0))
     return np.where(np.isfinite(value), value, scaled)

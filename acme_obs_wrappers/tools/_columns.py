@@ -137,6 +137,8 @@ def _find(node: Any, keys: Sequence[Any]) -> Any:
     if not keys:
         return node
     key, *rest = keys
+    if isinstance(node, dict) and key in node and not rest:  # As in a list of dicts.
+        return _find(node[key], rest)
     if not containers.is_named(node):
         is_there = _has_rows(node) and isinstance(key, int) and key < len(node)
         return _find(node[key], rest) if is_there else _MISSING

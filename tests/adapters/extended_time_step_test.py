@@ -119,11 +119,11 @@ class WrapperTest(parameterized.TestCase):
             self.assertEqual(spec, ACTION)
 
     def test_around_a_running_environment_it_starts_a_new_episode(self):
-        inner = testing.FakeEnvironment(FLOAT, FLOAT)
+        inner = Scripted(FLOAT, [1], [2, 3], reward=4.0)
         inner.reset()
         env = aow.ExtendedTimeStepWrapper(inner)
         self.assertEqual(env.step(5), aow.ExtendedTimeStep(FIRST, 0, 1, 2, 0))
-        self.assertEqual(env.step(5)[3:], (3, 5))
+        self.assertEqual(env.step(5)[1:], (4, 1, 3, 5))
 
 
 class ContractTest(testing.WrapperContractMixin, absltest.TestCase):
