@@ -115,7 +115,7 @@ def _scale(leaf: Leaf, clip: bool) -> Transform | None:
 
     def unscale(actions: Any) -> Any:
         """Takes one action, or an array with one in each row."""
-        result = to_outer(np.asarray(actions))
+        result = to_outer(np.asarray(actions, middle.dtype))
         return casting.plain(casting.cast(result, leaf.dtype, leaf.label))
 
     spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, (-one, one))

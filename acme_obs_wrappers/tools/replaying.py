@@ -87,7 +87,9 @@ def replay(
               discount are ignored.
             - 'no_last_observation': There are T of each. In the last step, wrappers
               receive the latest observation again. That copy is not returned, and
-              normalisers do not learn from it.
+              normalisers do not learn from it. A step wrapper of your own, or another
+              library's wrapper, must leave that step's reward and discount unchanged,
+              since it could compute them from the copy.
 
     Returns:
         A dict with those of the four keys that `episode` has, each with a nest of fresh
