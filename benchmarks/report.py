@@ -146,6 +146,8 @@ def main(argv: list[str]) -> None:
         print_table("Statistics of batches, as a multiple of Gymnasium's speed", rows)
     if 'replay' in _ONLY.value:
         print_table('Replayed rows', replaying.measure())
+        if earlier := _earlier():
+            print_table('A long replay', replaying.measure_long(earlier))
 
 
 if __name__ == '__main__':
