@@ -18,20 +18,6 @@ import timing
 import workloads
 
 Rows = dict[str, dict[str, float]]
-_STATE_TASKS = [
-    'acrobot-swingup',
-    'ball_in_cup-catch',
-    'cartpole-swingup',
-    'cheetah-run',
-    'finger-spin',
-    'fish-swim',
-    'hopper-hop',
-    'humanoid-walk',
-    'quadruped-walk',
-    'reacher-hard',
-    'swimmer-swimmer6',
-    'walker-walk',
-]
 _VIEW = {'height': 84, 'width': 84, 'camera_id': 0}
 
 
@@ -151,7 +137,7 @@ def measure_cameras() -> Rows:
 def measure_states() -> Rows:
     """Our repeat's speed as a multiple of Acme's, in CPU time over whole episodes."""
     rows: Rows = {}
-    for name in _STATE_TASKS:
+    for name in map('-'.join, suite.BENCHMARKING):
         for repeats in 2, 8:
             envs = _repeating(partial(_suite, name), repeats)
             episodes = [
@@ -160,6 +146,6 @@ def measure_states() -> Rows:
             ]
             theirs, ours = (sum(x[k] for x in episodes) for k in envs)
             rows.setdefault(name, {})[f'Repeat {repeats}'] = theirs / ours
-    columns = {k: [row[k] for row in rows.values()] for k in rows[_STATE_TASKS[0]]}
+    columns = {k: [row[k] for row in rows.values()] for k in rows[name]}
     means = {k: statistics.geometric_mean(x) for k, x in columns.items()}
     return {**rows, 'Geometric mean': means}

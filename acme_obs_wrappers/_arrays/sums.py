@@ -1,4 +1,4 @@
-"""Adds up rewards. Every wrapper that does so does it here."""
+"""Adds up rewards, for every wrapper that needs a sum."""
 
 from __future__ import annotations
 
@@ -19,17 +19,13 @@ def dtype_for(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def add(leaf: Leaf, total: Any, values: Sequence[Any]) -> Any:
-    """Adds values of a leaf to a total, and refuses an overflow."""
-    if not leaf.shape and leaf.dtype.char in 'efd':  # Python's floats are far quicker.
-        is_double = leaf.dtype.char == 'd'
-        if is_double and len(values) == 1 and isinstance(values[0], float):
+    """Adds values of a leaf to a total, and raises a ValueError on overflow."""
+    if not leaf.shape and leaf.dtype.char in 'efd':  # Python's floats are far faster.
+        if leaf.dtype.char == 'd' and len(values) == 1 and isinstance(values[0], float):
             result = float(total) + float(values[0])
         else:
-            fitted = (
-                x if is_double and type(x) is float else leaf.read(x) for x in values
-            )
             # Acme's Atari uses `sum`, which rounds otherwise than `+` from Python 3.12.
-            result = sum(map(float, fitted), float(total))
+            result = sum([float(leaf.read(x)) for x in values], float(total))
         if math.isfinite(result):
             return result
     dtype, arrays = dtype_for(leaf.dtype), [leaf.read(x) for x in values]

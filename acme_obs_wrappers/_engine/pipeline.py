@@ -23,6 +23,7 @@ class Pipeline:
         outer: The specs that the wrapper shows, where they are its own.
         check_keys: Checks an inner observation's keys, and copies its containers.
         observation: The observation's function.
+        passes_observation: Whether that function only checks and copies containers.
         action: The action's function, or None. So are `reward` and `discount`.
         action_inverse: Turns an inner action into the outer one, or is None.
         changes_actions: Whether the inner action may differ from the outer one.
@@ -52,9 +53,10 @@ class Pipeline:
             role: x.apply for role, x in made.items() if x.apply is not unchanged
         }
         self.check_keys = passed_on.apply
-        self.observation = working.get('observation') or (
-            self.outer['observation'].drop().apply
+        self.observation = working.get(
+            'observation', self.outer['observation'].drop().apply
         )
+        self.passes_observation = made['observation'] is passed_on
         self.action = working.get('action')
         self.action_inverse = made['action'].inverse if self.action else unchanged
         self.changes_actions = self.action_inverse is not unchanged

@@ -14,33 +14,33 @@ from acme_obs_wrappers._arrays import bounds, casting, sums, timesteps
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.transforms import Leaf, Nest
 
+_FITS_ANY_FLOAT = 60_000  # It is just within float16's range.
+
 
 class Totals:
     """Adds up timesteps, in 64 bits.
 
     Attributes:
-        rewards: The inner rewards that it was made for.
         empty: The reward and the discount of no steps. Nothing edits them.
     """
 
     def __init__(self, rewards: Nest, discounts: Nest) -> None:
-        self.rewards, self._discounts = rewards, discounts
+        self._rewards, self._discounts = rewards, discounts
         self._pairs = [(x, _discount_for(x, discounts.leaves)) for x in rewards.leaves]
         self._outer = Nest(self.specs(1)[0], 'reward')
-        self._terms, self._factors = (
-            _widened(rewards, 'reward'),
-            _widened(discounts, 'discount'),
-        )
+        self._terms = _widened(rewards, 'reward')
+        self._factors = _widened(discounts, 'discount')
         self.empty = self._terms.fill(0), self._factors.fill(1)
-        # One float of each, as is usual, is far quicker in Python's own arithmetic.
-        pair = rewards, discounts
-        self._scalars = list(map(_Scalar, pair)) if all(map(_is_scalar, pair)) else None
+        # One float of each, as is usual, is far faster in Python's own arithmetic.
+        self._is_scalar = _is_one_float(rewards.spec) and _is_one_float(discounts.spec)
+        is_double = all(x.dtype == float for x in (*rewards.leaves, *discounts.leaves))
+        self._exact = (float, np.float64) if self._is_scalar and is_double else ()
 
     def specs(self, count: int) -> tuple[Any, Any]:
         """The specs of the sum and the product of up to `count` steps."""
         discounts = self._discounts
         return (
-            self.rewards.unflatten(_sum_spec(*pair, count) for pair in self._pairs),
+            self._rewards.unflatten(_sum_spec(*pair, count) for pair in self._pairs),
             discounts.unflatten(_product_spec(x, count) for x in discounts.leaves),
         )
 
@@ -49,14 +49,15 @@ class Totals:
     ) -> tuple[Any, Any]:
         """Returns the reward and the discount with one more step."""
         _, reward, discount, _ = timestep
-        if self._scalars:
-            weight = float(product)  # NumPy's floats would warn of an overflow.
-            added = float(total) + self._scalars[0].read(reward) * weight
-            multiplied = self._scalars[1].read(discount) * weight
+        if self._is_scalar:
+            if not (type(reward) in self._exact and type(discount) in self._exact):
+                reward, discount = map(Leaf.read, self._pairs[0], (reward, discount))
+            added = float(total) + float(reward) * float(product)
+            multiplied = float(discount) * float(product)
             if math.isfinite(added + multiplied):
                 return added, multiplied
         weights = dict(zip(self._discounts.leaves, self._factors.flatten(product)))
-        rewards = zip(self._pairs, self.rewards.flatten(reward))
+        rewards = zip(self._pairs, self._rewards.flatten(reward))
         terms = (_times(leaf, x, weights[other]) for (leaf, other), x in rewards)
         discounts = zip(self._discounts.leaves, self._discounts.flatten(discount))
         factors = (_times(leaf, x, weights[leaf]) for leaf, x in discounts)
@@ -68,37 +69,19 @@ class Totals:
     ) -> dm_env.TimeStep:
         """Returns the last timestep with the totals, made to fit their specs."""
         step_type, reward, discount, observation = last
-        if self._scalars:
-            reward = self._scalars[0].write(total, reward)
-            discount = self._scalars[1].write(product, discount)
+        if type(reward) in self._exact and type(discount) in self._exact:
+            # Python's floats stay Python's.
+            reward, discount = type(reward)(total), type(discount)(product)
+        elif self._is_scalar and abs(total) + abs(product) < _FITS_ANY_FLOAT:
+            reward = self._pairs[0][0].dtype.type(total)
+            discount = self._pairs[0][1].dtype.type(product)
         else:
             reward, discount = self._outer.fit(total), self._discounts.fit(product)
         return timesteps.make((step_type, reward, discount, observation))
 
 
-def _is_scalar(nest: Nest) -> bool:
-    spec = nest.spec
+def _is_one_float(spec: Any) -> bool:
     return isinstance(spec, specs.Array) and not spec.shape and spec.dtype.char in 'efd'
-
-
-class _Scalar:
-    """Turns a float leaf's values into Python's floats, and back."""
-
-    def __init__(self, nest: Nest) -> None:
-        self._nest, (self._leaf,) = nest, nest.leaves
-        self._type, self._most = (
-            self._leaf.dtype.type,
-            float(np.finfo(self._leaf.dtype).max),
-        )
-        self._exact = {self._type, float} if self._type is np.float64 else {self._type}
-
-    def read(self, value: Any) -> float:
-        return float(value if type(value) in self._exact else self._leaf.read(value))
-
-    def write(self, value: float, inner: Any) -> Any:
-        if type(inner) is float and float in self._exact:  # Python's stay Python's.
-            return float(value)
-        return self._type(value) if abs(value) <= self._most else self._nest.fit(value)
 
 
 def _float_for(leaf: Leaf) -> np.dtype[Any]:

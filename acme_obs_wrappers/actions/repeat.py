@@ -31,7 +31,7 @@ class ActionRepeatWrapper(StepWrapper):
     """
 
     not_pickled = ('_totals',)
-    _totals: Totals | None = None  # For the present specs.
+    _totals: Totals | None = None
 
     def __init__(self, environment: dm_env.Environment, num_repeats: int = 1) -> None:
         """Wraps an environment.
@@ -49,8 +49,8 @@ class ActionRepeatWrapper(StepWrapper):
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Gives the specs of the totals, which `take_step` works out."""
-        totals = Totals(inner['reward'], inner['discount'])
-        reward, discount = totals.specs(self._arguments['num_repeats'])
+        self._totals = Totals(inner['reward'], inner['discount'])
+        reward, discount = self._totals.specs(self._arguments['num_repeats'])
         return {
             'reward': Transform(reward),
             'discount': Transform(discount),
@@ -64,8 +64,8 @@ class ActionRepeatWrapper(StepWrapper):
         self, step: Callable[[Any], dm_env.TimeStep], action: Any
     ) -> dm_env.TimeStep:
         """Repeats an action."""
-        inner, totals = self.inner_specs, self._totals
-        if totals is None or totals.rewards is not inner['reward']:
+        if (totals := self._totals) is None:  # A subclass replaced `make_transforms`.
+            inner = self.inner_specs
             totals = self._totals = Totals(inner['reward'], inner['discount'])
         reward, discount = totals.empty
         # `step` copies an array, but a task may edit an action of any class.
