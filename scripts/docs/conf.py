@@ -18,7 +18,7 @@ extensions = [
 myst_heading_anchors = 4
 # In a docstring, `backticks` show code, and link to a public name where there is one.
 default_role = 'py:obj'
-smartquotes = False  # Quotes in docstrings are Python's.
+smartquotes_action = 'D'  # Dashes only: the quotes in docstrings are Python's.
 
 autoclass_content = 'both'
 autodoc_inherit_docstrings = False
@@ -26,6 +26,7 @@ autodoc_preserve_defaults = True
 autodoc_typehints = 'none'  # NumPy's aliases expand to several lines each.
 autosummary_generate = False
 maximum_signature_line_length = 90
+napoleon_attr_annotations = False
 toc_object_entries_show_parents = 'hide'
 
 html_theme = 'furo'
@@ -40,8 +41,8 @@ _REWRITES = {
     r'^(\S.*\n\n)(?= {4})': r'\1.. code-block:: text\n\n',
     # A page's path becomes a link.
     r'`?\b(docs/[\w-]+)\.md`?': r':doc:`/\1`',
-    # A constructor's docstring follows its class's, where this summary says nothing.
-    r'\AWraps an environment\.$': '',
+    # A constructor's docstring follows its class's, where these summaries say nothing.
+    r'\A((Wraps|Adapts) an environment\.|Create new instance of .*)$': '',
 }
 
 
