@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 
 import dm_env
 
-from acme_obs_wrappers._arrays import containers, nests, selection, vector
+from acme_obs_wrappers._arrays import containers, selection
+from acme_obs_wrappers.observations import flatten
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
@@ -78,8 +79,5 @@ class ConcatObservationWrapper(TransformWrapper):
                     f'{leaf.label}: expected a scalar or a vector, got shape '
                     f'{leaf.shape}. FlattenObservationWrapper takes any shape'
                 )
-        joined = vector.in_sorted_order(joined, 'ConcatObservationWrapper')
-        spec = vector.spec(joined, 'state')
-        pick = nests.picker(nest.leaves, nest.flatten, joined)
-        join = vector.joiner(joined, spec.dtype)
-        return {'observation': Transform(spec, lambda x: join(pick(x)))}
+        joined = flatten.in_sorted_order(joined, 'ConcatObservationWrapper')
+        return {'observation': flatten.join(nest, joined)}

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import dm_env
+import numpy as np
+from dm_env import specs
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import axes, containers, nests, vector
+from acme_obs_wrappers._arrays import axes, bounds, casting, containers, nests
+from acme_obs_wrappers._arrays.leaf import size
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Keys, Nest, Transform
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
 __all__ = ['FlattenObservationWrapper']
 
@@ -71,15 +75,51 @@ class FlattenObservationWrapper(TransformWrapper):
         if not joined:
             raise ValueError(f'Nothing of {nest.paths} is selected. Exclude fewer keys')
         if self._arguments['sort_keys']:
-            joined = vector.in_sorted_order(joined, 'sort_keys=True')
-        spec = vector.spec(joined, into or 'state')
-        join = vector.joiner(joined, spec.dtype)
-        pick = nests.picker(nest.leaves, nest.flatten, joined)
-        if into is None:
-            made = Transform(spec, lambda x: join(pick(x)))
-        elif containers.is_named(nest.spec) or len(joined) < len(nest.leaves):
-            made = nest.extend({into: spec}, lambda x: [join(x)], joined)
-        else:
-            made = Transform({into: spec}, lambda x: {into: join(pick(x))})
-        is_rendered = all(axes.of(leaf).is_rendered for leaf in joined)
-        return {'observation': axes.Axes(is_rendered=is_rendered).attach(made, spec)}
+            joined = in_sorted_order(joined, 'sort_keys=True')
+        return {'observation': join(nest, joined, into)}
+
+
+def in_sorted_order(leaves: Sequence[Leaf], cause: str) -> list[Leaf]:
+    """Sorts leaves as Acme does. `cause` is what asks for that, for errors."""
+    try:
+        return sorted(leaves, key=lambda leaf: leaf.place.rank)
+    except TypeError as error:
+        keys = [leaf.place.keys for leaf in leaves]
+        raise ValueError(f'{cause} cannot sort the keys {keys}: {error}') from None
+
+
+def join(nest: Nest, leaves: Sequence[Leaf], into: str | None = None) -> Transform:
+    """Joins some leaves into a vector, which replaces the nest or goes `into` a key."""
+    spec = _vector_spec(leaves, into or 'state')
+    dtype, pick = spec.dtype, nests.picker(nest.leaves, nest.flatten, leaves)
+
+    def vector(values: Sequence[Any]) -> Any:
+        arrays = [leaf.read(value) for leaf, value in zip(leaves, values)]
+        return np.concatenate(arrays, axis=None, dtype=dtype)
+
+    if into is None:
+        made = Transform(spec, lambda x: vector(pick(x)))
+    elif containers.is_named(nest.spec) or len(leaves) < len(nest.leaves):
+        made = nest.extend({into: spec}, lambda x: [vector(x)], leaves)
+    else:
+        made = Transform({into: spec}, lambda x: {into: vector(pick(x))})
+    is_rendered = all(axes.of(leaf).is_rendered for leaf in leaves)
+    return axes.Axes(is_rendered=is_rendered).attach(made, spec)
+
+
+def _vector_spec(leaves: Sequence[Leaf], name: str) -> specs.BoundedArray:
+    """The vector's spec, with each element's bounds and `np.concatenate`'s dtype."""
+    for leaf in leaves:
+        if not casting.is_real(leaf.dtype):
+            raise ValueError(
+                f'{leaf.label}: expected real numbers to join, got dtype {leaf.dtype}. '
+                'Exclude it'
+            )
+    shape = (sum(map(size, leaves)),)
+    dtype = np.result_type(*dict.fromkeys(leaf.dtype for leaf in leaves))
+    lows, highs = [], []
+    for leaf in leaves:
+        low, high = leaf.bounds or bounds.widest(dtype)
+        lows.append(np.full(leaf.shape, low, dtype).ravel())
+        highs.append(np.full(leaf.shape, high, dtype).ravel())
+    return specs.BoundedArray(shape, dtype, np.hstack(lows), np.hstack(highs), name)
