@@ -94,22 +94,24 @@ class ObservationActionRewardWrapper(TransformWrapper):
             x.unflatten(_first_value(leaf, zero_first) for leaf in x.leaves)
             for x in (actions, rewards)
         ]
-        nest, latest = inner['observation'], _Latest(actions)
+        # The action and the reward of the step under way. A FIRST has no action.
+        nest, noted = inner['observation'], State(actions, {})
 
         def note_action(value: Any) -> Any:
-            latest.action = action.apply(value)
+            noted.value = {'action': action.apply(value)}
             return value
 
         def note_reward(value: Any) -> Any:
-            latest.reward = value  # `previous` copies it within this step.
+            noted.value['reward'] = value  # `previous` copies it within this step.
             return value
 
         def previous(_: Any = None) -> Iterable[Any]:
-            if latest.is_first and latest.action is None:
+            step, noted.value = noted.value, {}  # No later step needs them.
+            if 'action' not in step:
                 return map(copy_of, first)
-            if latest.reward is None:
+            if 'reward' not in step:
                 raise ValueError('reward: expected a value mid-episode, got None')
-            return latest.action, reward.apply(latest.reward)
+            return step['action'], reward.apply(step['reward'])
 
         if self._arguments['merge']:
             made = nest.extend({'action': action.spec, 'reward': reward.spec}, previous)
@@ -122,7 +124,7 @@ class ObservationActionRewardWrapper(TransformWrapper):
         return {
             'action': Transform(actions.spec, note_action, inverse=unchanged),
             'reward': Transform(rewards.spec, note_reward),
-            'observation': Transform(made.spec, made.apply, [latest]),
+            'observation': Transform(made.spec, made.apply, [noted]),
         }
 
 
@@ -141,23 +143,3 @@ def _first_value(leaf: Leaf, zero_first: bool) -> Any:
         return np.zeros(leaf.shape, leaf.dtype)
     is_open = bounds.means_no_limit(leaf.bounds[0])
     return np.where(is_open, bounds.blank(leaf.spec), value).astype(leaf.dtype)
-
-
-class _Latest(State):
-    """This step's action and reward. Only `is_first` is kept between steps."""
-
-    action: Any = None
-    reward: Any = None
-    is_first = True
-
-    def clear(self) -> None:
-        self.action, self.reward, self.is_first = None, None, True
-
-    def commit(self) -> None:
-        self.action, self.reward, self.is_first = None, None, False
-
-    def undo(self) -> None:
-        self.action = self.reward = None
-
-    def restore(self, saved: Any) -> None:
-        self.commit()  # A state is stored only within an episode.
