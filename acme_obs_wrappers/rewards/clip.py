@@ -68,9 +68,6 @@ class ClipRewardWrapper(TransformWrapper):
             return np.clip(reward, minimum, maximum)
 
         def make(leaf: Leaf) -> Transform:
-            dtype, ends = scale.float_dtype(leaf), leaf.bounds or (-np.inf, np.inf)
-            with np.errstate(over='ignore'):
-                bounds = [clip(np.asarray(x, float)).astype(dtype) for x in ends]
-            return scale.map_reward(leaf, clip, bounds)
+            return scale.map_reward(leaf, clip, leaf.bounds or (-np.inf, np.inf))
 
         return {'reward': inner['reward'].map(make)}

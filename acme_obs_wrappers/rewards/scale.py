@@ -49,16 +49,10 @@ class ScaleRewardWrapper(TransformWrapper):
         scale = self._arguments['scale']
 
         def make(leaf: Leaf) -> Transform:
-            dtype, bounds = float_dtype(leaf), leaf.bounds
-            if bounds and scale:
-                with np.errstate(over='ignore'):
-                    low, high = (
-                        (x.astype(float) * scale).astype(dtype) for x in bounds
-                    )
-                bounds = (low, high) if scale > 0 else (high, low)
-            elif bounds:
-                bounds = np.zeros(()), np.zeros(())
-            return map_reward(leaf, lambda reward: reward * scale, bounds)
+            ends: Any = leaf.bounds
+            if ends and scale <= 0:  # An infinite bound times 0 would be NaN.
+                ends = ends[::-1] if scale else (0, 0)
+            return map_reward(leaf, lambda reward: reward * scale, ends)
 
         return {'reward': inner['reward'].map(make)}
 
@@ -70,9 +64,17 @@ def float_dtype(leaf: Leaf) -> np.dtype[Any]:
     return leaf.dtype if leaf.dtype.kind == 'f' else np.dtype(float)
 
 
-def map_reward(leaf: Leaf, function: Callable[[Any], Any], bounds: Any) -> Transform:
-    """Applies a function in float64, and gives the result in `float_dtype`."""
+def map_reward(leaf: Leaf, function: Callable[[Any], Any], ends: Any) -> Transform:
+    """Applies a function in float64, and gives the result in `float_dtype`.
+
+    Args:
+        leaf: A leaf of the reward.
+        function: Takes a Python float or an array.
+        ends: The rewards that give the lowest and the highest result, or None.
+    """
     dtype = float_dtype(leaf)
+    with np.errstate(over='ignore'):
+        bounds = ends and [function(np.asarray(x, float)).astype(dtype) for x in ends]
 
     def apply(value: Any) -> Any:
         reward = leaf.read(value)
