@@ -78,29 +78,29 @@ def _bounds_for(shape: tuple[int, ...], low: Array, high: Array) -> bounds.Bound
 def _named(name: str, result: Leaf) -> Function:
     # An array's own methods are faster than NumPy's functions, but it has no median.
     function = functools.partial(getattr(np.ndarray, name, np.median), axis=0)
-    if name in ('min', 'max'):
-        return function
-    is_clipped = name == 'mean' and result.bounds is not None
 
-    def reduce(buffer: Array) -> Any:
-        try:
-            with casting.refusing_overflow(result.label):
-                value = function(buffer)
-        except ValueError:
-            if name == 'sum':
-                raise
-            value = _average_of_huge(function, buffer)
-        if is_clipped:
-            # Rounding can carry a mean past a bound: that of three 0.1s is above 0.1.
-            return np.clip(value, buffer.min(axis=0), buffer.max(axis=0))
-        if name == 'sum' and result.dtype.kind in 'iu':
+    def total(buffer: Array) -> Any:
+        with casting.refusing_overflow(result.label):
+            value = function(buffer)
+        if result.dtype.kind in 'iu':
             # An overflowed sum is wrong by 2**64, which even a float sum reveals.
             rough = buffer.sum(axis=0, dtype=float)
             if np.any(np.abs(rough - value) > 2.0 ** (8 * result.dtype.itemsize - 1)):
                 raise ValueError(f'{result.label}: the sum overflows {result.dtype}')
         return value
 
-    return reduce
+    def average(buffer: Array) -> Any:
+        try:
+            with np.errstate(over='raise'):
+                value = function(buffer)
+        except FloatingPointError:
+            value = _average_of_huge(function, buffer)
+        if name == 'mean' and result.bounds:
+            # Rounding can carry a mean past a bound: that of three 0.1s is above 0.1.
+            return np.clip(value, buffer.min(axis=0), buffer.max(axis=0))
+        return value
+
+    return {'sum': total, 'mean': average, 'median': average}.get(name, function)
 
 
 def _average_of_huge(average: Any, buffer: Array) -> Any:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import collections
+import copy
 import functools
+import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,7 +14,6 @@ import numpy.typing as npt
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import axes, bounds, history, selection
-from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
 from acme_obs_wrappers._arrays.leaf import copy_of
 from acme_obs_wrappers.observations import _aggregators
@@ -154,7 +154,15 @@ def _check_size(
 
 
 class _Sensor(State):
-    """One leaf's samples: those on their way, and those that have arrived."""
+    """One leaf's samples: those on their way, and those that have arrived.
+
+    Between steps it keeps these, in `_kept`:
+
+    - `time`: the number of timesteps so far in this episode.
+    - `schedule`: when each coming sample is taken, and when it arrives.
+    - `in_flight`: the samples on their way, by their time of arrival.
+    - `buffer`: the latest arrivals, or None before the first timestep.
+    """
 
     def __init__(
         self, leaf: Leaf, arguments: Mapping[str, Any], check: Callable[[int], None]
@@ -177,14 +185,13 @@ class _Sensor(State):
         return made if self._strip else axes.of(leaf).stacked(0, remedy).attach(made)
 
     def clear(self) -> None:
-        self._time = 0
-        # The time at which each coming sample is taken, and at which it arrives.
-        self._schedule: collections.deque[tuple[int, int]] = collections.deque()
-        self._in_flight: dict[int, list[Array]] = {}  # By time of arrival.
-        self._buffer: Array | None = None
-        # What `_push` leaves for `commit`.
-        self._sample: Array | None = None
-        self._next_buffer: Array | None = None
+        self.restore({'time': 0, 'schedule': [], 'in_flight': {}, 'buffer': None})
+
+    def save(self) -> dict[str, Any]:
+        return _copied(vars(self._kept))
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._kept = types.SimpleNamespace(**_copied(saved))
 
     def _draw(self, name: str) -> Any:
         if not callable(value := self._arguments[name]):
@@ -194,9 +201,10 @@ class _Sensor(State):
             self._check_size(steps)
         return steps
 
-    def _push(self, frame: Any) -> Array:
+    def _push(self, frame: Any) -> Any:
         """Returns a copy of the buffer as of this frame."""
-        frame, time, schedule = self._leaf.read(frame), self._time, self._schedule
+        frame, kept = self._leaf.read(frame), self._kept
+        time, schedule, buffer = kept.time, kept.schedule, kept.buffer
         if not (time or schedule):
             schedule.append((0, self._draw('delay')))
         # Drawing just as far ahead as composer does, and in the same order, makes
@@ -205,41 +213,32 @@ class _Sensor(State):
         while time and latest <= time:
             latest += self._draw('update_interval')
             schedule.append((latest, latest + self._draw('delay')))
-        buffer = self._buffer
         if buffer is None:
             buffer = np.empty((self._size, *frame.shape), frame.dtype)
             buffer[...] = copy_of(history.padding(frame, self._fill))
-        arrivals = self._in_flight.get(time, [])
+        arrivals = kept.in_flight.get(time, [])
         taken, arrives = schedule[0]
-        self._sample = copy_of(frame[np.newaxis]) if taken == time else None
-        if self._sample is not None and arrives == time:
-            arrivals = [*arrivals, self._sample]
+        sample = copy_of(frame[np.newaxis]) if taken == time else None
+        if taken == arrives == time:
+            arrivals = [*arrivals, sample]
         if arrivals and self._size == 1:
             buffer = arrivals[-1]
         elif arrivals:
             parts = [buffer[len(arrivals) :], *arrivals[-self._size :]]
             buffer = np.concatenate(parts, dtype=frame.dtype)
-        self._next_buffer = buffer
+        self._pending = sample, arrives, buffer
         return copy_of(buffer[0, ...] if self._strip else buffer)
 
     def commit(self) -> None:
-        if self._sample is not None:
-            _, arrives = self._schedule.popleft()
-            self._in_flight.setdefault(arrives, []).append(self._sample)
-        self._in_flight.pop(self._time, None)
-        self._buffer = self._next_buffer
-        self._time += 1
+        kept = self._kept
+        sample, arrives, kept.buffer = self._pending
+        if sample is not None:
+            del kept.schedule[0]
+            kept.in_flight[arrives] = [*kept.in_flight.get(arrives, ()), sample]
+        kept.in_flight.pop(kept.time, None)
+        kept.time += 1
 
-    def save(self) -> dict[str, Any]:
-        return {
-            'time': self._time,
-            'schedule': list(self._schedule),
-            'in_flight': {time: list(x) for time, x in self._in_flight.items()},
-            'buffer': self._buffer,
-        }
 
-    def restore(self, saved: dict[str, Any]) -> None:
-        self._time = saved['time']
-        self._schedule = collections.deque(saved['schedule'])
-        self._in_flight = {time: list(x) for time, x in saved['in_flight'].items()}
-        self._buffer = saved['buffer']
+def _copied(kept: Mapping[str, Any]) -> dict[str, Any]:
+    """Copies a sensor's memory. Samples, and lists of them, are never edited."""
+    return {name: copy.copy(x) for name, x in kept.items()}
