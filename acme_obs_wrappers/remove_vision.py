@@ -22,18 +22,36 @@ _USUAL_KEYS = ('walker/egocentric_camera', 'pixels')
 class RemoveVisionWrapper(TransformWrapper):
     """Drops the cameras from the observation and its spec, and keeps all the rest.
 
-    Dropping an image does not save the time that it took to render. `stop_rendering`
-    does: it switches the camera off in the composer task, from the next reset on. The
-    camera stays off even if the task makes its cameras anew for each episode.
+    Use it for an agent that learns from state. The dropped images are not rendered, and
+    all other values stay bit-identical. A camera is still rendered if it has a buffer,
+    a delay, an update interval, an aggregator or a corruptor, or if a wrapper further
+    in might read it, as a frame stack or another library's wrapper might.
 
-    A camera that something else may need stays on. The wrapper still drops its image,
-    and warns once, with the reason. That is rarest where the wrapper is innermost.
-    docs/pixels.md lists the cases.
+    For those cases, `stop_rendering` switches the camera off in the composer task, from
+    the next reset on, even if the task makes its cameras anew for each episode.
+    Whatever drew random numbers for that camera then draws fewer, so its later numbers
+    differ. That is the task, if the camera has random noise or timing, or a wrapper
+    further in that adds noise or a random delay to every leaf.
 
-    With a camera off, the other observations stay as they were, with one exception.
-    Whatever drew random numbers for the camera now draws fewer, so its later numbers
-    differ. That is the task, if the camera has random noise, delay or timing. It may
-    also be a wrapper further in that adds noise or a random delay to every leaf.
+    In these cases `stop_rendering` leaves the camera on, and warns once:
+
+    - The image is not a composer task's, as under dm_control's `pixels.Wrapper`.
+    - The task shows the same camera under a second key.
+    - One of our wrappers further in selects it by `keys` or `key`.
+    - A wrapper further in adds leaves other than by `Nest.extend`, or returns the same
+      spec object each time.
+
+    Example:
+        >>> from dm_env import specs
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> spec = {
+        ...     'pixels': specs.Array((84, 84, 3), 'uint8'),
+        ...     'height': specs.Array((), float),
+        ... }
+        >>> env = aow.RemoveVisionWrapper(testing.FakeEnvironment(spec))
+        >>> list(env.reset().observation)
+        ['height']
     """
 
     not_pickled = ('_must_find', '_dropped')
@@ -56,7 +74,7 @@ class RemoveVisionWrapper(TransformWrapper):
                 whatever our pixel wrappers rendered, and composer's cameras. Those are
                 known by their type, and never guessed from a shape.
             stop_rendering: Whether to also switch the dropped cameras off.
-            missing_ok: Whether it is fine to find nothing to drop. Then `keys` may
+            missing_ok: Whether to accept finding nothing to drop. Then `keys` may
                 match nothing, or be empty.
 
         Raises:
@@ -86,7 +104,8 @@ class RemoveVisionWrapper(TransformWrapper):
         self._dropped = {x.place.keys: selection.paths([x])[0] for x in dropped}
         if dropped and len(dropped) == len(nest.leaves):
             raise ValueError(
-                f'Removing {sorted(nest.paths)} would leave nothing to observe'
+                f'Removing {sorted(nest.paths)} would leave nothing to observe. '
+                'Name fewer images with keys, or leave this wrapper out'
             )
         drop = nest.drop(dropped)
         if not (dropped and self._arguments['stop_rendering']):
@@ -155,6 +174,15 @@ def disable_cameras(task: Any) -> list[str]:
     Raises:
         TypeError: `task` is not a composer task.
         ValueError: The task makes its cameras anew each time, switched on.
+
+    Example:
+        >>> from dm_control import composer
+        >>> from dm_control.manipulation import reach
+        >>> import acme_obs_wrappers as aow
+        >>> task = reach.reach_site_vision()
+        >>> aow.disable_cameras(task)
+        ['front_close']
+        >>> env = composer.Environment(task)
     """
     if not hasattr(task, 'observables'):
         raise TypeError(f'task must be a composer task, with observables; got {task!r}')
@@ -162,6 +190,7 @@ def disable_cameras(task: Any) -> list[str]:
     on = [keys for keys, x in observables if cameras.is_camera(x) and x.enabled]
     if left := [keys[-1] for keys in cameras.switch_off(task, on)]:
         raise ValueError(
-            f'Cannot switch off {left}: the task makes them anew each time'
+            f'Cannot switch off {left}: the task makes them anew each time. Switch '
+            'them off where the task makes them'
         )
     return list(dict.fromkeys(keys[-1] for keys in on))

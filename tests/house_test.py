@@ -47,7 +47,8 @@ LAYERS = [
     ['base'],
     ['transform_wrapper'],
     ['step_wrapper'],
-    [*CORE, *SUBJECTS, 'tools'],
+    [*CORE, *SUBJECTS],
+    ['tools'],
     ['testing', *OTHER_NAMES],
 ]
 WRAPPERS = [x for x in MODULES if x.split('.')[0] in (*CORE, *SUBJECTS)]
@@ -138,6 +139,11 @@ class HouseTest(parameterized.TestCase):
             names = {x.attr for x in nodes(module) if isinstance(x, ast.Attribute)}
             allowed = {'_environment', '_arguments'}
             self.assertContainsSubset(names & private, allowed, module)
+
+    def test_only_the_engine_and_the_bases_reach_a_runner(self):
+        for module in MODULES:
+            if not re.match('_engine|_chains|(step|transform)_wrapper', module):
+                self.assertNotIn('_engine_runner', MODULES[module].read_text(), module)
 
     @parameterized.parameters(OTHER_NAMES)
     def test_another_name_for_a_module_only_offers_names(self, module):

@@ -117,7 +117,7 @@ def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
         # A wrapper that goes on listing a stopped camera has not added it.
         added = _addresses(spec) - _addresses(inner_spec) - addresses
         if isinstance(link, _chains.OurWrapper):
-            nest = link._engine_runner.pipeline(link).inner['observation']
+            nest = link.inner_specs['observation']
             if any(named <= addresses for named in nest._named):
                 yield f'{name} works on it'
             added = {address for address in added if address[:1] not in nest._added}

@@ -26,8 +26,20 @@ class ActionRepeatWrapper(StepWrapper):
     sum of the rewards: `r1 + d1 * r2 + d1 * d2 * r3`. Nested rewards are summed leaf
     by leaf, under one discount or under a nest of discounts like theirs.
 
-    Reward bounds grow to hold the sum, and integer rewards become float64. As in Acme,
-    `control_timestep()` stays the simulator's.
+    Reward bounds widen to include the sum, and integer rewards become float64. As in
+    Acme, `control_timestep()` stays the simulator's. The observations of the earlier
+    inner steps are not computed, where that is known to change no value.
+
+    Example:
+        >>> from dm_env import specs
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> one = specs.BoundedArray((), float, 1, 1)
+        >>> inner = testing.FakeEnvironment({}, reward_spec=one, discount_spec=one)
+        >>> env = aow.ActionRepeatWrapper(inner, num_repeats=4)
+        >>> timestep = env.reset()
+        >>> float(env.step([0.0, 0.0]).reward)
+        4.0
     """
 
     not_pickled = ('_totals',)
@@ -57,7 +69,7 @@ class ActionRepeatWrapper(StepWrapper):
         }
 
     def order_effects(self) -> Collection[str]:
-        """It repeats steps."""
+        """Declares that one step takes several inner steps."""
         return ['repeats steps'] if self._arguments['num_repeats'] > 1 else []
 
     def take_step(

@@ -14,7 +14,19 @@ __all__ = ['SelectObservationsWrapper']
 
 
 class SelectObservationsWrapper(TransformWrapper):
-    """Shows an agent only some observations: uncopied, and in the spec's order."""
+    """Shows an agent only some of the observations, uncopied and in the spec's order.
+
+    As under `RemoveVisionWrapper`, a camera that is left out is not rendered.
+
+    Example:
+        >>> from dm_env import specs
+        >>> import acme_obs_wrappers as aow
+        >>> from acme_obs_wrappers import testing
+        >>> spec = dict.fromkeys(['arm_pos', 'arm_vel', 'goal'], specs.Array((), 'f'))
+        >>> env = aow.SelectObservationsWrapper(testing.FakeEnvironment(spec), 'arm_*')
+        >>> list(env.reset().observation)
+        ['arm_pos', 'arm_vel']
+    """
 
     def __init__(
         self,
@@ -54,7 +66,7 @@ class SelectObservationsWrapper(TransformWrapper):
         if arguments['drop_empty']:
             kept = [leaf for leaf in kept if 0 not in leaf.shape]
         if not kept:
-            raise ValueError(f'The selection leaves nothing of {nest.paths}')
+            raise ValueError(f'The selection leaves nothing of {nest.paths}. Keep more')
         if not arguments['unwrap']:
             return {'observation': nest.drop(set(nest.leaves) - set(kept))}
         if len(kept) > 1:

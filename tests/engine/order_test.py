@@ -172,6 +172,10 @@ class DrawnOrdersTest(parameterized.TestCase):
         try:
             got = record(links)
         except ValueError as error:
+            if 'fire' in order and 'must outlast the two steps' in str(error):
+                inside = order[: order.index('fire')]
+                self.assertTrue(set(inside) & set(CUTS), order)  # It ends the episode.
+                return 'refused as it ran'
             self.assertRegex(str(error), REFUSAL)
             causes = {outer for inner, outer in pairs if inner in DELAYS}
             self.assertTrue(causes & {'condition', 'foreign repeat'}, error)
