@@ -130,9 +130,11 @@ def write_reference(docs: pathlib.Path) -> None:
     pages = []
     for title in SUBJECTS:
         names = [x for x in PUBLIC if subject_of(*x) == title]
-        pages.append('reference/' + title.lower().replace(' ', '-'))
+        page = 'reference/' + title.lower().replace(' ', '-')
+        pages.append(f'{title} <{page}>')
+        heading = f'Reference: {title}'  # Search results show it beside the manual's.
         entries = '\n'.join(entry(*x) for x in names)
-        append(docs / f'{pages[-1]}.rst', f'{title}\n{"=" * len(title)}\n\n{entries}')
+        append(docs / f'{page}.rst', f'{heading}\n{"=" * len(heading)}\n\n{entries}')
         rows = ''.join(f'   ~{module.__name__}.{name}\n' for module, name in names)
         table = f'.. autosummary::\n   :nosignatures:\n\n{rows}'
         append(docs / 'reference.md', f'\n## {title}\n\n```{{eval-rst}}\n{table}```\n')
