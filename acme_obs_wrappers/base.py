@@ -27,20 +27,39 @@ class _Setting:
         return vars(wrapper)[self._name]
 
     def __set__(self, wrapper: Any, value: Any) -> None:
-        # A user's subclass may be creating an attribute of its own with this name.
-        links = _chains.links(wrapper) if _chains.is_ours(type(wrapper)) else ()
-        owner = next((x for x in links if owns(x, self._name)), wrapper)
-        if owner is wrapper:
-            vars(wrapper)[self._name] = value
+        name, kind = self._name, type(wrapper)
+        owner = owner_of(name, _chains.links(wrapper), wrapper)
+        if owner is not wrapper and _chains.is_ours(kind):
+            setattr(owner, name, value)
+        elif isinstance(getattr(type(owner), name, None), property):
+            # A user's subclass may as well be creating an attribute of its own.
+            raise AttributeError(
+                f'Setting {name} on {kind.__name__} would hide that of the '
+                f'{type(owner).__name__} further in. Set it on that wrapper itself, '
+                f'or write `{name} = None` in the body of class {kind.__name__} to '
+                'give it an attribute of its own'
+            )
         else:
-            setattr(owner, self._name, value)
+            vars(wrapper)[name] = value
 
     def __delete__(self, wrapper: Any) -> None:
         self.__get__(wrapper)
         del vars(wrapper)[self._name]
 
 
-class EnvironmentWrapper(_acme.EnvironmentWrapper):
+class Settings:
+    """The attributes of a normaliser that can be assigned from further out."""
+
+    statistics: Any = _Setting()
+    observation_statistics: Any = _Setting()
+    reward_statistics: Any = _Setting()
+    frozen: Any = _Setting()
+
+
+SETTINGS = [k for k, x in vars(Settings).items() if isinstance(x, _Setting)]
+
+
+class EnvironmentWrapper(_acme.EnvironmentWrapper, Settings):
     """Acme's `EnvironmentWrapper`, with the same behaviour on every Acme release.
 
     It passes every call on, forwards unknown attributes to the inner environment,
@@ -53,7 +72,8 @@ class EnvironmentWrapper(_acme.EnvironmentWrapper):
 
     Assigning to `statistics`, `observation_statistics`, `reward_statistics` or `frozen`
     on any wrapper of this package reaches the normaliser further in. On a subclass of
-    your own, the assignment sets that subclass's own attribute, as is usual in Python.
+    your own around a normaliser it raises `AttributeError`, since it could mean either
+    object. To give the subclass an attribute of such a name, set it in the class body.
 
     Example:
         >>> import acme_obs_wrappers as aow
@@ -68,11 +88,6 @@ class EnvironmentWrapper(_acme.EnvironmentWrapper):
         >>> env.step_limit
         5
     """
-
-    statistics: Any = _Setting()
-    observation_statistics: Any = _Setting()
-    reward_statistics: Any = _Setting()
-    frozen: Any = _Setting()
 
     def __init__(self, environment: dm_env.Environment, **arguments: Any) -> None:
         """Wraps an environment.
@@ -106,7 +121,9 @@ class EnvironmentWrapper(_acme.EnvironmentWrapper):
         return f'{type(self).__name__}({self._environment!r}{shown})'
 
 
-SETTINGS = [k for k, x in vars(EnvironmentWrapper).items() if isinstance(x, _Setting)]
+def owner_of(name: str, layers: Iterable[Any], default: Any = None) -> Any:
+    """The first of some layers that has an attribute itself."""
+    return next((x for x in layers if owns(x, name)), default)
 
 
 def owns(layer: Any, name: str) -> bool:

@@ -39,7 +39,7 @@ FIRST, MID, _ = StepType
 _CACHES = ('_links', '_gym', '_parts', '_renderer', '_uses_global_generator')
 
 
-class GymnasiumAdapter(gymnasium.Env[Any, Any]):
+class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
     """Turns a chain into a `gymnasium.Env`, as Stable-Baselines3 and CleanRL need.
 
     The chain's specs must stay the same from episode to episode.

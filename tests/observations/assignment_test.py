@@ -92,6 +92,8 @@ class AssignmentTest(parameterized.TestCase):
 
     def test_a_subclass_keeps_its_own_attributes(self):
         class Own(aow.StepWrapper):
+            statistics = None
+
             def __init__(self, environment):
                 self.frozen = 'lake'
                 super().__init__(environment)
@@ -106,9 +108,25 @@ class AssignmentTest(parameterized.TestCase):
         self.assertEqual((env.frozen, env.statistics), ('lake', {'steps': 0}))
         env.frozen = 'sea'
         self.assertEqual((own.frozen, inner.frozen), ('sea', False))
-        del own.statistics
-        self.assertEqual(env.statistics.count, 1)
-        self.assertRaises(AttributeError, delattr, own, 'statistics')
+        del own.frozen
+        self.assertEqual((env.frozen, inner.statistics.count), (False, 1))
+        self.assertRaises(AttributeError, delattr, own, 'frozen')
+
+    @parameterized.product(
+        base=[aow.EnvironmentWrapper, aow.CopyGuardWrapper, GymnasiumAdapter],
+        name=['frozen', 'statistics', 'observation_statistics', 'reward_statistics'],
+    )
+    def test_a_subclass_never_hides_a_normaliser_silently(self, base, name):
+        kind, value = type('Own', (base,), {}), name == 'frozen' or trained(1)
+        env = kind(aow.StepLimitWrapper(aow.wrap_all(fake(), BOTH)))
+        before = getattr(env, name)
+        with self.assertRaisesRegex(AttributeError, f'Normalize.*`{name} = None`'):
+            setattr(env, name, value)
+        self.assertIs(getattr(env, name), before)
+        # With no normaliser the name is free, even if a layer further in has it too.
+        setattr(inner := fake(), name, 'inner')
+        setattr(env := kind(inner), name, value)
+        self.assertEqual((getattr(env, name), getattr(inner, name)), (value, 'inner'))
 
     def test_a_dataclass_may_have_a_field_of_such_a_name(self):
         @dataclasses.dataclass
