@@ -16,7 +16,7 @@ import numpy as np
 import numpy.typing as npt
 from dm_env import specs
 
-from acme_obs_wrappers._arrays import casting, nests, selection, sums
+from acme_obs_wrappers._arrays import casting, containers, nests, selection, sums
 from acme_obs_wrappers._arrays.leaf import Leaf, Place, copy_of, unchanged
 from acme_obs_wrappers._arrays.selection import Keys
 
@@ -274,13 +274,22 @@ class Nest:
         Raises:
             ValueError: The nest has no keys, or already has one of the new keys.
         """
-        rest = self.drop(consumed)
-        add = nests.adder(self._layout, rest.spec, list(added))
+        layout, keys, rest = self._layout, list(added), self.drop(consumed)
+        role = layout.place.role
+        if isinstance(layout, nests.LeafLayout) or not layout.is_named:
+            kind = 'bare array' if isinstance(layout, nests.LeafLayout) else 'list'
+            raise ValueError(f'Adding {keys} needs an {role} with keys, not a {kind}')
+        if clashes := [key for key in keys if key in containers.by_key(rest.spec)]:
+            raise ValueError(f'Adding {keys} would overwrite {role} {clashes[0]!r}')
         pick = nests.picker(self.leaves, self.flatten, consumed)
         self._added |= {(key,) for key in added}
+
+        def join(others: Any, values: Iterable[Any]) -> Any:
+            return layout.join({**containers.by_key(others), **dict(zip(keys, values))})
+
         return Transform(
-            add(rest.spec, added.values()),
-            lambda value: add(rest.apply(value), make(pick(value))),
+            join(rest.spec, added.values()),
+            lambda value: join(rest.apply(value), make(pick(value))),
         )
 
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Callable, Mapping, MappingView, Sequence
+from collections.abc import Mapping, MappingView, Sequence
 from typing import Any
 
 import numpy as np
 
 from acme_obs_wrappers._arrays.leaf import Place
-
-Items = dict[Any, Any]
 
 
 def fields(value: Any) -> Sequence[str] | None:
@@ -63,18 +61,30 @@ def places(container: Any, place: Place) -> dict[Any, Place]:
     }
 
 
-def maker(container: Any) -> Callable[[Items], Any]:
-    """Returns a function that puts items in a new container like this one."""
-    kind, names = container.__class__, fields(container)  # A proxy hides its `type`.
-    if isinstance(container, Mapping):
-        if isinstance(container, collections.defaultdict):
-            return _mapping_maker(kind, container.default_factory)
-        return _mapping_maker(kind)
-    if names is not None:
-        return _record_maker(kind, names)
-    if isinstance(container, MappingView):  # A view cannot be made on its own.
-        kind = list
-    return lambda items: kind(list(items.values()))
+def rebuild(like: Any, items: dict[Any, Any]) -> Any:
+    """Puts items in a new container of the same class as `like`."""
+    kind = like.__class__  # A proxy hides its `type`.
+    if isinstance(like, Mapping):
+        try:
+            if isinstance(like, collections.defaultdict):
+                return kind(like.default_factory, items)
+            return kind(items)
+        except TypeError:  # Some mappings take their items only as keywords.
+            return kind(**items)
+    if (names := fields(like)) is None:
+        values = list(items.values())
+        # A view cannot be made on its own.
+        return values if isinstance(like, MappingView) else kind(values)
+    if items.keys() != set(names):
+        return items  # The class cannot lose or gain a field, so a dict stands in.
+    if isinstance(like, tuple):
+        return kind._make(map(items.get, names))
+    return kind(**{_argument(x): items[x.name] for x in kind.__attrs_attrs__})
+
+
+def _argument(attribute: Any) -> str:
+    """The constructor's name for a field of an attrs class, such as `x` for `_x`."""
+    return str(getattr(attribute, 'alias', None) or attribute.name.lstrip('_'))
 
 
 def is_data(value: Any) -> bool:
@@ -84,30 +94,3 @@ def is_data(value: Any) -> bool:
         or is_container(value)
         or dataclasses.is_dataclass(value)
     )
-
-
-def _mapping_maker(kind: Any, *leading: Any) -> Callable[[Items], Any]:
-    def make(items: Items) -> Any:
-        try:
-            return kind(*leading, items)
-        except TypeError:  # Some mappings take their items only as keywords.
-            return kind(**items)
-
-    return make
-
-
-def _record_maker(kind: Any, names: Sequence[str]) -> Callable[[Items], Any]:
-    # attrs takes the field `_x` as the argument `x`.
-    arguments = {
-        x.name: getattr(x, 'alias', None) or x.name.lstrip('_')
-        for x in getattr(kind, '__attrs_attrs__', ())
-    }
-
-    def make(items: Items) -> Any:
-        if items.keys() != set(names):
-            return items  # The class cannot lose or gain a field, so a dict stands in.
-        if issubclass(kind, tuple):
-            return kind._make(map(items.get, names))
-        return kind(**{arguments[name]: items[name] for name in names})
-
-    return make

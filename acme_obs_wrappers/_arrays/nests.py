@@ -7,7 +7,8 @@ works the structure out again on every call.
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import functools
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Union
 
 import numpy as np
@@ -17,7 +18,7 @@ from acme_obs_wrappers._arrays import bounds, casting, containers
 from acme_obs_wrappers._arrays.leaf import Function, Leaf, Place, unchanged
 
 MAX_DEPTH = 64
-_DOUBLE = np.dtype(float)
+_PLAIN = (dict, collections.OrderedDict)
 
 
 class LeafLayout:
@@ -26,16 +27,11 @@ class LeafLayout:
     def __init__(self, leaf: Leaf) -> None:
         self.place = leaf.place
         self.leaves = [leaf]
-        self._spec = leaf.spec
-        self._head = leaf.shape, leaf.dtype, leaf.spec.name
 
     def has_spec(self, spec: Any) -> bool:
-        # The `==` of specs is slow, and skips name, class and string type.
-        kind = type(self._spec)
-        return spec is self._spec or (
-            type(spec) is kind
-            and (spec.shape, spec.dtype, spec.name) == self._head
-            and (kind is specs.Array or details(spec) == details(self._spec))
+        own = self.leaves[0].spec
+        return spec is own or (
+            type(spec) is type(own) and details(spec) == details(own)
         )
 
     def flatten(self, value: Any) -> Sequence[Any]:
@@ -51,8 +47,8 @@ class LeafLayout:
 
 
 def details(spec: specs.Array) -> list[Any]:
-    """A spec's string type and bounds, in a form that is quick to compare."""
-    found = [getattr(spec, 'string_type', None)]
+    """What tells two specs apart. Their own `==` is slow, and skips name and type."""
+    found = [spec.shape, spec.dtype, spec.name, getattr(spec, 'string_type', None)]
     for bound in bounds.of(spec) or ():
         found += bound.shape, bound.tobytes()
     return found
@@ -67,7 +63,7 @@ class ContainerLayout:
         self.place = place
         self.kind = spec.__class__
         self.is_named = containers.is_named(spec)
-        self.join = containers.maker(spec)
+        self.join = functools.partial(containers.rebuild, spec)
         items = containers.by_key(spec)
         self.children = {
             k: parse(items[k], at) for k, at in containers.places(spec, place).items()
@@ -77,9 +73,8 @@ class ContainerLayout:
         ]
         self._keys = list(self.children)
         self._is_flat = all(isinstance(x, LeafLayout) for x in self.children.values())
-        self._plain = (
-            self.kind if self.kind in (dict, collections.OrderedDict) else None
-        )
+        # These two classes are filled directly, which is much faster than `join`.
+        self._plain = self.kind if self.kind in _PLAIN else None
 
     def split(self, value: Any) -> Mapping[Any, Any]:
         """Returns a container's items in the spec's order, or raises a ValueError."""
@@ -184,7 +179,7 @@ def parse(spec: Any, place: Place) -> Layout:
 def fits(layout: Layout, nest: Any) -> bool:
     """Whether values have their specs' keys, shapes and dtypes just as they are."""
     if isinstance(nest, float) and isinstance(layout, LeafLayout):  # The usual reward.
-        return not layout.leaves[0].shape and layout.leaves[0].dtype == _DOUBLE
+        return not layout.leaves[0].shape and layout.leaves[0].dtype == float
     try:
         for leaf, value in zip(layout.leaves, layout.flatten(nest)):
             array = np.asarray(value)
@@ -215,22 +210,3 @@ def picker(
         return [values[i] for i in positions]
 
     return pick
-
-
-def adder(layout: Layout, rest: Any, keys: Sequence[str]) -> Callable[..., Any]:
-    """Returns a function that gives a nest more keys, after those it has.
-
-    Args:
-        layout: The inner nest, whose kind of container the result has.
-        rest: The spec of the inner nest, less any leaves that were consumed.
-        keys: The keys to add. The function takes what is left, then their values.
-    """
-    role = layout.place.role
-    if isinstance(layout, LeafLayout) or not layout.is_named:
-        kind = 'bare array' if isinstance(layout, LeafLayout) else 'list'
-        raise ValueError(f'Adding {keys} needs an {role} with keys, not a {kind}')
-    if clashes := [key for key in keys if key in containers.by_key(rest)]:
-        raise ValueError(f'Adding {keys} would overwrite {role} {clashes[0]!r}')
-    return lambda others, values: layout.join(
-        {**containers.by_key(others), **dict(zip(keys, values))}
-    )
