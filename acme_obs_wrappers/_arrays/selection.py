@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import fnmatch
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Optional, Union
 
@@ -37,37 +38,36 @@ def _with_positions(leaf: Leaf) -> str:
     return '/'.join(map(str, leaf.place.keys))
 
 
-class _Spelling:
-    """One way to write the leaves' paths, indexed so that many keys stay cheap."""
+def _index(paths: Mapping[Leaf, str]) -> dict[str, list[Leaf]]:
+    """The leaves at or below each path and each of its parents."""
+    below: dict[str, list[Leaf]] = {}
+    for leaf, path in paths.items():
+        for parent in itertools.accumulate(path.split('/'), '{}/{}'.format):
+            below.setdefault(parent, []).append(leaf)
+    return below
 
-    def __init__(self, paths: dict[Leaf, str]) -> None:
-        self._paths = paths
-        self._below: dict[str, list[Leaf]] = {}
-        for leaf, path in paths.items():
-            parts = path.split('/')
-            for length in range(1, len(parts) + 1):
-                self._below.setdefault('/'.join(parts[:length]), []).append(leaf)
 
-    def match(self, pattern: str) -> list[Leaf]:
-        # With a slash after each, a path is a prefix of itself and of all below it.
-        return self._below.get(pattern) or [
-            leaf
-            for leaf, path in self._paths.items()
-            if fnmatch.fnmatchcase(f'{path}/', f'{pattern}/*')
-        ]
+def _look_up(index: Mapping[str, list[Leaf]], pattern: str) -> list[Leaf]:
+    """The leaves below a path, or else below every path that matches it as a glob."""
+    matches = (path for path in index if fnmatch.fnmatchcase(path, pattern))
+    return index.get(pattern) or [leaf for path in matches for leaf in index[path]]
 
 
 def match_each(
     leaves: Sequence[Leaf], keys: Iterable[str], strict: bool
 ) -> list[list[Leaf]]:
     """Returns the leaves that each of `keys` names; if `strict`, it must name some."""
-    by_path = _Spelling({leaf: leaf.path for leaf in leaves})
-    by_position = _Spelling({leaf: _with_positions(leaf) for leaf in leaves})
+    by_path = _index({leaf: leaf.path for leaf in leaves})
+    by_position = _index({leaf: _with_positions(leaf) for leaf in leaves})
     groups = []
     for pattern in keys:
-        groups.append(by_path.match(pattern) or by_position.match(pattern))
+        groups.append(_look_up(by_path, pattern) or _look_up(by_position, pattern))
         if strict and not groups[-1]:
-            raise ValueError(_no_match(leaves, pattern))
+            role = leaves[0].place.role if leaves else 'observation'
+            raise ValueError(
+                f'{pattern!r} matches no {role}.{suggestion(pattern, paths(leaves))} '
+                f'The paths are {paths(leaves)}'
+            )
     return groups
 
 
@@ -87,9 +87,3 @@ def suggestion(word: object, names: Iterable[object]) -> str:
     spellings = {x: name for name in names for x in (*str(name).split('/'), str(name))}
     nearest = difflib.get_close_matches(str(word), spellings, n=1, cutoff=0.4)
     return f' Did you mean {spellings[nearest[0]]!r}?' if nearest else ''
-
-
-def _no_match(leaves: Sequence[Leaf], pattern: str) -> str:
-    role, known = leaves[0].place.role if leaves else 'observation', paths(leaves)
-    advice = suggestion(pattern, known)
-    return f'{pattern!r} matches no {role}.{advice} The paths are {known}'
