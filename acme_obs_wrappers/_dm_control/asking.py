@@ -6,21 +6,18 @@ import collections
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import dm_env
 import numpy as np
 import tree  # type: ignore[import-untyped]
 from dm_env import specs
 
 from acme_obs_wrappers import _chains
-from acme_obs_wrappers._arrays import bounds, containers, nests
+from acme_obs_wrappers._arrays import containers, nests
 from acme_obs_wrappers._dm_control import simulators
 
 ROLES = ('observation', 'action', 'reward', 'discount')
-# These methods return constants, which take as long as a step to build.
-_DEFAULTS = (dm_env.Environment.reward_spec, dm_env.Environment.discount_spec)
 
 
 class Asker:
@@ -43,35 +40,29 @@ class Asker:
         """Returns one of the specs."""
         if role != 'observation' or (task := self._task) is None:
             return getattr(self.environment, f'{role}_spec')()
-        with _random_state_kept(task):
+        with contextlib.ExitStack() as undo:
+            random = getattr(task, 'random', None)
+            if isinstance(random, np.random.RandomState):  # Noisy sensors draw from it.
+                undo.callback(random.set_state, random.get_state(legacy=False))
             with contextlib.suppress(AttributeError):
                 return self.environment.observation_spec()
             # dm_control can infer a spec only for a flat dict of arrays. So the task
             # gives the spec for this one call, which wrappers in between still see.
             task.observation_spec = lambda x: _spec_of(task.get_observation(x))
-            try:
-                return self.environment.observation_spec()
-            finally:
-                del task.observation_spec
+            undo.callback(delattr, task, 'observation_spec')
+            return self.environment.observation_spec()
 
     def if_changed(self, layout: nests.Layout, observation: Any) -> Any:
         """Returns a spec that differs from its layout, given a FIRST's observation."""
         role = layout.place.role
-        if role == 'observation' and self._task is not None:
-            # Bounds come only from a wrapper between, and no observation shows them.
-            if any(bounds.of(leaf.spec) for leaf in layout.leaves):
-                spec = self.ask(role)
-            elif nests.fits(layout, observation):
-                return None
-            elif _infers_its_spec(self.environment):
-                spec = _spec_of(observation)
-            else:
-                spec = self.ask(role)
-        else:
-            method = getattr(self.environment, f'{role}_spec')
-            if getattr(method, '__func__', None) in _DEFAULTS:
-                return None
-            spec = method()
+        # Asking would make the task observe again, so the observation answers if it
+        # can. It cannot show the bounds that a wrapper in between may have added.
+        is_shown = role == 'observation' and self._task is not None
+        is_shown = is_shown and not any(leaf.bounds for leaf in layout.leaves)
+        if is_shown and nests.fits(layout, observation):
+            return None
+        is_inferred = is_shown and _infers_its_spec(self.environment)
+        spec = _spec_of(observation) if is_inferred else self.ask(role)
         return None if layout.has_spec(spec) else spec
 
 
@@ -81,20 +72,6 @@ def _observes_for_its_spec(environment: Any) -> bool:
         return False
     default = sys.modules[_chains.SUITE].Task.observation_spec
     return getattr(type(environment.task), 'observation_spec', default) is default
-
-
-@contextlib.contextmanager
-def _random_state_kept(task: Any) -> Iterator[None]:
-    """Restores the state of a suite task's random generator afterwards."""
-    random = getattr(task, 'random', None)
-    if not isinstance(random, np.random.RandomState):
-        yield
-        return
-    state = random.get_state(legacy=False)
-    try:
-        yield
-    finally:
-        random.set_state(state)
 
 
 def _infers_its_spec(environment: Any) -> bool:
