@@ -131,7 +131,20 @@ class FrameStacker:
         axis: int = -1,
         concatenate: bool = False,
     ) -> None:
-        """Makes an empty stacker. The arguments are as for `FrameStackingWrapper`."""
+        """Makes an empty stacker. `FrameStackingWrapper` shows each layout.
+
+        Args:
+            num_frames: How many frames to stack.
+            flatten: Whether to merge the new last axis with the one before.
+            fill_behavior: What to pad with after a reset: a `FillBehavior`, 'zeros'
+                or 'first'.
+            axis: Where the new axis goes.
+            concatenate: Whether to join whole frames along the existing `axis` instead.
+
+        Raises:
+            TypeError: An argument has the wrong type.
+            ValueError: The arguments contradict each other, or are out of range.
+        """
         self._arguments = _check(num_frames, flatten, fill_behavior, axis, concatenate)
         self._stack: _Stack | None = None
 

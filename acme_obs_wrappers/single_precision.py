@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 from collections.abc import Mapping
 from math import fabs, hypot, prod
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import action_bounds, bounds, casting
+from acme_obs_wrappers._arrays import bounds, casting
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import Function, as_array
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
@@ -148,7 +148,21 @@ class SinglePrecisionWrapper(_CastingWrapper):
         dtypes: Mapping[Any, npt.DTypeLike] | None = None,
         on_overflow: Literal['raise', 'saturate'] = 'raise',
     ) -> None:
-        """Wraps an environment. See `SinglePrecisionWrapperFloat` for the arguments."""
+        """Wraps an environment.
+
+        Args:
+            environment: The inner environment.
+            keys: Paths or globs of the observations to cast; all by default.
+            exclude: Paths or globs of observations to leave as they are.
+            dtypes: Overrides of the default casts, such as `{np.uint8: np.float32}`.
+                Map a dtype to itself to keep it. Floats cannot become integers.
+            on_overflow: Whether a finite value outside the new dtype's range raises
+                a ValueError or is clamped.
+
+        Raises:
+            TypeError: An argument has the wrong type.
+            ValueError: A key matches nothing, or another argument is not allowed.
+        """
         super().__init__(
             environment,
             keys=keys,
@@ -162,23 +176,23 @@ def _check_dtypes(dtypes: object) -> dict[str, str] | None:
     """Returns the overrides as a table of dtype names."""
     if dtypes is None:
         return None
-    complaint = f'dtypes must map NumPy dtypes to NumPy dtypes, got {dtypes!r}'
-    # `np.dtype(None)` would quietly be float64.
-    dtypes = checks.mapping('dtypes', dtypes)
-    if any(old is None or new is None for old, new in dtypes.items()):
-        raise TypeError(complaint)
-    try:
-        pairs = [(np.dtype(old), np.dtype(new)) for old, new in dtypes.items()]
-    except TypeError as error:
-        raise TypeError(complaint) from error
-    allowed_kinds = {'b': 'biuf', 'i': 'iuf', 'u': 'iuf', 'f': 'f'}
-    for old, new in pairs:
+    allowed_kinds, table = {'b': 'biuf', 'i': 'iuf', 'u': 'iuf', 'f': 'f'}, {}
+    for pair in checks.mapping('dtypes', dtypes).items():
+        old, new = map(_as_dtype, pair)
         if new.kind not in allowed_kinds.get(old.kind, ''):
             raise ValueError(
                 f'dtypes cannot map {old} to {new}: bools may become any number, '
                 'integers other integers or floats, and floats other floats'
             )
-    return {old.name: new.name for old, new in pairs}
+        table[old.name] = new.name
+    return table
+
+
+def _as_dtype(value: npt.DTypeLike | None) -> np.dtype[Any]:
+    if value is not None:  # `np.dtype(None)` would quietly be float64.
+        with contextlib.suppress(TypeError):
+            return np.dtype(value)
+    raise TypeError(f'dtypes must map NumPy dtypes to NumPy dtypes, got {value!r}')
 
 
 def _look_up(table: Mapping[str, str], leaf: Leaf) -> np.dtype[Any]:
@@ -215,10 +229,9 @@ def _caster(leaf: Leaf, dtype: np.dtype[Any], saturate: bool = False) -> Functio
 
 
 def _cast_spec(leaf: Leaf, dtype: np.dtype[Any]) -> specs.Array:
-    spec = leaf.spec
+    spec, limits = leaf.spec, leaf.bounds
     if dtype == leaf.dtype:
         return spec
-    limits = bounds.of(spec)
     if limits:
         low, high = (casting.cast(x, dtype, leaf.label, saturate=True) for x in limits)
         if isinstance(spec, specs.DiscreteArray) and high != spec.maximum:
@@ -253,7 +266,7 @@ def _scale(leaf: Leaf, dtype: np.dtype[Any]) -> Transform:
         result /= dtype.type(255)
         return result
 
-    low, high = bounds.of(leaf.spec) or (np.array(0), np.array(255))
+    low, high = leaf.bounds or (np.array(0), np.array(255))
     spec = bounds.rewrite(leaf.spec, leaf.shape, dtype, (scale(low), scale(high)))
     return Transform(spec, lambda value: scale(leaf.read(value, dynamic=True)))
 
@@ -262,21 +275,49 @@ def _cast_action(leaf: Leaf) -> Transform | None:
     """Shows a narrower action spec, and casts actions back to the inner dtype."""
     if not casting.is_real(leaf.dtype):
         return None
-    inner, spec = leaf.spec, _cast_spec(leaf, _look_up(_NARROW, leaf))
+    spec = _cast_spec(leaf, _look_up(_NARROW, leaf))
     cast_back = _caster(leaf, leaf.dtype)
-    if isinstance(inner, specs.BoundedArray) and isinstance(spec, specs.BoundedArray):
+    if (inner := leaf.bounds) and (outer := bounds.of(spec)):
         if leaf.dtype.char == 'd':
-            spec, cast_back = action_bounds.round_inward(inner, spec, cast_back)
-        elif (spec.minimum < inner.minimum).any() or (
-            spec.maximum > inner.maximum
-        ).any():
+            spec, cast_back = _round_inward(leaf, *inner)
+        elif np.any(outer[0] < inner[0]) or np.any(outer[1] > inner[1]):
             raise ValueError(
-                f'no {spec.dtype} value is within {inner}, so do not cast it'
+                f'no {spec.dtype} value is within {leaf.spec}, so do not cast it'
             )
 
     def cast_scalar(action: Any) -> Any:
         # Unlike a 0-d array, a NumPy scalar can serve as a dict key.
         return None if action is None else casting.plain(cast_back(action))
 
-    narrow = functools.partial(action_bounds.narrow, leaf, spec)
+    def narrow(actions: Any) -> Any:
+        """Casts an inner action, or one in each row. A valid action stays valid."""
+        given = np.asarray(actions)
+        result = casting.cast(given, spec.dtype, leaf.label)
+        if inner and (limits := bounds.of(spec)):
+            is_valid = (inner[0] <= given) & (given <= inner[1])
+            result = np.where(is_valid, np.clip(result, *limits), result)
+        return casting.plain(result)
+
     return Transform(spec, cast_back if leaf.shape else cast_scalar, inverse=narrow)
+
+
+def _round_inward(leaf: Leaf, minimum: Array, maximum: Array) -> tuple[Any, Function]:
+    """Returns a float32 spec within float64 bounds, and the cast back to float64."""
+    low = casting.round_toward(minimum, _SINGLE, np.inf)
+    high = casting.round_toward(maximum, _SINGLE, -np.inf)
+    # Where no float32 lies within the bounds, the nearest one stands for the minimum.
+    is_pinned, cast_back = low > high, _caster(leaf, leaf.dtype)
+    nearest = casting.cast(minimum, _SINGLE, leaf.label, saturate=True)
+
+    def unpin(action: Any) -> Any:
+        if (action := cast_back(action)) is None:
+            return None
+        result = np.where(
+            is_pinned & (action == nearest.astype(float)), minimum, action
+        )
+        return result.astype(leaf.dtype, copy=False)
+
+    if is_pinned.any():
+        low, high = (np.where(is_pinned, nearest, x) for x in (low, high))
+    spec = bounds.rewrite(leaf.spec, leaf.shape, _SINGLE, (low, high))
+    return spec, unpin if is_pinned.any() else cast_back

@@ -202,7 +202,7 @@ class Nest:
     def select(self, keys: Keys = None, exclude: Keys = None) -> list[Leaf]:
         """Returns the leaves that paths or globs choose, in the spec's order.
 
-        The manual's page on the core wrappers says how `keys` and `exclude` match.
+        docs/core.md says how `keys` and `exclude` match.
 
         Raises:
             ValueError: `keys` is empty, or a string matches nothing.
@@ -224,7 +224,7 @@ class Nest:
         keys: Keys = None,
         exclude: Keys = None,
     ) -> Transform:
-        """Transforms leaf by leaf.
+        """Returns a transform of the nest that works leaf by leaf.
 
         Args:
             make: Returns a leaf's transform, or None to pass the leaf on uncopied.
@@ -241,20 +241,19 @@ class Nest:
                 if str(error).startswith(f'{leaf.label}: '):
                     raise
                 raise ValueError(f'{leaf.label}: {error}') from error
-        inverses = {leaf: x.inverse for leaf, x in made.items() if x.inverse}
         result = Transform(
             self.unflatten(made.get(leaf, leaf).spec for leaf in self.leaves),
             self._layout.mapper({leaf: x.apply for leaf, x in made.items()}),
             [state for transform in made.values() for state in transform.states],
-            inverse=self._layout.mapper(inverses)
-            if len(inverses) == len(made)
-            else None,
         )
+        inverses = {leaf: x.inverse for leaf, x in made.items() if x.inverse}
+        if len(inverses) == len(made):
+            result.inverse = self._layout.mapper(inverses)
         result._axes = {k: v for x in made.values() for k, v in x._axes.items()}
         return result
 
     def drop(self, leaves: Collection[Leaf] = ()) -> Transform:
-        """Leaves some leaves out, and passes the rest on uncopied."""
+        """Returns a transform that drops `leaves`, and passes the rest on uncopied."""
         apply = self._layout.mapper({}, set(leaves))
         return Transform(apply(self.spec), apply)
 
@@ -264,7 +263,7 @@ class Nest:
         make: Callable[[Sequence[Any]], Iterable[Any]],
         consumed: Sequence[Leaf] = (),
     ) -> Transform:
-        """Adds keys after the others, which pass on uncopied.
+        """Returns a transform that adds keys after the others, which pass on uncopied.
 
         Args:
             added: The spec of each new key.

@@ -261,6 +261,8 @@ class BothWrappersTest(parameterized.TestCase):
 
     def test_a_none_within_an_action_passes(self, wrapper):
         self.assertEqual(act(wrapper, [FLOAT], lambda _: [None])[1], [None])
+        pinned = specs.BoundedArray((2,), float, 0.1, 0.1)
+        self.assertIsNone(act(wrapper, [pinned], lambda _: [None])[1][0])
 
     def test_a_scalar_action_keeps_its_byte_order(self, wrapper):
         action = act(wrapper, specs.Array((), '>f8'), lambda _: 0.5)[1]
