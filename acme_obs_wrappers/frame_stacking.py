@@ -12,7 +12,7 @@ import numpy.typing as npt
 from dm_env import specs
 
 from acme_obs_wrappers import _migrations, checks
-from acme_obs_wrappers._arrays import axes, bounds, history
+from acme_obs_wrappers._arrays import axes, bounds, history, selection
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.history import FillBehavior
 from acme_obs_wrappers._arrays.leaf import Function, Place, copy_of
@@ -92,8 +92,8 @@ class FrameStackingWrapper(TransformWrapper):
         super().__init__(
             environment,
             **_check(num_frames, flatten, fill_behavior, axis, concatenate),
-            keys=keys,
-            exclude=exclude,
+            keys=selection.patterns('keys', keys),
+            exclude=selection.patterns('exclude', exclude),
         )
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:

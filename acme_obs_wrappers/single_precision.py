@@ -14,7 +14,7 @@ from dm_env import specs
 from numpy import ndarray  # Looking it up on every leaf is measurable.
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import bounds, casting
+from acme_obs_wrappers._arrays import bounds, casting, selection
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import Function, as_array
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
@@ -110,8 +110,8 @@ class SinglePrecisionWrapperFloat(_CastingWrapper):
         """
         super().__init__(
             environment,
-            keys=keys,
-            exclude=exclude,
+            keys=selection.patterns('keys', keys),
+            exclude=selection.patterns('exclude', exclude),
             dtypes=_check_dtypes(dtypes),
             scale_uint8=checks.flag('scale_uint8', scale_uint8),
             on_overflow=checks.choice('on_overflow', on_overflow, _ON_OVERFLOW),
@@ -165,8 +165,8 @@ class SinglePrecisionWrapper(_CastingWrapper):
         """
         super().__init__(
             environment,
-            keys=keys,
-            exclude=exclude,
+            keys=selection.patterns('keys', keys),
+            exclude=selection.patterns('exclude', exclude),
             dtypes=_check_dtypes(dtypes),
             on_overflow=checks.choice('on_overflow', on_overflow, _ON_OVERFLOW),
         )

@@ -56,6 +56,13 @@ class TableTest(parameterized.TestCase):
             )
             assert_same(result, np.ones((), wanted))
 
+    @parameterized.parameters(TO_FLOAT, NARROW)
+    def test_a_dict_given_as_keys_is_read_once(self, wrapper):
+        keys = {'a': 1}
+        env = wrapper(Scripted({'a': FLOAT, 'b': FLOAT}), keys=keys)
+        keys['b'] = 1
+        self.assertEqual(copy.deepcopy(env).observation_spec()['b'], FLOAT)
+
     def test_scaling(self):
         pixels = np.uint8([[51, 102], [153, 255]])[::-1]
         spec = specs.BoundedArray((2, 2), 'u1', 51, 255)
