@@ -1,8 +1,7 @@
 """The fast path of `AtariWrapper`, which plays frames through ALE's public interface.
 
-ale-py's `step` colours every pixel of every screen, though most screens are never
-pooled. Here those screens stay as indices of the palette, and are coloured only if the
-game ends within the step.
+It skips the timestep that each layer further in would build for every frame, which
+would make a whole step take a fifth to two fifths longer.
 """
 
 from __future__ import annotations
@@ -76,7 +75,6 @@ class Frames:
     """
 
     def __init__(self, num_pooled: int) -> None:
-        self.num_pooled = num_pooled
         self.screens: deque[Array] = deque(maxlen=num_pooled)
         self.rewards: list[float] = []
         self.lives: list[float] = []
@@ -95,10 +93,6 @@ class Emulator:
         self._actions = [getattr(actions, x) for x in game.get_action_meanings()]
         channels = game.observation_space.shape[2:]
         self._read = game.ale.getScreenRGB if channels else game.ale.getScreenGrayscale
-        # ALE does not expose its palette, so each colour is learnt as it first appears.
-        self._palette = np.zeros((256, *channels), np.uint8)
-        self._known = b''  # The indices whose colours have been learnt.
-        self._latest: Array | None = None  # A screen with no other indices.
 
     def can_play(self, action: Any) -> bool:
         """The general path must raise for None, and start an episode that is due."""
@@ -106,24 +100,18 @@ class Emulator:
 
     def play(self, action: int, count: int, frames: Frames) -> None:
         """Plays `count` frames, or until the episode ends."""
-        ale, key, uncoloured, info = self._ale, self._actions[action], [], None
-        for left in range(count, 0, -1):
+        ale, key, info = self._ale, self._actions[action], None
+        for _ in range(count):
             if self._logger:
                 screen, reward, _, _, info = self._logger.step(action)
-                frames.screens.append(screen)
             else:
-                reward = ale.act(key)
-                if left <= frames.num_pooled:
-                    frames.screens.append(self._read())
-                else:
-                    uncoloured.append(self._read_indices())
+                reward, screen = ale.act(key), self._read()
+            frames.screens.append(screen)  # The game may end at any frame.
             frames.rewards.append(float(reward))
             frames.lives.append(ale.lives())
             frames.is_last = ale.game_over()  # The emulator's time limit is included.
             if frames.is_last:
                 break
-        while uncoloured and len(frames.screens) < frames.num_pooled:
-            frames.screens.appendleft(self._palette[uncoloured.pop()])
         frames.discount = 0.0 if ale.game_over(with_truncation=False) else 1.0
         frames.rest = [np.float64(frames.lives[-1])]
         info = info or {
@@ -132,17 +120,3 @@ class Emulator:
             'frame_number': ale.getFrameNumber(),
         }
         self._adapter._note_step(info, frames.is_last, ale.game_truncated())
-
-    def _read_indices(self) -> Array:
-        """Returns the screen as indices, and adds any new colours to the palette."""
-        indices: Array = self._ale.getScreen()
-        words = np.frombuffer(indices, np.uint64)  # Compares 8 pixels at a time.
-        new = words if self._latest is None else words[words != self._latest]
-        if unknown := new.tobytes().translate(None, self._known):
-            colours = self._read().reshape(-1, *self._palette.shape[1:])
-            where = indices.tobytes()
-            for index in set(unknown):
-                self._palette[index] = colours[where.index(index)]
-                self._known += bytes([index])
-        self._latest = words
-        return indices
