@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,17 +10,23 @@ from typing import Any
 import numpy as np
 
 from acme_obs_wrappers._arrays import axes, bounds
-from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform, stateless
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+from acme_obs_wrappers.transforms import Leaf, Nest, Transform, stateless
 
 
-def map_images(
-    inner: Mapping[str, Nest], keys: Keys, make: Callable[[Leaf], Transform]
-) -> Mapping[str, Transform]:
-    """Transforms the observations that `keys` names, or else the only one."""
-    observations = inner['observation']
-    if keys is None and len(observations.leaves) != 1:
-        raise ValueError(f'Pass keys to say which of {observations.paths} are images')
-    return {'observation': observations.map(make, keys)}
+class ImageWrapper(TransformWrapper):
+    """Transforms the observations that `keys` names, or else the only observation."""
+
+    @abc.abstractmethod
+    def _transform_image(self, leaf: Leaf) -> Transform:
+        """Returns the transform of one image."""
+
+    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
+        """Transforms each of the images."""
+        nest, keys = inner['observation'], self._arguments['keys']
+        if keys is None and len(nest.leaves) != 1:
+            raise ValueError(f'Pass keys to say which of {nest.paths} are images')
+        return {'observation': nest.map(self._transform_image, keys)}
 
 
 def axes_of(

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import dm_env
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers.images import common
-from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
+from acme_obs_wrappers.transforms import Keys, Leaf, Transform
 
 __all__ = ['CropImageWrapper']
 
 
-class CropImageWrapper(TransformWrapper):
+class CropImageWrapper(common.ImageWrapper):
     """Keeps one rectangle of each image, such as a game's screen without its score.
 
     Images are shaped as for `ResizeImageWrapper`, and may have any dtype.
@@ -63,22 +60,17 @@ class CropImageWrapper(TransformWrapper):
             width=checks.integer('width', width, minimum=1),
         )
 
-    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
-        """Crops the images that `keys` names."""
+    def _transform_image(self, leaf: Leaf) -> Transform:
         top, height = self._arguments['top'], self._arguments['height']
         left, width = self._arguments['left'], self._arguments['width']
         bottom, right = top + height, left + width
-
-        def make(leaf: Leaf) -> Transform:
-            known, axis = common.height_and_width(leaf)
-            shape = list(leaf.shape)
-            if bottom > shape[axis] or right > shape[axis + 1]:
-                raise ValueError(
-                    f'the box must lie within an image that is {shape[axis]} high and '
-                    f'{shape[axis + 1]} wide, got [{top}:{bottom}, {left}:{right}]'
-                )
-            shape[axis : axis + 2] = height, width
-            box = (*[slice(None)] * axis, slice(top, bottom), slice(left, right))
-            return known.attach(common.rearrange(leaf, shape, lambda x: x[box]))
-
-        return common.map_images(inner, self._arguments['keys'], make)
+        known, axis = common.height_and_width(leaf)
+        shape = list(leaf.shape)
+        if bottom > shape[axis] or right > shape[axis + 1]:
+            raise ValueError(
+                f'the box must lie within an image that is {shape[axis]} high and '
+                f'{shape[axis + 1]} wide, got [{top}:{bottom}, {left}:{right}]'
+            )
+        shape[axis : axis + 2] = height, width
+        box = (*[slice(None)] * axis, slice(top, bottom), slice(left, right))
+        return known.attach(common.rearrange(leaf, shape, lambda x: x[box]))

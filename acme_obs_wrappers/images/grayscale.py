@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import dm_env
@@ -11,8 +11,7 @@ import numpy.typing as npt
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers.images import common
-from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
+from acme_obs_wrappers.transforms import Keys, Leaf, Transform
 
 __all__ = ['GrayscaleWrapper']
 
@@ -24,7 +23,7 @@ _ACME_WEIGHTS = np.array([0.299, 0.587, 1 - (0.299 + 0.587)])
 _GYMNASIUM_WEIGHTS = np.array([0.2125, 0.7154, 0.0721])
 
 
-class GrayscaleWrapper(TransformWrapper):
+class GrayscaleWrapper(common.ImageWrapper):
     """Converts RGB images of shape (..., H, W, 3) to grayscale, and keeps their dtype.
 
     Use it where colour does not matter, to save two thirds of the memory. Libraries
@@ -74,28 +73,23 @@ class GrayscaleWrapper(TransformWrapper):
             keep_dim=checks.flag('keep_dim', keep_dim),
         )
 
-    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
-        """Converts the images that `keys` names."""
+    def _transform_image(self, leaf: Leaf) -> Transform:
         method, keep_dim = self._arguments['method'], self._arguments['keep_dim']
         to_gray = make_grayscale(method)
-
-        def make(leaf: Leaf) -> Transform:
-            wanted = 'RGB images of shape (..., H, W, 3)'
-            known = common.axes_of(leaf, wanted, lambda x: x[-1:] == ('channels',))
-            common.check_shape(leaf, known)
-            if leaf.shape[-1] != 3:
-                raise ValueError(f'expected {wanted}, got {leaf.shape}')
-            common.check_pixels(leaf.dtype)
-            if method == 'cv2' and leaf.dtype not in (np.uint8, np.float32):
-                raise ValueError(f"'cv2' takes uint8 or float32, got {leaf.dtype}")
-            shape = (*leaf.shape[:-1], 1) if keep_dim else leaf.shape[:-1]
-            spec = leaf.spec_with(shape=shape, bounds=common.loose_bounds(leaf))
-            remedy = 'Give GrayscaleWrapper keep_dim=True, which keeps a channel axis'
-            return known.then(known.names[: len(shape)], remedy).attach(
-                Transform(spec, lambda x: to_gray(leaf.read(x)).reshape(shape))
-            )
-
-        return common.map_images(inner, self._arguments['keys'], make)
+        wanted = 'RGB images of shape (..., H, W, 3)'
+        known = common.axes_of(leaf, wanted, lambda x: x[-1:] == ('channels',))
+        common.check_shape(leaf, known)
+        if leaf.shape[-1] != 3:
+            raise ValueError(f'expected {wanted}, got {leaf.shape}')
+        common.check_pixels(leaf.dtype)
+        if method == 'cv2' and leaf.dtype not in (np.uint8, np.float32):
+            raise ValueError(f"'cv2' takes uint8 or float32, got {leaf.dtype}")
+        shape = (*leaf.shape[:-1], 1) if keep_dim else leaf.shape[:-1]
+        spec = leaf.spec_with(shape=shape, bounds=common.loose_bounds(leaf))
+        remedy = 'Give GrayscaleWrapper keep_dim=True, which keeps a channel axis'
+        return known.then(known.names[: len(shape)], remedy).attach(
+            Transform(spec, lambda x: to_gray(leaf.read(x)).reshape(shape))
+        )
 
 
 def make_grayscale(method: str) -> Callable[[_Image], _Image]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import dm_env
@@ -10,13 +10,12 @@ import numpy.typing as npt
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers.images import common
-from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
+from acme_obs_wrappers.transforms import Keys, Leaf, Transform
 
 __all__ = ['ImageLayoutWrapper']
 
 
-class ImageLayoutWrapper(TransformWrapper):
+class ImageLayoutWrapper(common.ImageWrapper):
     """Turns images of shape (..., H, W, C) into C-contiguous (..., C, H, W).
 
     Use it for PyTorch, whose convolutions take the channels first. Per-pixel bounds
@@ -67,35 +66,30 @@ class ImageLayoutWrapper(TransformWrapper):
             if channels_first and not leaf.axes:
                 common.check_assumption(leaf.shape, any_channels=True)
 
-    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
-        """Rearranges the images that `keys` names."""
+    def _transform_image(self, leaf: Leaf) -> Transform:
         channels_first = self._arguments['channels_first']
         squeeze = self._arguments['squeeze']
-
-        def make(leaf: Leaf) -> Transform:
-            known = common.axes_of(
-                leaf,
-                'an image of shape (..., H, W, C)',
-                _has_channels_last if channels_first else lambda x: len(x) >= 3,
+        known = common.axes_of(
+            leaf,
+            'an image of shape (..., H, W, C)',
+            _has_channels_last if channels_first else lambda x: len(x) >= 3,
+        )
+        if squeeze and (leaf.shape[0] != 1 or len(leaf.shape) < 4):
+            raise ValueError(
+                f'squeeze=True needs shape (1, ..., H, W, C), got {leaf.shape}. '
+                'Leave it out, or put this wrapper inside any that stacks frames'
             )
-            if squeeze and (leaf.shape[0] != 1 or len(leaf.shape) < 4):
-                raise ValueError(
-                    f'squeeze=True needs shape (1, ..., H, W, C), got {leaf.shape}. '
-                    'Leave it out, or put this wrapper inside any that stacks frames'
-                )
-            order = list(range(len(leaf.shape) - squeeze))
-            if channels_first:
-                order.insert(-2, order.pop())
+        order = list(range(len(leaf.shape) - squeeze))
+        if channels_first:
+            order.insert(-2, order.pop())
 
-            def move(image: npt.NDArray[Any]) -> npt.NDArray[Any]:
-                return (image[0] if squeeze else image).transpose(order)
+        def move(image: npt.NDArray[Any]) -> npt.NDArray[Any]:
+            return (image[0] if squeeze else image).transpose(order)
 
-            shape = [leaf.shape[axis + squeeze] for axis in order]
-            names = [known.names[axis + squeeze] for axis in order]
-            known = known.then(names, 'Put this wrapper inside ImageLayoutWrapper')
-            return known.attach(common.rearrange(leaf, shape, move))
-
-        return common.map_images(inner, self._arguments['keys'], make)
+        shape = [leaf.shape[axis + squeeze] for axis in order]
+        names = [known.names[axis + squeeze] for axis in order]
+        known = known.then(names, 'Put this wrapper inside ImageLayoutWrapper')
+        return known.attach(common.rearrange(leaf, shape, move))
 
 
 def _has_channels_last(names: Sequence[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dm_env
@@ -12,8 +12,7 @@ from PIL import Image
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers.images import common
-from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
+from acme_obs_wrappers.transforms import Keys, Leaf, Transform
 
 __all__ = ['ResizeImageWrapper']
 
@@ -28,14 +27,14 @@ METHODS = (*PILLOW_FILTERS, *_OPENCV_FILTERS)
 _Image = npt.NDArray[Any]
 
 
-class ResizeImageWrapper(TransformWrapper):
+class ResizeImageWrapper(common.ImageWrapper):
     """Resizes uint8 or float images to a network's input size, and keeps their dtype.
 
     An image is (H, W) or (..., H, W, C), and keeps its other axes. No channel is
     treated as alpha. The constructor raises `ValueError` if one of our wrappers further
-    in has moved the height and width, or joined frames along them. For axes that none
-    of ours arranged, it raises if two other neighbouring axes are both longer than 4
-    and than the image's shorter side, as in (3, 84, 84) and (84, 84, 3, 4).
+    in has moved the height and width, or joined frames along them. If another library
+    arranged the axes, only the shape is known. It then raises for a shape that looks
+    like another layout, such as (3, 84, 84) or (84, 84, 3, 4).
 
     The result is bit-identical to that of the library which `method` names:
 
@@ -85,21 +84,16 @@ class ResizeImageWrapper(TransformWrapper):
             method=checks.choice('method', method, METHODS),
         )
 
-    def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
-        """Resizes the images that `keys` names."""
+    def _transform_image(self, leaf: Leaf) -> Transform:
         size, method = self._arguments['size'], self._arguments['method']
         resize = make_resize(size, method)
-
-        def make(leaf: Leaf) -> Transform:
-            known, axis = common.height_and_width(leaf)
-            common.check_pixels(leaf.dtype)
-            shape = (*leaf.shape[:axis], *size, *leaf.shape[axis + 2 :])
-            spec = leaf.spec_with(shape=shape, bounds=_bounds(leaf, axis, method))
-            if leaf.dtype == np.uint8:
-                return known.attach(Transform(spec, lambda x: resize(leaf.read(x))))
-            return known.attach(Transform(spec, _for_floats(leaf, resize, method)))
-
-        return common.map_images(inner, self._arguments['keys'], make)
+        known, axis = common.height_and_width(leaf)
+        common.check_pixels(leaf.dtype)
+        shape = (*leaf.shape[:axis], *size, *leaf.shape[axis + 2 :])
+        spec = leaf.spec_with(shape=shape, bounds=_bounds(leaf, axis, method))
+        if leaf.dtype == np.uint8:
+            return known.attach(Transform(spec, lambda x: resize(leaf.read(x))))
+        return known.attach(Transform(spec, _for_floats(leaf, resize, method)))
 
 
 def make_resize(size: tuple[int, int], method: str) -> Callable[[_Image], _Image]:
