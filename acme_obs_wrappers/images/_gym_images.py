@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import functools
+import math
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from dm_env import specs
 
+from acme_obs_wrappers import _chains
 from acme_obs_wrappers.images import _gym_opengl
+from acme_obs_wrappers.step_wrapper import StepWrapper
+
+ATARI_FRAME_RATE = 60  # ale-py's `render_fps` is 30, whatever its frameskip.
 
 
 def task_of(environment: Any) -> Any:
@@ -54,15 +57,18 @@ def _check_camera(task: Any, name: str) -> None:
         )
 
 
-def renderer(environment: Any) -> Callable[[], Any]:
-    """Returns the chain's `render`, protected from other tasks' use of OpenGL."""
-    task = task_of(environment)
-    return functools.partial(_gym_opengl.render, task, environment.render)
-
-
 def render(environment: Any) -> Any:
-    """Returns one image."""
-    return renderer(environment)()
+    """Calls the chain's `render()`, protected from other tasks' use of OpenGL."""
+    return _gym_opengl.render(task_of(environment), environment.render)
+
+
+def repeats(environment: Any) -> int:
+    """How many steps our `ActionRepeatWrapper` and `AtariWrapper` take per action."""
+    return math.prod(
+        link._arguments.get('num_repeats') or link._arguments.get('action_repeats', 1)
+        for link in _chains.links(environment)
+        if isinstance(link, StepWrapper) and 'repeats steps' in link.order_effects()
+    )
 
 
 def image_spec(environment: Any, name: str) -> specs.Array:

@@ -5,23 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from acme_obs_wrappers import _chains, checks
-from acme_obs_wrappers.images.video_recorder import VideoRecorderWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
-
-
-def check_into(environment: Any, into: object) -> str | None:
-    """Accepts a key, or None where that discards no other pixel wrapper's image."""
-    if into is None:
-        for kind in map(type, _chains.links(environment)):
-            if issubclass(kind, VideoRecorderWrapper):  # It may record that image.
-                break
-            if getattr(kind, 'renders_each_timestep', False):
-                raise ValueError(
-                    f'This would throw away the image of the {kind.__name__} further '
-                    'in. To keep both, give each wrapper a key with into'
-                )
-    return checks.key('into', into)
 
 
 def observe(

@@ -55,8 +55,7 @@ class GymPixelWrapper(TransformWrapper):
         Raises:
             TypeError: An argument has the wrong type, or there is no Gym task.
             ValueError: The task has another `render_mode`, or its default camera does
-                not follow the body. Or the observation has no place for `into`, or with
-                no `into` another pixel wrapper's image would be discarded.
+                not follow the body. Or the observation has no place for `into`.
         """
         checks.environment(environment)
         if _gym_images.task_of(environment) is None:
@@ -65,17 +64,17 @@ class GymPixelWrapper(TransformWrapper):
                 f'dm_control, use MujocoPixelWrapper. Got {environment!r}'
             )
         _gym_images.check_view(environment)
-        into = _pixels.check_into(environment, into)
+        into = checks.key('into', into)
         self._image_spec = _gym_images.image_spec(environment, into or 'pixels')
         super().__init__(environment, into=into)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Puts an image in place of the observation, or beside it."""
-        draw, into = _gym_images.renderer(self._environment), self._arguments['into']
+        environment, into = self._environment, self._arguments['into']
         image = Nest(self._image_spec, 'render()')
 
         def render() -> list[Any]:
-            rendered = draw()
+            rendered = _gym_images.render(environment)
             try:
                 return [image.fit(rendered)]
             except ValueError as error:

@@ -21,9 +21,9 @@ __all__ = ['MujocoPixelWrapper']
 
 
 class MujocoPixelWrapper(TransformWrapper):
-    """Observes exactly the image of `physics.render`, once for each timestep it sees.
+    """Observes a dm_control task's camera, to train on its pixels.
 
-    Outside an action repeat it renders once for each action, which is quickest.
+    The images are bit-identical to those of `physics.render`. They have these shapes:
 
         camera_id    image                    depth_into
         0            (height, width, 3)       (height, width, 1)
@@ -31,6 +31,13 @@ class MujocoPixelWrapper(TransformWrapper):
 
     In a process that was forked from one that had rendered, rendering would hang. There
     `reset` and `step` raise a RuntimeError instead.
+
+    Example:
+        >>> from dm_control import suite
+        >>> import acme_obs_wrappers as aow
+        >>> env = aow.MujocoPixelWrapper(suite.load('walker', 'walk'), into='pixels')
+        >>> env.observation_spec()['pixels'].shape
+        (84, 84, 3)
     """
 
     renders_each_timestep = True
@@ -59,7 +66,7 @@ class MujocoPixelWrapper(TransformWrapper):
             into: A key for the image, which then follows the other observations. By
                 default the image is the whole observation.
             depth_into: A key for each pixel's depth, in metres as float32. It is read
-                from the same drawing as the colours, so it costs little. With no
+                from the same rendering as the colours, so it costs little. With no
                 `into`, the observation is a dict of `'pixels'` and this key.
             render_kwargs: More arguments for `physics.render`, such as `depth`,
                 `segmentation` or `scene_option`. They are copied as they are now.
@@ -67,9 +74,8 @@ class MujocoPixelWrapper(TransformWrapper):
         Raises:
             TypeError: An argument has the wrong type, or there is no physics.
             ValueError: There is no such camera, the image is larger than the model's
-                offscreen buffer, MuJoCo has no such option, there is no place for a
-                key, or with no `into` another pixel wrapper's image would be thrown
-                away.
+                offscreen buffer, MuJoCo has no such option, or the observation has no
+                place for a key.
         """
         checks.environment(environment)
         views = [rendering.check_view(height, width, x) for x in _each(camera_id)]
@@ -80,7 +86,7 @@ class MujocoPixelWrapper(TransformWrapper):
         cameras = tuple(view['camera_id'] for view in views)
         if render_kwargs is not None:
             render_kwargs = rendering.check_options(render_kwargs)
-        into = _pixels.check_into(environment, into)
+        into = checks.key('into', into)
         super().__init__(
             environment,
             height=views[0]['height'],
@@ -146,7 +152,7 @@ class MujocoPixelWrapper(TransformWrapper):
         return super().step(action)
 
     def close(self) -> None:
-        """Closes the inner environment, and lets go of its OpenGL context."""
+        """Closes the inner environment, and releases its OpenGL context."""
         for renderer in self._renderers:
             renderer.close()
         super().close()

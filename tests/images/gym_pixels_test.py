@@ -108,10 +108,10 @@ class GymPixelWrapperTest(parameterized.TestCase):
         self.assertRaisesRegex(TypeError, 'dm_env', aow.GymPixelWrapper, Drawn())
 
     @parameterized.parameters(None, 'eye')
-    def test_a_second_one_with_no_into_is_refused(self, into):
+    def test_a_second_one_with_no_into_replaces_the_first_image(self, into):
         env = aow.GymPixelWrapper(aow.GymWrapper(Drawn()), into=into)
-        with self.assertRaisesRegex(ValueError, 'GymPixelWrapper further in.*into'):
-            aow.GymPixelWrapper(aow.CopyGuardWrapper(env))
+        image = aow.GymPixelWrapper(aow.CopyGuardWrapper(env)).reset().observation
+        assert_same(image, env.unwrapped.render())
 
 
 class Shown:

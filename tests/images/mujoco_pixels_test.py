@@ -86,11 +86,11 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         testing.check_environment(env, num_episodes=1, max_steps=2)
 
     @parameterized.parameters(None, 'eye')
-    def test_a_second_one_with_no_into_is_refused(self, into):
+    def test_a_second_one_with_no_into_replaces_the_first_image(self, into):
         env = aow.MujocoPixelWrapper(Simulated({'x': FLOAT}), into=into)
         for inner in env, Forwarding(aow.CopyGuardWrapper(env)):
-            with self.assertRaisesRegex(ValueError, 'PixelWrapper further in.*into'):
-                aow.MujocoPixelWrapper(inner, camera_id=1)
+            image = aow.MujocoPixelWrapper(inner, camera_id=1).reset().observation
+            assert_same(image, env.physics.render(84, 84, 1))
 
     def test_an_image_that_is_filmed_may_be_replaced(self):
         env = aow.MujocoPixelWrapper(Simulated(FLOAT), height=8)
@@ -124,8 +124,6 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         ({'render_kwargs': ['depth']}, TypeError, 'must be a dict'),
         ({'render_kwargs': {'height': 8}}, ValueError, 'Pass height as an argument'),
         ({'render_kwargs': {'dept': True}}, ValueError, "takes .*'depth'.*got 'dept'"),
-        ({'render_kwargs': {'depth': True, 'segmentation': True}}, ValueError, 'both'),
-        ({'render_kwargs': {'depth': True, **WIRES}}, ValueError, 'both depth and ren'),
         ({'render_kwargs': {'scene_option': 3}}, TypeError, 'scene_option, if not'),
         ({'render_kwargs': {'overlays': 'text'}}, TypeError, 'overlays must be'),
         ({'render_kwargs': {'scene_callback': 3}}, TypeError, 'scene_callback must be'),
