@@ -8,6 +8,7 @@ import importlib
 import os
 import pathlib
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -42,28 +43,36 @@ def encoder() -> Any:
         ) from error
 
 
-def _create(directory: pathlib.Path, stem: str) -> pathlib.Path:
+def attempt(function: Callable[..., object], *arguments: Any) -> str | None:
+    """Calls a function, and returns any error as text, as none may stop the run."""
+    try:
+        function(*arguments)
+    except Exception as error:
+        return f'{type(error).__name__}: {error}'
+    return None
+
+
+def _create(stem: pathlib.Path) -> pathlib.Path:
     """Makes an empty file under a name that no other process has, or will."""
-    directory.mkdir(parents=True, exist_ok=True)
+    stem.parent.mkdir(parents=True, exist_ok=True)
     number = 0
     while True:
-        path = directory / f'{stem}_{number}.mp4'
+        path = pathlib.Path(f'{stem}_{number}.mp4')
         with contextlib.suppress(FileExistsError):
             path.touch(exist_ok=False)
             return path
         number += 1
 
 
-class _File:
-    """Queues FFmpeg's writes until `save`, as FFmpeg can crash after one that fails."""
+class _Queue:
+    """Holds FFmpeg's writes until `save`, as FFmpeg can crash after one that fails."""
 
-    def __init__(self, path: pathlib.Path) -> None:
-        self.path = path
-        self._process, self._position, self._size = os.getpid(), 0, 0
-        self._queue: list[tuple[int, bytes]] = []
+    def __init__(self) -> None:
+        self.process, self._position, self._size = os.getpid(), 0, 0
+        self._writes: list[tuple[int, bytes]] = []
 
     def write(self, data: bytes) -> int:
-        self._queue.append((self._position, bytes(data)))
+        self._writes.append((self._position, bytes(data)))
         self._position += len(data)
         return len(data)
 
@@ -74,98 +83,104 @@ class _File:
     def tell(self) -> int:
         return self._position
 
-    @property
-    def is_ours(self) -> bool:
-        return self._process == os.getpid()
-
-    def save(self) -> None:
+    def save(self, path: pathlib.Path) -> None:
         """Writes all that is queued, or else leaves the file as it was."""
-        if not self.is_ours:
+        if self.process != os.getpid():
             raise OSError('the file belongs to the process that this was forked from')
-        if not self._queue:
+        if not self._writes:
             return
         # Only appending can fill the disk, so it comes before any overwriting.
-        writes = sorted(self._queue, key=lambda write: write[0] < self._size)
+        self._writes.sort(key=lambda write: write[0] < self._size)
         try:
-            with self.path.open('r+b') as file:
-                for position, data in writes:
+            with path.open('r+b') as file:
+                for position, data in self._writes:
                     file.seek(position)
                     file.write(data)
                 size = file.seek(0, os.SEEK_END)
         except OSError:
-            os.truncate(self.path, self._size)  # Half a fragment would upset a player.
+            os.truncate(path, self._size)  # Half a fragment would upset a player.
             raise
-        self._queue, self._size = [], size
-
-    def remove(self) -> None:
-        with contextlib.suppress(OSError):
-            self.path.unlink()
+        self._writes, self._size = [], size
 
 
-class Writer:
-    """One file. It is finished by `close`, or else as this object is freed."""
+class Video:
+    """One episode's video. It is finished by `close`, or else as this object is freed.
+
+    The file is made at the second image, because the first step shows the frame rate.
+    """
 
     def __init__(
-        self, directory: pathlib.Path, stem: str, shape: tuple[int, ...], rate: float
+        self,
+        stem: pathlib.Path,
+        source: Callable[[Any], Array],
+        rate: Callable[[], float],
     ) -> None:
-        self._av, self._file = encoder(), _File(_create(directory, stem))
+        self._stem, self._source, self._rate = stem, source, rate
+        self._first: Any = None
+        self._path: pathlib.Path | None = None
+
+    def add(self, observation: Any) -> None:
+        """Encodes the image that the source gives for an observation."""
+        image = self._source(observation)
         # Players want yuv420p, which halves the colour planes and so needs even sides.
-        self._padding = (0, shape[0] % 2), (0, shape[1] % 2), (0, 0)
-        try:
-            self._container = self._av.open(self._file, 'w', 'mp4', options=_FORMAT)
-            self._stream = self._container.add_stream(
-                'libx264',
-                fractions.Fraction(rate).limit_denominator(1001),
-                options={**_CODEC, **_COLOURS},
-                height=shape[0] + shape[0] % 2,
-                width=shape[1] + shape[1] % 2,
-                pix_fmt='yuv420p',
-                thread_count=1,  # The other cores are for the agent.
-            )
-        except BaseException:
-            self._file.remove()
-            raise
-        self._parts = self._stream, self._container, self._file
-        self._finalizer = weakref.finalize(self, _finish_if_possible, *self._parts)
-
-    def add(self, image: Array) -> None:
-        """Encodes an (H, W, 3) uint8 image."""
-        if self._padding != ((0, 0),) * 3:
-            image = np.pad(image, self._padding, 'edge')
-        frame = self._av.VideoFrame.from_ndarray(np.ascontiguousarray(image), 'rgb24')
+        padding = (0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)
+        if any(map(any, padding)):
+            image = np.pad(image, padding, 'edge')
+        frame = encoder().VideoFrame.from_ndarray(image.copy(), 'rgb24')
+        if self._first is None:
+            self._first = frame
+            return
+        if self._path is None:
+            self._path = self._open()
+            self._container.mux(self._stream.encode(self._first))
         self._container.mux(self._stream.encode(frame))
-        self._file.save()
+        self._queue.save(self._path)
 
-    def close(self) -> pathlib.Path:
-        """Finishes the file, and returns its path."""
-        self._finalizer.detach()
-        _finish(*self._parts)
-        return self._file.path
+    def _open(self) -> pathlib.Path:
+        self._queue = _Queue()
+        self._container = encoder().open(self._queue, 'w', 'mp4', options=_FORMAT)
+        self._stream = self._container.add_stream(
+            'libx264',
+            fractions.Fraction(float(self._rate())).limit_denominator(1001),
+            options={**_CODEC, **_COLOURS},
+            height=self._first.height,
+            width=self._first.width,
+            pix_fmt='yuv420p',
+            thread_count=1,  # The other cores are for the agent.
+        )
+        path = _create(self._stem)
+        # PyAV can crash as it frees a container that was written to and is still open.
+        parts = self._stream, self._container, self._queue, path
+        self._finish = weakref.finalize(self, attempt, _finish, *parts)
+        return path
 
-    def discard(self) -> None:
-        """Removes the file."""
-        self._finalizer()  # PyAV can crash as it frees a container that is still open.
-        if self._file.is_ours:
-            self._file.remove()
+    def close(self, error: str | None, keep: bool) -> tuple[str | None, str | None]:
+        """Finishes the file, and removes it if it is unwanted or does not play.
 
-    def salvage(self) -> pathlib.Path | None:
-        """After an error, returns the file's path if it plays, and else removes it."""
-        self._finalizer()
-        path = self._file.path
-        if self._file.is_ours:
-            with contextlib.suppress(Exception), self._av.open(str(path)) as video:
-                next(video.decode(video=0))
-                return path
-        self.discard()
-        return None
+        Args:
+            error: What has already gone wrong, if anything.
+            keep: Whether the file is wanted.
+
+        Returns:
+            The file's path if it is kept, and the first error if there was one.
+        """
+        if self._path is None:
+            return None, error
+        final_error = self._finish()
+        error = error or final_error
+        if self._queue.process == os.getpid():
+            if keep and not (error and attempt(_play, self._path)):
+                return str(self._path), error
+            attempt(self._path.unlink)
+        return None, error
 
 
-def _finish(stream: Any, container: Any, file: _File) -> None:
+def _finish(stream: Any, container: Any, queue: _Queue, path: pathlib.Path) -> None:
     with container:
         container.mux(stream.encode())
-    file.save()
+    queue.save(path)
 
 
-def _finish_if_possible(stream: Any, container: Any, file: _File) -> None:
-    with contextlib.suppress(Exception):  # What was saved before still plays.
-        _finish(stream, container, file)
+def _play(path: pathlib.Path) -> None:
+    with encoder().open(str(path)) as video:
+        next(video.decode(video=0))

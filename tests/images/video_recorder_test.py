@@ -23,6 +23,8 @@ from dm_env import specs
 
 import acme_obs_wrappers as aow
 import catalog
+import gym_fakes
+from acme_obs_wrappers import testing
 from drawn_task import Drawn, picture
 from helpers import FLOAT, Forwarding, Scripted, Simulated, assert_same, decode
 
@@ -131,6 +133,35 @@ class VideoRecorderWrapperTest(parameterized.TestCase):
             env.step(None).observation['eye'][...] = 0
         wanted = [x[..., [0, 0, 0]] if is_grey else x for x in images]
         self.assert_shows('episode_000000_0.mp4', wanted, 30)
+
+    @parameterized.parameters(
+        ((16, 32), 0, False),
+        ((16, 32), -1, False),
+        ((16, 32, 1), 0, False),
+        ((16, 32, 1), -1, True),
+        ((1, 16, 32), 0, True),
+    )
+    def test_three_grey_frames_are_not_recorded_as_rgb(self, shape, axis, concatenate):
+        inner = testing.FakeEnvironment(specs.Array(shape, 'u1'))
+        env = aow.FrameStackingWrapper(inner, 3, axis=axis, concatenate=concatenate)
+        with self.assertRaisesRegex(ValueError, 'one uint8 image.*frames.*inside any'):
+            self.recorder(env, key='*')
+
+    def test_three_grey_atari_screens_are_not_recorded_as_rgb(self):
+        env = gym_fakes.atari(gym_fakes.Game(), num_stacked_frames=3)
+        self.assertRaisesRegex(ValueError, 'width, frames', self.recorder, env, key='*')
+
+    @parameterized.parameters(
+        (lambda x: aow.ImageLayoutWrapper(x),),
+        (lambda x: aow.FrameStackingWrapper(x, 1),),
+        (lambda x: aow.FrameStackingWrapper(aow.ImageLayoutWrapper(x), 1, axis=0),),
+    )
+    def test_an_image_is_read_by_its_known_axes(self, wrap):
+        images = filmed(range(3), 16, 3)  # The width could pass for the channels.
+        images = [np.full_like(x, x[0, 0]) for x in images]
+        inner = wrap(Scripted(specs.Array((16, 3, 3), 'u1'), images))
+        catalog.play(self.recorder(inner, key='*'), 3)
+        self.assert_shows('episode_000000_0.mp4', images, 30)
 
     @parameterized.parameters('reset', 'close', 'restart', 'failed_reset', 'freed')
     def test_an_episode_cut_short_still_plays(self, how):
