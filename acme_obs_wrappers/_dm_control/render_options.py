@@ -1,5 +1,6 @@
 """Checks the options of `physics.render`, and copies them into data that pickles.
 
+dm_control itself raises for options that do not go together, at the first image.
 If nobody has imported dm_control, no physics is MuJoCo's, and its names do not apply.
 """
 
@@ -20,17 +21,13 @@ _WRAPPER = 'dm_control.mujoco.wrapper'
 def check(options: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the options as they are now, whatever their owner later does to them."""
     _check_names('render_kwargs', options, _CHECKS)
-    result = {k: x if x is None else _CHECKS[k](x) for k, x in options.items()}
-    for kind in 'depth', 'segmentation':
-        for other in 'segmentation', 'overlays', 'render_flag_overrides':
-            if kind != other and result.get(kind) and result.get(other):
-                raise ValueError(f'render_kwargs cannot have both {kind} and {other}')
-    return result
+    return {k: x if x is None else _CHECKS[k](x) for k, x in options.items()}
 
 
 def scene_option(fields: Mapping[str, Any]) -> Any:
     """Builds an `MjvOption` from some of its fields."""
     option = sys.modules[_WRAPPER].MjvOption()
+    _check_names('scene_option', fields, _fields(option))
     for name, value in fields.items():
         try:
             setattr(option, name, value)
@@ -59,7 +56,6 @@ def _scene_option(value: Any) -> dict[str, Any]:
     value = checks.mapping('scene_option, if not an MjvOption,', value)
     fields = {name: np.array(x).tolist() for name, x in value.items()}
     if _WRAPPER in sys.modules:
-        _check_names('scene_option', fields, _fields(scene_option({})))
         scene_option(fields)
     return fields
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -118,9 +117,11 @@ class Renderer:
     def __init__(self, environment: Any, arguments: Mapping[str, Any]) -> None:
         self._environment = environment
         self._view = {name: arguments[name] for name in VIEW}
-        self._options = {
-            k: x for k, x in arguments.items() if k not in VIEW and x is not None
-        }
+        # Empty options are the defaults, and dm_control would edit an empty dict.
+        self._options = {k: x for k, x in arguments.items() if k not in VIEW and x}
+        if 'scene_option' in self._options and _is_mujoco(environment.physics):
+            fields = self._options['scene_option']
+            self._options['scene_option'] = render_options.scene_option(fields)
         self.close()
 
     def close(self) -> None:
@@ -148,32 +149,21 @@ class Renderer:
         return image, np.array(depth[..., np.newaxis], np.float32, order='C')
 
     def _draw(self, physics: Any, options: Mapping[str, Any]) -> Any:
-        options = dict(options)
-        if 'render_flag_overrides' in options:  # dm_control adds to it.
-            options['render_flag_overrides'] = dict(options['render_flag_overrides'])
-        if not _is_mujoco(physics):
-            return physics.render(**self._view, **options)
-        if 'scene_option' in options:
-            options['scene_option'] = self._scene_option
-        opengl.check_process(physics)
-        forks.note_rendering()
-        opengl.forget_current()  # A Gym task may have rendered since the last image.
-        # A physics with its own `render` may change the model before it needs OpenGL.
-        if has_stock_render(physics):
-            # A callback may leave its mark on a scene, and the free camera is placed
-            # as it is built. Those need a new camera each time.
-            keep = 'scene_callback' not in options and self._view['camera_id'] != -1
-            self._opener.open(physics, fit=keep)
-            if keep:
-                return self._kept_camera(physics).render(**options)
-        elif not opengl.is_open(physics):
-            return physics.render(**self._view, **options)
-        opengl.grow(physics.contexts, physics.model.vis.global_)
+        if _is_mujoco(physics):
+            opengl.check_process(physics)
+            forks.note_rendering()
+            opengl.forget_current()  # A Gym task may have rendered meanwhile.
+            # A custom `render` may change the model before it needs OpenGL.
+            if has_stock_render(physics):
+                # A callback may leave its mark on a scene, and the free camera is
+                # placed as it is built. Those need a new camera each time.
+                keep = 'scene_callback' not in options and self._view['camera_id'] != -1
+                self._opener.open(physics, fit=keep)
+                if keep:
+                    return self._kept_camera(physics).render(**options)
+            if opengl.is_open(physics):
+                opengl.grow(physics.contexts, physics.model.vis.global_)
         return physics.render(**self._view, **options)
-
-    @functools.cached_property
-    def _scene_option(self) -> Any:
-        return render_options.scene_option(self._options['scene_option'])
 
     def _kept_camera(self, physics: Any) -> Any:
         fitted = opengl.FittedPhysics(physics)

@@ -234,6 +234,22 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, f'{name}.*{message}'):
             aow.MujocoPixelWrapper(pendulum(), render_kwargs={name: value})
 
+    @parameterized.parameters(
+        ({'depth': True, 'segmentation': True}, 'both'),
+        ({'depth': True, **WIRES}, 'render_flag_overrides.*depth'),
+        ({'segmentation': True, 'overlays': [engine.TextOverlay()]}, 'Overlays'),
+    )
+    def test_options_that_do_not_go_together_fail_at_reset(self, options, message):
+        env = aow.MujocoPixelWrapper(pendulum(), render_kwargs=options)
+        self.assertRaisesRegex(ValueError, f'(?i){message}', env.reset)
+
+    def test_segmentation_with_no_flags_renders_more_than_once(self):
+        options = {'segmentation': True, 'render_flag_overrides': {}}
+        env = aow.MujocoPixelWrapper(pendulum(), render_kwargs=options)
+        env.reset()
+        image = act(env).observation
+        assert_same(image, env.physics.render(84, 84, 0, segmentation=True))
+
     @parameterized.parameters(pendulum, shapes)
     def test_is_freed_without_the_cycle_collector(self, make):
         gc.disable()
