@@ -42,9 +42,9 @@ def lower_render_quality(
 
     Args:
         environment: A suite or composer environment, or a chain around one.
-        quality: 'fast' looks the same. Its shadow map shrinks to 512, or less far in a
-            wide arena, and round shapes have half the rings of facets. 'plain' has no
-            shadows, reflections or antialiasing, and coarse shapes.
+        quality: 'fast' looks almost the same. Its shadow map shrinks to 512, or less
+            far in a wide arena, and round shapes have half the rings of facets. 'plain'
+            has no shadows, reflections or antialiasing, and coarse shapes.
 
     Raises:
         TypeError: There is no suite or composer environment in the chain, or `quality`
