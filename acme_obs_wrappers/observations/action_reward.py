@@ -18,7 +18,15 @@ __all__ = ['OAR', 'ObservationActionRewardWrapper']
 
 
 class OAR(NamedTuple):
-    """An observation, with the action and the reward that led to it."""
+    """An observation, with the action and the reward that led to it.
+
+    `ObservationActionRewardWrapper` returns these as its observations.
+
+    Attributes:
+        observation: The inner observation.
+        action: The action of the step that gave the observation.
+        reward: The reward of that step.
+    """
 
     observation: Any
     action: Any
@@ -94,11 +102,10 @@ class ObservationActionRewardWrapper(TransformWrapper):
             x.unflatten(_first_value(leaf, zero_first) for leaf in x.leaves)
             for x in (actions, rewards)
         ]
-        # The action and the reward of the step under way. A FIRST has no action.
-        nest, noted = inner['observation'], State(actions, {})
+        nest, noted = inner['observation'], _ThisStep(actions, {})
 
         def note_action(value: Any) -> Any:
-            noted.value = {'action': action.apply(value)}
+            noted.value['action'] = action.apply(value)
             return value
 
         def note_reward(value: Any) -> Any:
@@ -106,12 +113,11 @@ class ObservationActionRewardWrapper(TransformWrapper):
             return value
 
         def previous(_: Any = None) -> Iterable[Any]:
-            step, noted.value = noted.value, {}  # No later step needs them.
-            if 'action' not in step:
+            if 'action' not in noted.value:  # The timestep is a FIRST.
                 return map(copy_of, first)
-            if 'reward' not in step:
+            if 'reward' not in noted.value:
                 raise ValueError('reward: expected a value mid-episode, got None')
-            return step['action'], reward.apply(step['reward'])
+            return noted.value['action'], reward.apply(noted.value['reward'])
 
         if self._arguments['merge']:
             made = nest.extend({'action': action.spec, 'reward': reward.spec}, previous)
@@ -126,6 +132,15 @@ class ObservationActionRewardWrapper(TransformWrapper):
             'reward': Transform(rewards.spec, note_reward),
             'observation': Transform(made.spec, made.apply, [noted]),
         }
+
+
+class _ThisStep(State):
+    """The action and the reward of the step under way. No later step needs them."""
+
+    def clear(self) -> None:
+        self.value = {}
+
+    commit = undo = clear
 
 
 def _copy(leaf: Leaf, zero_first: bool) -> Transform:
