@@ -6,12 +6,13 @@ import functools
 from typing import Any
 
 import numpy as np
-from dm_env import specs
 
 from acme_obs_wrappers._arrays import bounds, casting
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import Function, Leaf, copy_of
+from acme_obs_wrappers.transforms import Transform
 
+Trial = tuple[tuple[int, ...], np.dtype[Any]]  # The shape and dtype of a result.
 _NAMES = ('min', 'max', 'mean', 'median', 'sum')
 
 
@@ -26,7 +27,7 @@ def check(value: object) -> None:
         raise ValueError(f'{complaint}, got {value!r}')
 
 
-def try_out(aggregator: Any, buffer: Leaf) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def try_out(aggregator: Any, buffer: Leaf) -> Trial:
     """Aggregates a valid buffer, to learn the shape and dtype of the result."""
     if not callable(aggregator):
         if not casting.is_real(buffer.dtype):
@@ -47,14 +48,9 @@ def try_out(aggregator: Any, buffer: Leaf) -> tuple[tuple[int, ...], np.dtype[An
     return sample.shape, np.dtype(object) if sample.dtype.kind in 'SU' else sample.dtype
 
 
-def after(
-    read: Function,
-    aggregator: Any,
-    buffer: Leaf,
-    shape: tuple[int, ...],
-    dtype: np.dtype[Any],
-) -> tuple[specs.Array, Function]:
-    """Returns a spec and a function, given the shape and dtype from `try_out`."""
+def after(sensor: Transform, buffer: Leaf, aggregator: Any, trial: Trial) -> Transform:
+    """Returns a transform that aggregates the buffer that `sensor` returns."""
+    shape, dtype = trial
     if callable(aggregator):
         keeps_bounds = getattr(aggregator, 'preserves_bounds', False)
     else:
@@ -65,7 +61,9 @@ def after(
     spec = bounds.rewrite(buffer.spec, shape, dtype, limits)
     result = Leaf(spec, buffer.place._replace(role='aggregated observation'))
     reduce = aggregator if callable(aggregator) else _named(aggregator, result)
-    return spec, lambda frame: copy_of(result.read(reduce(read(frame))))
+    return Transform(
+        spec, lambda x: copy_of(result.read(reduce(sensor.apply(x)))), sensor.states
+    )
 
 
 def _bounds_for(shape: tuple[int, ...], low: Array, high: Array) -> bounds.Bounds:

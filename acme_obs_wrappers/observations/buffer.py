@@ -125,16 +125,13 @@ class ObservationBufferWrapper(TransformWrapper):
             # A trial may draw random numbers. So its result is kept, in pickles too,
             # and a trial after construction uses a copy of the aggregator.
             trials = self._trials
-            for leaf, buffered in made.items():
-                buffer = Leaf(buffered.spec, leaf.place)
+            for leaf, sensor in made.items():
+                buffer = Leaf(sensor.spec, leaf.place)
                 key = leaf.place.keys, buffer.shape, buffer.dtype.str
                 if key not in trials:
                     tried = aggregator if self._is_new else copy_of(aggregator)
                     trials[key] = _aggregators.try_out(tried, buffer)
-                spec, apply = _aggregators.after(
-                    buffered.apply, aggregator, buffer, *trials[key]
-                )
-                made[leaf] = Transform(spec, apply, buffered.states)
+                made[leaf] = _aggregators.after(sensor, buffer, aggregator, trials[key])
         return {'observation': nest.map(made.get)}
 
 
