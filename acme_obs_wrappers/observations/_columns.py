@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from dm_env.specs import DiscreteArray
 
+from acme_obs_wrappers._arrays import casting
 from acme_obs_wrappers.observations._moments import Vector
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest
 
@@ -21,12 +22,15 @@ class Columns:
 
     Attributes:
         nest: All the specs.
+        clip: The limit of normalised values, or None.
         shapes: The shape of each chosen leaf, by its name.
         width: Their number of elements.
         largest: The largest number that all their dtypes hold.
     """
 
-    def __init__(self, nest: Nest, keys: Keys, exclude: Keys) -> None:
+    def __init__(
+        self, nest: Nest, keys: Keys, exclude: Keys, clip: float | None
+    ) -> None:
         selected = nest.select(keys, exclude)
         chosen = {leaf for leaf in selected if leaf.dtype.kind == 'f'}
         others = [x for x in selected if x not in chosen]
@@ -34,7 +38,7 @@ class Columns:
             raise ValueError(_not_floats(others[0]))
         if not chosen:
             raise ValueError('At least one leaf must be left to normalise, got none')
-        self.nest, self.width = nest, 0
+        self.nest, self.clip, self.width = nest, clip, 0
         self.shapes: Shapes = {}
         self._spans: list[tuple[int, Leaf, slice]] = []
         for name, index in sorted((x, i) for i, x in enumerate(_names(nest.leaves))):
@@ -47,11 +51,11 @@ class Columns:
         self._only_chosen = nest.drop(set(nest.leaves) - chosen).apply
         self.largest = min(_largest(leaf) for leaf in chosen)
 
-    def spec(self, clip: float | None) -> Any:
+    def spec(self) -> Any:
         """The specs of normalised values."""
         result = [leaf.spec for leaf in self.nest.leaves]
         for index, leaf, _ in self._spans:
-            limit = clip and min(clip, _largest(leaf))
+            limit = self.clip and min(self.clip, _largest(leaf))
             result[index] = leaf.spec_with(bounds=(-limit, limit) if limit else None)
         return self.nest.unflatten(result)
 
@@ -78,21 +82,18 @@ class Columns:
             parts.append(array.reshape(*leading, span.stop - span.start))
         return parts
 
-    def write(self, rows: Vector, values: Sequence[Any], clip: float | None) -> Any:
-        """Returns the nest of `values`, with fresh `rows` in place of the chosen."""
+    def write(self, rows: Vector, values: Sequence[Any]) -> Any:
+        """Returns the nest of `values`, with fresh `rows` clipped and put in place."""
         peak = max(rows.max(initial=0), -rows.min(initial=0))
-        if clip and peak > clip:
+        if self.clip and peak > self.clip:
             self.check_finite(rows)
-            rows, peak = rows.clip(-clip, clip, out=rows), clip
-        if not peak <= self.largest:
-            for _, leaf, span in self._spans:
-                _check_finite(leaf, rows[..., span].astype(leaf.dtype))
+            rows, peak = rows.clip(-self.clip, self.clip, out=rows), self.clip
         result, leading, is_split = list(values), rows.shape[:-1], len(self._spans) > 1
         for index, leaf, span in self._spans:
             array = rows[..., span].astype(leaf.dtype, 'C', copy=is_split)
-            array = array.reshape(leading + leaf.shape)
-            is_scalar = not array.ndim and leaf.dtype.isnative
-            result[index] = array[()] if is_scalar else array
+            if not peak <= self.largest:  # It is NaN, or the cast may have overflowed.
+                _check_finite(leaf, array)
+            result[index] = casting.plain(array.reshape(leading + leaf.shape))
         return self.nest.unflatten(result)
 
     def check_finite(self, rows: Vector) -> None:
@@ -125,11 +126,9 @@ class Columns:
 def _names(leaves: Sequence[Leaf]) -> list[str]:
     """Each leaf's path. Leaves that share a path, as in a list, are numbered."""
     totals = collections.Counter(leaf.path for leaf in leaves)
-    numbers = {path: iter(range(total)) for path, total in totals.items() if total > 1}
-    return [
-        f'{x.path}[{next(numbers[x.path])}]' if x.path in numbers else x.path
-        for x in leaves
-    ]
+    numbers = {path: iter(range(total)) for path, total in totals.items()}
+    paths = (leaf.path for leaf in leaves)
+    return [f'{x}[{next(numbers[x])}]' if totals[x] > 1 else x for x in paths]
 
 
 def _not_floats(leaf: Leaf) -> str:

@@ -47,20 +47,19 @@ class Moments(NamedTuple):
         ours, theirs = self.size / size, other.size / size
         gap = other.mean - self.mean
         shift = gap * theirs
-        gap *= ours
-        gap *= shift
-        variance = self.variance * ours
-        variance += gap
+        variance = gap * ours  # The rest is done in place, which matters for images.
+        variance *= shift
+        variance += self.variance * ours
         if other.size > 1:
             variance += other.variance * theirs
         shift += self.mean
         return Moments(size, shift, variance)
 
-    def deviation(self) -> Vector:
+    def deviation(self) -> Any:
         """The standard deviation, or 1 where all samples have been equal."""
-        result: Vector = np.sqrt(self.variance + _EPSILON)
-        result[self.variance == 0] = 1
-        return result
+        if isinstance(self.variance, float):
+            return math.sqrt(self.variance + _EPSILON) if self.variance else 1.0
+        return np.where(self.variance, np.sqrt(self.variance + _EPSILON), 1.0)
 
     def to_bytes(self) -> bytes:
         """The contents, in the same form on every machine."""
@@ -69,8 +68,3 @@ class Moments(NamedTuple):
 
 def _mean_square(rows: Vector) -> Any:
     return np.einsum('ij,ij->j', rows, rows) / len(rows)
-
-
-def deviation_of(variance: float) -> float:
-    """As `Moments.deviation`, for one number."""
-    return math.sqrt(variance + _EPSILON) if variance else 1.0

@@ -14,34 +14,32 @@ import numpy as np
 
 from acme_obs_wrappers.observations._columns import Columns, Shapes
 from acme_obs_wrappers.observations._moments import Moments
-from acme_obs_wrappers.observations._sources import Sources
 
 VERSION = 2
-_BY_SOURCE = 'source_counts', 'source_means', 'source_variances'
+Sources = dict[str, Moments]  # The moments of each source of samples, by its id.
 
 
-def encode(
-    total: Moments, sources: Sources, columns: Columns, clip: float | None
-) -> dict[str, Any]:
+def encode(total: Moments, sources: Sources, columns: Columns) -> dict[str, Any]:
     """Returns the arrays to store."""
     arrays = {
         'version': np.array(VERSION, np.int64),
         'count': np.array(total.size, np.int64),
-        'clip': np.array(clip or math.inf),
+        'clip': np.array(columns.clip or math.inf),
         'names': np.array(list(columns.shapes)),
         'source_ids': np.array(list(sources), str),
+        'source_counts': np.array([x.size for x in sources.values()], np.int64),
+        'source_means': np.array([x.mean for x in sources.values()]),
+        'source_variances': np.array([x.variance for x in sources.values()]),
     }
-    for i, (name, dtype) in enumerate(zip(_BY_SOURCE, (np.int64, float, float))):
-        arrays[name] = np.array([x[i] for x in sources.values()], dtype)
     for field, row in ('mean', total.mean), ('variance', total.variance):
         arrays.update({f'{field}_{i}': x for i, x in enumerate(columns.split(row))})
     return arrays
 
 
 def decode(
-    arrays: Mapping[str, Any], columns: Columns, clip: float | None, origin: str
+    arrays: Mapping[str, Any], columns: Columns, origin: str
 ) -> tuple[Moments, Sources]:
-    """Returns what `encode` stored, if it is valid, and for such columns and clip."""
+    """Returns what `encode` stored, if it is valid, and for such columns."""
     whose = f'The statistics in {origin}'
     try:
         if (version := int(arrays['version'])) <= VERSION:
@@ -55,10 +53,10 @@ def decode(
             'Upgrade acme_obs_wrappers'
         )
     columns.check_same(shapes, whose)
-    if (wanted := None if stored_clip == math.inf else stored_clip) != clip:
+    if (wanted := None if stored_clip == math.inf else stored_clip) != columns.clip:
         raise ValueError(
-            f'{whose} have clip={wanted}, and these have clip={clip}. Create both '
-            'RunningStatistics with the same clip'
+            f'{whose} have clip={wanted}, and these have clip={columns.clip}. '
+            'Create both RunningStatistics with the same clip'
         )
     return total, sources
 
@@ -74,9 +72,9 @@ def _parse(arrays: Mapping[str, Any]) -> tuple[Shapes, Moments, Sources]:
     # Version 1 is one source. Every reader must give that source the same id.
     sources = {hashlib.sha256(total.to_bytes()).hexdigest()[:32]: total}
     if arrays['version'] > 1:
-        sizes, means, variances = (arrays[name] for name in _BY_SOURCE)
+        sizes, means = arrays['source_counts'], arrays['source_means']
         sources = {
-            str(key): Moments(int(sizes[i]), means[i], variances[i])
+            str(key): Moments(int(sizes[i]), means[i], arrays['source_variances'][i])
             for i, key in enumerate(arrays['source_ids'])
         }
     for x in total, *sources.values():

@@ -24,13 +24,8 @@ class NormalizeObservationWrapper(NormalizingWrapper):
     Unlike Gymnasium's `NormalizeObservation`, it takes any nest, and each float keeps
     its dtype. `RunningStatistics` lists the differences in the values.
 
-    Attributes:
-        statistics: The `RunningStatistics` in use. Assigning others copies their values
-            into this object. They must have the same leaves and `clip`.
-        observation_statistics: Another name for `statistics`. It reaches this wrapper
-            through a `NormalizeRewardWrapper` further out.
-        frozen: Whether learning has stopped. Assigning it also sets it for each
-            normaliser further in.
+    `observation_statistics` is another name for `statistics`, which also reaches this
+    wrapper through a `NormalizeRewardWrapper` further out.
 
     Example:
         >>> import acme_obs_wrappers as aow

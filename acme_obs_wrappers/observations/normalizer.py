@@ -12,10 +12,10 @@ from dm_env import specs
 
 from acme_obs_wrappers import _chains, checks
 from acme_obs_wrappers.observations._columns import Columns
-from acme_obs_wrappers.observations._moments import Moments, Vector, deviation_of
+from acme_obs_wrappers.observations._moments import Moments, Vector
 from acme_obs_wrappers.observations.running_statistics import RunningStatistics
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Leaf, Nest, State
+from acme_obs_wrappers.transforms import Nest, State
 
 
 class NormalizingWrapper(TransformWrapper):
@@ -95,23 +95,23 @@ class Normalizer(State):
         """Takes the values' specs, and the wrapper's arguments, which may change."""
         super().__init__(nest)
         statistics, self._arguments = arguments['statistics'], arguments
-        self._columns = Columns(nest, statistics._keys, statistics._exclude)
+        self._columns = Columns(nest, **statistics._arguments)
         self._columns.check_same(statistics._columns.shapes, 'The statistics')
-        self._clip, self._is_first = statistics._clip, False
+        self._is_first = False
         self._pending: tuple[Moments, Moments, Moments] | None = None
-        self.spec = self._columns.spec(self._clip)
+        self.spec = self._columns.spec()
         is_bare = isinstance(self.spec, specs.Array) and self.spec.dtype.isnative
         self._number = nest.leaves[0] if is_bare and not self.spec.shape else None
 
     def standardize(self, values: Any) -> Any:
         """Takes values as a sample, and returns them normalised."""
-        columns = self._columns
-        row = columns.read_row(leaves := columns.nest.flatten(values))
+        leaves = self._columns.nest.flatten(values)
+        row = self._columns.read_row(leaves)
         with np.errstate(all='ignore'):
             moments = self._with(row)
             result = row - moments.mean
             result /= moments.deviation()
-            return columns.write(result, leaves, self._clip)
+            return self._columns.write(result, leaves)
 
     def rescale(self, values: Any, carried: Any, gamma: float) -> tuple[Any, Any]:
         """Takes `values + carried` as a sample, and divides by the standard deviation.
@@ -119,45 +119,46 @@ class Normalizer(State):
         Returns:
             The result, and what to carry next: the sample times `gamma`, in floats.
         """
-        if (number := None if self._is_first else self._number) and (
-            fast := self._rescale_number(number, values, carried, gamma)
-        ):
+        if fast := self._rescale_number(values, carried, gamma):
             return fast
-        columns = self._columns
-        row = columns.read_row(leaves := columns.nest.flatten(values))
+        leaves = self._columns.nest.flatten(values)
+        row = self._columns.read_row(leaves)
         with np.errstate(all='ignore'):
-            # A FIRST's reward, such as `ExtendedTimeStepWrapper` gives, is a dummy.
+            if self._is_first:  # Its reward is a dummy, and is no sample.
+                return self._columns.write(row / self._now().deviation(), leaves), 0.0
             sample = row + carried
-            row /= (self._now() if self._is_first else self._with(sample)).deviation()
-            result = columns.write(row, leaves, self._clip)
-            return result, 0.0 if self._is_first else (
-                sample * gamma
-            ).squeeze().tolist()
+            result = self._columns.write(row / self._with(sample).deviation(), leaves)
+            return result, (sample * gamma).squeeze().tolist()
 
     def _rescale_number(
-        self, leaf: Leaf, number: Any, carried: float, gamma: float
+        self, reward: Any, carried: float, gamma: float
     ) -> tuple[Any, float] | None:
         """The same in Python's floats, which makes a whole walker step a fifth faster.
 
-        It returns None if a value is out of range, for the general path to report.
+        It returns None for the general path to handle, such as a value out of range.
         """
-        value, frozen = float(leaf.read(number)), self._arguments['frozen']
+        if self._is_first or not (leaf := self._number):
+            return None
+        value, frozen = float(leaf.read(reward)), self._arguments['frozen']
         before, sample = self._now(), Moments(1, value + carried, 0)
         moments = Moments(before.size, before.mean.item(), before.variance.item())
-        size, mean, variance = moments if frozen else moments.merged(sample)
-        result = value / deviation_of(variance)
+        if not frozen:
+            moments = moments.merged(sample)
+        size, mean, variance = moments
+        result = value / moments.deviation()
         if not (math.isfinite(variance) and abs(result) <= self._columns.largest):
             return None
         if not frozen:
             after = Moments(size, np.array([mean]), np.array([variance]))
             self._pending = sample, before, after
-        if self._clip:
-            result = min(max(result, -self._clip), self._clip)
+        if clip := self._columns.clip:
+            result = min(max(result, -clip), clip)
         return leaf.dtype.type(result), sample.mean * gamma
 
     def _now(self) -> Moments:
         statistics: RunningStatistics = self._arguments['statistics']
-        return statistics._total(may_be_empty=not self._arguments['frozen'])
+        frozen = self._arguments['frozen']
+        return statistics._nonempty_total() if frozen else statistics._total
 
     def _with(self, row: Vector) -> Moments:
         before = self._now()
@@ -176,7 +177,7 @@ class Normalizer(State):
         """Adds this step's sample, whatever other wrappers have added meanwhile."""
         pending, self._pending, self._is_first = self._pending, None, False
         if pending:
-            self._arguments['statistics']._tally.add(*pending)
+            self._arguments['statistics']._add(*pending)
 
     def undo(self) -> None:
         """Drops this step's sample."""

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
+import threading
+import uuid
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,10 +18,11 @@ from acme_obs_wrappers._arrays import selection
 from acme_obs_wrappers.observations import _statistics_file
 from acme_obs_wrappers.observations._columns import Columns
 from acme_obs_wrappers.observations._moments import Moments
-from acme_obs_wrappers.observations._sources import Tally
 from acme_obs_wrappers.transforms import Keys, Nest
 
 __all__ = ['RunningStatistics']
+
+_LIVE: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 class RunningStatistics:
@@ -71,26 +77,34 @@ class RunningStatistics:
         """
         if clip is not None and checks.number('clip', clip, finite=False) <= 0:
             raise ValueError(f'clip must be above 0, or None, got {clip}')
-        self._clip = None if clip in (None, math.inf) else float(clip or 0)
-        self._keys = selection.patterns('keys', keys)
-        self._exclude = selection.patterns('exclude', exclude)
-        self._columns = Columns(Nest(spec), self._keys, self._exclude)
-        self._tally = Tally(self._columns)
+        self._arguments: dict[str, Any] = {
+            'keys': selection.patterns('keys', keys),
+            'exclude': selection.patterns('exclude', exclude),
+            'clip': float(clip) if clip and clip < math.inf else None,
+        }
+        self._columns = Columns(Nest(spec), **self._arguments)
+        # An object adds samples only under its own id, which no other object has. So of
+        # two records of one source, the larger contains all the samples of the smaller.
+        self._sources: _statistics_file.Sources = {}
+        # The total is kept too, so that a step takes no longer with more sources.
+        self._total = self._empty = Moments(0, *np.zeros((2, self._columns.width)))
+        self._become_new_source()
+        _LIVE[id(self)] = self
 
     @property
     def count(self) -> int:
         """The number of distinct samples so far."""
-        return self._tally.total.size
+        return self._total.size
 
     @property
     def mean(self) -> Any:
         """A copy of the means, nested like the spec, for the normalised leaves only."""
-        return self._columns.to_nest(self._tally.total.mean)
+        return self._columns.to_nest(self._total.mean)
 
     @property
     def variance(self) -> Any:
         """A copy of the population variances, nested like `mean`."""
-        return self._columns.to_nest(self._tally.total.variance)
+        return self._columns.to_nest(self._total.variance)
 
     def update(self, values: Any) -> None:
         """Adds one sample, or a batch whose leaves all have the same leading axes.
@@ -102,7 +116,7 @@ class RunningStatistics:
         with np.errstate(all='ignore'):
             moments = Moments.of(columns.read_batch(columns.nest.flatten(values)))
         if moments.size:
-            self._tally.add(moments)
+            self._add(moments)
 
     def normalize(self, values: Any) -> Any:
         """Returns one sample or a batch normalised, without adding it.
@@ -111,21 +125,22 @@ class RunningStatistics:
             ValueError: A key or a shape is wrong, a result is not finite, or the
                 statistics have no samples.
         """
-        columns, moments = self._columns, self._total(may_be_empty=False)
+        columns, moments = self._columns, self._nonempty_total()
         leaves = columns.nest.flatten(values)
         with np.errstate(all='ignore'):
             rows = np.concatenate(columns.read_batch(leaves), axis=-1, dtype=float)
             rows -= moments.mean
             rows /= moments.deviation()
-            return columns.write(rows, leaves, self._clip)
+            return columns.write(rows, leaves)
 
     def merge(self, other: RunningStatistics) -> RunningStatistics:
         """Adds the samples of `other` that are not yet counted, and returns `self`.
 
         Each sample counts once, however often and in whatever order you merge. For
         that, the statistics keep one record for each object that has added samples. A
-        pickled, copied or forked object is a new one. So let each worker keep its
-        object, and merge, load or assign into it: the records then stay few.
+        pickled, copied or forked object is a new one, and each record adds to the
+        memory and the file size. So let each worker keep one object for the whole run,
+        and merge, load or assign into that object.
 
         Raises:
             TypeError: `other` is not a `RunningStatistics`.
@@ -133,7 +148,14 @@ class RunningStatistics:
         """
         self._check_type('other', other)
         self._columns.check_same(other._columns.shapes, 'The other statistics')
-        self._tally.merge(other._tally.share()[1])
+        _, theirs = other._share()
+        with self._lock:
+            newer = {k: x for k, x in theirs.items() if x.size > self._record(k).size}
+            if newer:
+                sources = {**self._sources, **newer}
+                # Ids are random, so sum in an order that only depends on the values.
+                parts = sorted(sources.values(), key=Moments.to_bytes)
+                self._sources, self._total = sources, self._sum(*parts)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -178,9 +200,8 @@ class RunningStatistics:
         if not isinstance(value, RunningStatistics):
             raise TypeError(f'{name} must be a RunningStatistics, got {value!r}')
 
-    def _total(self, may_be_empty: bool) -> Moments:
-        total = self._tally.total
-        if not (total.size or may_be_empty):
+    def _nonempty_total(self) -> Moments:
+        if not (total := self._total).size:
             raise ValueError(
                 'The statistics need a sample before they can normalise, and have '
                 'none. Train or update first. A copy in another process does not '
@@ -188,18 +209,52 @@ class RunningStatistics:
             )
         return total
 
+    def _become_new_source(self) -> None:
+        self._id, self._shared_size, self._lock = uuid.uuid4().hex, 0, threading.Lock()
+
+    def _record(self, source: str) -> Moments:
+        return self._sources.get(source, self._empty)
+
+    def _sum(self, *parts: Moments) -> Moments:
+        with np.errstate(all='ignore'):
+            total = functools.reduce(Moments.merged, parts)
+        self._columns.check_finite(total.variance)
+        return total
+
+    def _add(
+        self, more: Moments, before: Moments | None = None, after: Moments | None = None
+    ) -> None:
+        """Adds new samples. A caller that has `before.merged(more)` passes both."""
+        with self._lock:
+            if not (after and self._total is before):
+                after = self._sum(self._total, more)
+            own = self._record(self._id)
+            if own.size == self._total.size:
+                own = after
+            else:
+                with np.errstate(all='ignore'):
+                    own = own.merged(more)
+            self._sources[self._id], self._total = own, after
+
+    def _share(self) -> tuple[Moments, _statistics_file.Sources]:
+        """Returns the total and the sources, for another object or a file to keep."""
+        with self._lock:
+            self._shared_size = self._record(self._id).size
+            return self._total, dict(self._sources)
+
     def _encode(self) -> dict[str, Any]:
-        return _statistics_file.encode(*self._tally.share(), self._columns, self._clip)
+        return _statistics_file.encode(*self._share(), self._columns)
 
     def _decode(self, arrays: dict[str, Any], origin: str) -> None:
-        stored = _statistics_file.decode(arrays, self._columns, self._clip, origin)
-        self._tally.replace(*stored)
-
-    def _arguments(self) -> dict[str, Any]:
-        return {'keys': self._keys, 'exclude': self._exclude, 'clip': self._clip}
+        total, sources = _statistics_file.decode(arrays, self._columns, origin)
+        with self._lock:
+            self._sources, self._total = sources, total
+            if self._record(self._id).size < self._shared_size:
+                # Others may hold later samples under this id, which it must not reuse.
+                self._id, self._shared_size = uuid.uuid4().hex, 0
 
     def __getstate__(self) -> dict[str, Any]:
-        arguments = {'spec': self._columns.nest.spec, **self._arguments()}
+        arguments = {'spec': self._columns.nest.spec, **self._arguments}
         return {'arguments': arguments, 'arrays': self._encode()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -207,5 +262,18 @@ class RunningStatistics:
         self._decode(state['arrays'], 'this pickle')
 
     def __repr__(self) -> str:
-        given = [f', {k}={x!r}' for k, x in self._arguments().items() if x is not None]
+        given = [f', {k}={x!r}' for k, x in self._arguments.items() if x is not None]
         return f'{type(self).__name__}(count={self.count}{"".join(given)})'
+
+
+def _for_each(method: Callable[[RunningStatistics], object]) -> None:
+    for reference in _LIVE.valuerefs():
+        if statistics := reference():
+            method(statistics)
+
+
+if hasattr(os, 'register_at_fork'):  # A fork copies every object. Windows has none.
+    os.register_at_fork(
+        after_in_parent=lambda: _for_each(RunningStatistics._share),
+        after_in_child=lambda: _for_each(RunningStatistics._become_new_source),
+    )

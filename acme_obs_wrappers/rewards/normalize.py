@@ -29,10 +29,8 @@ class NormalizeRewardWrapper(NormalizingWrapper):
     Floats keep their dtype, and integers become float64. The statistics' `clip` applies
     to the divided reward. A step that fails here or further in leaves no trace.
 
-    Attributes:
-        reward_statistics: Another name for `statistics`, which reaches this wrapper
-            through a `NormalizeObservationWrapper` further out. Assigning to either,
-            or to `frozen`, works as it does for that class.
+    `reward_statistics` is another name for `statistics`, which also reaches this
+    wrapper through a `NormalizeObservationWrapper` further out.
 
     Example:
         >>> import acme_obs_wrappers as aow
