@@ -26,12 +26,12 @@ def patterns(name: str, keys: Keys) -> tuple[str, ...] | None:
 
 
 def frozen(keys: object) -> object:
-    """A string or a sequence as a tuple. Anything else is kept as it is."""
+    """A string or a sequence as a tuple, and a dict as a copy. The rest is kept."""
     if isinstance(keys, str):
         return (keys,)
     if isinstance(keys, Iterable) and not isinstance(keys, Mapping):
         return tuple(keys)
-    return keys
+    return keys.copy() if isinstance(keys, dict) else keys
 
 
 def _with_positions(leaf: Leaf) -> str:

@@ -64,7 +64,7 @@ class CanonicalSpecWrapper(TransformWrapper):
 
 
 def _scale(leaf: Leaf, clip: bool) -> Transform | None:
-    limits = bounds.of(leaf.spec)
+    limits = leaf.bounds
     if not limits or leaf.dtype.kind != 'f':
         return None
     if not all(np.isfinite(bound).all() for bound in limits):

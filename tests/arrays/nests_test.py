@@ -1,6 +1,7 @@
 """Tests of what all wrappers share: nests, and the choice of leaves."""
 
 import collections
+import copy
 import types
 import warnings
 
@@ -350,6 +351,16 @@ class SelectionTest(parameterized.TestCase):
             self.assertRaisesRegex(
                 TypeError, f'^{name} must be', nest.select, **{name: 3}
             )
+
+    @parameterized.parameters(
+        aow.FlattenObservationWrapper, aow.SelectObservationsWrapper
+    )
+    def test_a_dict_given_as_keys_is_read_once(self, wrapper):
+        keys = {'a': 1}
+        env = wrapper(Scripted({'a': FLOAT, 'b': FLOAT}), keys=keys)
+        wanted = env.observation_spec()
+        keys['b'] = 1
+        self.assertEqual(copy.deepcopy(env).observation_spec(), wanted)
 
     def test_bad_keys(self):
         self.assertRaisesRegex(ValueError, 'keys is empty', self.chosen, keys=[])
