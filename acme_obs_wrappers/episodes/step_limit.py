@@ -46,9 +46,7 @@ class StepLimitWrapper(StepWrapper):
             TypeError: `step_limit` is not a whole number or None.
             ValueError: `step_limit` is below 1.
         """
-        step_limit = checks.limit('step_limit', step_limit)
-        self._steps_left = step_limit or math.inf
-        super().__init__(environment, step_limit=step_limit)
+        super().__init__(environment, step_limit=checks.limit('step_limit', step_limit))
 
     @property
     def step_limit(self) -> int | None:
