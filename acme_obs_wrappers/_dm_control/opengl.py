@@ -1,7 +1,7 @@
 """Opens and closes a physics' OpenGL contexts, and sizes its offscreen buffer.
 
 A physics renders with a pair of `contexts`: `gl`, which is OpenGL's, and `mujoco`,
-which holds the model's meshes and textures, and the buffer that is drawn into.
+which holds the model's meshes and textures, and the buffer that is rendered into.
 """
 
 from __future__ import annotations
@@ -69,7 +69,7 @@ def close(physics: Any) -> None:
 def grow(contexts: Any, limits: Any, size: tuple[int, int] | None = None) -> None:
     """Gives the buffer room for an image, or else all that the model allows.
 
-    dm_control sizes it once, and draws past its end if the model later allows more.
+    dm_control sizes it once, and renders past its end if the model later allows more.
 
     Args:
         contexts: The pair of contexts.

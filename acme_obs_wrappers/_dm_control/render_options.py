@@ -63,15 +63,14 @@ def _scene_option(value: Any) -> dict[str, Any]:
 def _flags(given: Any) -> dict[Any, Any]:
     value = checks.mapping('render_flag_overrides', given)
     if _WRAPPER in sys.modules:
-        mujoco = sys.modules['mujoco']
-        count = len(mujoco.MjvScene().flags)
-        flags = [x for x in mujoco.mjtRndFlag.__members__.values() if x.value < count]
-        numbers = [*flags, *range(count)]
-        _check_names(
-            'render_flag_overrides',
-            [key for key in value if key not in numbers],
-            [flag.name.removeprefix('mjRND_').lower() for flag in flags],
-        )
+        try:
+            with sys.modules[_WRAPPER].MjvScene().override_flags(value):
+                pass  # dm_control has accepted them.
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(
+                'render_flag_overrides takes members of mjtRndFlag, or names such as '
+                f"'shadow', each with True or False; got {value!r}"
+            ) from error
     return copy.deepcopy(value)
 
 

@@ -80,7 +80,7 @@ class MujocoPixelWrapper(TransformWrapper):
         checks.environment(environment)
         views = [rendering.check_view(height, width, x) for x in _each(camera_id)]
         if not views:
-            raise ValueError('camera_id is empty, so there is nothing to render')
+            raise ValueError('camera_id is empty. Give at least one camera')
         for view in views:
             rendering.check_camera(environment, view)
         cameras = tuple(view['camera_id'] for view in views)
@@ -177,6 +177,7 @@ def _check_depth_into(
     for kind in 'depth', 'segmentation':
         if options.get(kind):
             raise ValueError(
-                f'depth_into goes with colours. Render {kind} with a second wrapper'
+                f'depth_into needs an image in colours, but render_kwargs has {kind}. '
+                f'Render {kind} with a second wrapper'
             )
     return key

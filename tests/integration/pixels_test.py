@@ -228,7 +228,8 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         ('scene_option', {'geomgroup': [0, 1]}, 'geomgroup must be like'),
         ('scene_option', {'frame': 'body'}, 'frame must be like'),
         ('render_flag_overrides', {'shadows': False}, "takes .*'shadow'.*'shadows'"),
-        ('render_flag_overrides', {99: False}, 'got 99'),
+        ('render_flag_overrides', {99: False}, 'got .99'),
+        ('render_flag_overrides', {'shadow': 'no'}, 'True or False.*no'),
     )
     def test_names_that_mujoco_lacks_fail_at_construction(self, name, value, message):
         with self.assertRaisesRegex(ValueError, f'{name}.*{message}'):
