@@ -16,9 +16,12 @@ from dm_env import specs
 
 from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays import casting
+from acme_obs_wrappers._arrays.leaf import Function
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform
 
-_NUMBERS = (float, int, np.float32, np.integer)  # These need no checked cast.
+_INTS = (int, np.integer)
+_NUMBERS = (float, np.float32, *_INTS)  # These need no checked cast.
+_REWARD = Nest(specs.Array((), np.float64), 'reward')
 
 
 def is_gyms(value: Any, module: str, name: str) -> bool:
@@ -109,8 +112,7 @@ class Converter:
     def __init__(self, environment: Any) -> None:
         self.observations = Nest(to_spec(environment.observation_space, 'observation'))
         self.actions = Nest(to_spec(environment.action_space, 'action'), 'action')
-        self.observation = _reader(self.observations.spec, 'observation')
-        self._read_reward = _reader(specs.Array((), np.float64), 'reward')
+        self.observation = self.observations.map(_reader).apply
         self.action = self.actions.map(
             lambda x: Transform(x.spec, _sender(x, environment.action_space))
         ).apply
@@ -121,7 +123,7 @@ class Converter:
         """Reads one number, which some tasks return as an array of one element."""
         if isinstance(value, _NUMBERS):
             return np.float64(value)
-        return self._read_reward(np.squeeze(value))
+        return _REWARD.fit(np.squeeze(value))
 
     def first(self, result: Any) -> tuple[Any, Any]:
         """Reads what `reset` gave: the observation and, since Gym 0.26, the info."""
@@ -141,15 +143,11 @@ def _looks_like_a_pair(value: Any) -> bool:
     )
 
 
-def _reader(spec: Any, role: str) -> Callable[[Any], Any]:
-    """Returns a function that makes Gym's values fit their specs."""
-
-    def read(leaf: Leaf) -> Transform:
-        if leaf.shape:
-            return Transform(leaf.spec, leaf.read)
-        return Transform(leaf.spec, lambda value: casting.plain(leaf.read(value)))
-
-    return Nest(spec, role).map(read).apply
+def _reader(leaf: Leaf) -> Transform:
+    """Makes a leaf of Gym's observation fit its spec."""
+    if leaf.shape:
+        return Transform(leaf.spec, leaf.read)
+    return Transform(leaf.spec, lambda value: casting.plain(leaf.read(value)))
 
 
 def space_of(leaf: Leaf, space: Any) -> Any:
@@ -157,7 +155,7 @@ def space_of(leaf: Leaf, space: Any) -> Any:
     return functools.reduce(lambda x, key: x.spaces[key], leaf.place.keys, space)
 
 
-def _sender(leaf: Leaf, whole: Any) -> Callable[[Any], Any]:
+def _sender(leaf: Leaf, whole: Any) -> Function:
     """Returns a function that makes a leaf of an action a member of its space."""
     if is_space(space := space_of(leaf, whole), 'Box'):
         # Noisy agents overshoot the bounds, and count on the task to clip.
@@ -171,7 +169,12 @@ def _sender(leaf: Leaf, whole: Any) -> Callable[[Any], Any]:
             raise ValueError(f'{leaf.label}: {member!r} is not in {space}')
         return member
 
+    return with_fast_choices(leaf, int, send)
+
+
+def with_fast_choices(leaf: Leaf, kind: Function, general: Function) -> Function:
+    """Spares a valid discrete action a checked cast, which takes microseconds."""
     if not isinstance(leaf.spec, specs.DiscreteArray):
-        return send
-    count = leaf.spec.num_values  # The space's own check is too slow for Atari.
-    return lambda x: int(x) if isinstance(x, np.integer) and 0 <= x < count else send(x)
+        return general
+    count = leaf.spec.num_values
+    return lambda x: kind(x) if isinstance(x, _INTS) and 0 <= x < count else general(x)

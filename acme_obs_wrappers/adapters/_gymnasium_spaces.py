@@ -8,16 +8,17 @@ task's own space back.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from dm_env import specs
 from gymnasium import spaces
 
-from acme_obs_wrappers._arrays import bounds, casting, containers
-from acme_obs_wrappers._arrays.leaf import Function, size
+from acme_obs_wrappers._arrays import bounds, casting, containers, nests
+from acme_obs_wrappers._arrays.leaf import Function, Place, size
 from acme_obs_wrappers._engine import access
+from acme_obs_wrappers.adapters import _gym_spaces
 from acme_obs_wrappers.adapters._gym_spaces import is_space, space_of, to_spec
 from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapper,
@@ -27,7 +28,7 @@ from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 Space = spaces.Space[Any]
-Origins = Sequence[tuple[Leaf, Any]]  # Each leaf of a Gym task's, with its space.
+Origin = tuple[Leaf, Any]  # A leaf of a Gym task's, and its space.
 _CASTS = (SinglePrecisionWrapper, SinglePrecisionWrapperFloat)
 
 
@@ -42,33 +43,6 @@ def changed_leaves(link: Any, role: str) -> list[Leaf]:
     return [leaf for leaf in link.inner_specs[role].leaves if id(leaf.spec) not in kept]
 
 
-class Parts:
-    """The four parts of a step. `reward` and `discount` make a float of theirs."""
-
-    def __init__(self, by_role: Any, task_spaces: Any, links: Sequence[Any]) -> None:
-        """Takes a chain's specs and any Gym task's spaces, by role, and its links."""
-
-        def part(role: str) -> Part:
-            return Part(by_role[role], role, origins, task_spaces.get(role))
-
-        self.reward = _number_reader(by_role['reward'], 'reward')
-        self.discount = _number_reader(by_role['discount'], 'discount')
-        origins = [
-            (leaf, space_of(leaf, space))
-            for role, space in task_spaces.items()
-            for leaf in Nest(to_spec(space, role), role).leaves
-        ]
-        self.action = part('action')
-        # Wrappers pad with '', as under a delay or before the first action. A padded
-        # number shows in the bounds of its spec, but a string's spec has no bounds.
-        changed = {x.spec.name for y in links for x in changed_leaves(y, 'observation')}
-        for i, (old, space) in enumerate(origins):
-            may_be_padded = old.place.role == 'action' or old.spec.name in changed
-            if may_be_padded and old.dtype == object and '' not in space:
-                origins[i] = old, _text(space, 0) if is_space(space, 'Text') else None
-        self.observation = part('observation')
-
-
 class Part:
     """The observation or the action, on both sides of the adapter.
 
@@ -78,17 +52,18 @@ class Part:
         inward: Does the reverse.
     """
 
-    def __init__(self, spec: Any, role: str, origins: Origins, task_space: Any) -> None:
+    def __init__(self, spec: Any, role: str, origins: list[Origin], own: Any) -> None:
+        """Takes a chain's specs, and any Gym task's leaves and own space."""
         inner, outer = Nest(spec, role), Nest(_rebuilt(spec, dict, tuple), role)
         each = [_space(leaf, _origin(leaf, origins)) for leaf in inner.leaves]
-        self.space: Space = _rebuilt(outer.unflatten(each), _dict_space, spaces.Tuple)
-        if is_same(self.space, task_space):
-            self.space = task_space  # Shared, as by Gymnasium's own wrappers.
+        space = _rebuilt(outer.unflatten(each), _dict_space, spaces.Tuple)
+        # An unchanged space is shared, as by Gymnasium's own wrappers.
+        self.space: Space = own if is_same(space, own) else space
         self.outward = _mapper(inner, list(map(_outward, inner.leaves, each)), outer)
         self.inward = _mapper(outer, list(map(_inward, inner.leaves)), inner)
 
 
-def _number_reader(spec: Any, role: str) -> Callable[[Any], float]:
+def number_reader(spec: Any, role: str) -> Callable[[Any], float]:
     """Returns a function that makes a float of a reward or a discount."""
     is_array = isinstance(spec, specs.Array)
     if not (is_array and spec.shape in ((), (1,)) and casting.is_real(spec.dtype)):
@@ -121,31 +96,40 @@ def is_same(space: Any, other: Any) -> bool:
     """Gymnasium's `==` may overlook key order, dtypes and small changes of bounds."""
     if not (isinstance(other, spaces.Space) and space == other):
         return False
-    ours, theirs = (Nest(to_spec(x, '')).leaves for x in (space, other))
-    return all(
-        (x.place, x.dtype) == (y.place, y.dtype) and _has_same_values(x, y)
-        for x, y in zip(ours, theirs)
-    )
+    return nests.parse(to_spec(space, ''), Place('')).has_spec(to_spec(other, ''))
 
 
-def _has_same_values(leaf: Leaf, other: Leaf) -> bool:
-    """Whether two leaves have one shape and one set of bounds."""
-    if leaf.shape != other.shape or type(leaf.spec) is not type(other.spec):
-        return False
-    return all(np.all(x == y) for x, y in zip(leaf.bounds or (), other.bounds or ()))
+def origins_of(task_spaces: Mapping[str, Any]) -> Iterator[Origin]:
+    """Each leaf of a Gym task's spaces, which are given by role."""
+    for role, whole in task_spaces.items():
+        for leaf in Nest(to_spec(whole, role), role).leaves:
+            yield leaf, space_of(leaf, whole)
 
 
-def _origin(leaf: Leaf, origins: Origins) -> Any:
+def with_padding(origins: list[Origin], links: list[Any]) -> Iterator[Origin]:
+    """Adds '' to the space of each string that a chain may pad in its observation.
+
+    A delay pads, and so does showing the action before there is one. A padded number
+    shows in the bounds of its spec, but a string's spec has no bounds.
+    """
+    changed = {x.spec.name for y in links for x in changed_leaves(y, 'observation')}
+    for leaf, space in origins:
+        may_be_padded = leaf.place.role == 'action' or leaf.spec.name in changed
+        if may_be_padded and leaf.dtype == object and '' not in space:
+            space = _text(space, 0) if is_space(space, 'Text') else None
+        yield leaf, space
+
+
+def _origin(leaf: Leaf, origins: list[Origin]) -> Any:
     """The task's space for a leaf that wrappers have at most moved, or None."""
 
     def fits(old: Leaf, space: Any) -> bool:
         # A cast to another integer dtype does not change a discrete space.
         are_choices = leaf.dtype.kind in 'iu' and not is_space(space, 'Box')
-        return (
-            old.spec.name == leaf.spec.name
-            and (old.dtype == leaf.dtype or are_choices)
-            and _has_same_values(leaf, old)
-        )
+        ours, its = ((x.spec.name, x.shape, type(x.spec)) for x in (leaf, old))
+        if ours != its or not (old.dtype == leaf.dtype or are_choices):
+            return False
+        return all(np.all(x == y) for x, y in zip(leaf.bounds or (), old.bounds or ()))
 
     def likeness(old: Leaf) -> tuple[int, bool]:
         """Wrappers put a nest under more keys, so the old path ends the new one."""
@@ -222,13 +206,7 @@ def _outward(leaf: Leaf, space: Any) -> Function:
 
 
 def _inward(leaf: Leaf) -> Function:
-    if not isinstance(leaf.spec, specs.DiscreteArray):
-        return lambda value: leaf.read(value).copy()
-    count, kind = leaf.spec.num_values, leaf.dtype.type
+    def read(value: Any) -> Any:
+        return casting.plain(leaf.read(value).copy())
 
-    def choice(value: Any) -> Any:
-        if isinstance(value, (int, np.integer)) and 0 <= value < count:
-            return kind(value)  # A checked cast takes several microseconds.
-        return leaf.read(value)[()]
-
-    return choice
+    return _gym_spaces.with_fast_choices(leaf, leaf.dtype.type, read)

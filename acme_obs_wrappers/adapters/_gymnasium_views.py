@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from typing import Any
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._dm_control import rendering, simulators
-from acme_obs_wrappers.actions.repeat import ActionRepeatWrapper
-from acme_obs_wrappers.adapters.atari import AtariWrapper
+from acme_obs_wrappers.images import _gym_images
 
 _DEFAULT_VIEW = {'height': 240, 'width': 320, 'camera_id': -1}  # `physics.render`'s.
-_REPEATS = {ActionRepeatWrapper: 'num_repeats', AtariWrapper: 'action_repeats'}
-_ATARI_RATE = 60
 
 
 def choose(environment: Any, gym: Any, mode: Any, options: Any) -> tuple[Any, Any]:
@@ -42,24 +37,19 @@ def choose(environment: Any, gym: Any, mode: Any, options: Any) -> tuple[Any, An
     return mode, view
 
 
-def metadata(links: Sequence[Any], gym: Any) -> dict[str, Any]:
+def metadata(environment: Any, gym: Any) -> dict[str, Any]:
     """A Gym task's metadata, and the rate at which a chain plays in real time."""
-    repeats = math.prod(
-        link._arguments[name]
-        for link in links
-        for kind, name in _REPEATS.items()
-        if isinstance(link, kind)
-    )
+    repeats = _gym_images.repeats(environment)
     if gym is None:
-        if (simulator := simulators.simulator(links[-1])) is None:
+        if (simulator := simulators.simulator(environment)) is None:
             return {}
         return {'render_fps': 1 / (simulator.control_timestep() * repeats)}
     # The adapter returns NumPy arrays, whichever library the task computes with.
-    its = dict(getattr(gym, 'metadata', None) or {})
+    its = getattr(gym, 'metadata', None) or {}
     its = {k: x for k, x in its.items() if k not in ('jax', 'torch')}
     if repeats > 1 and (rate := its.get('render_fps')):
         frameskip = getattr(getattr(gym, 'spec', None), 'kwargs', {}).get('frameskip')
         if hasattr(gym, 'ale') and isinstance(frameskip, int):
-            rate = _ATARI_RATE / frameskip  # ale-py says 30 for every frameskip.
+            rate = _gym_images.ATARI_FRAME_RATE / frameskip
         its['render_fps'] = rate / repeats
     return its

@@ -83,15 +83,15 @@ class GymWrapper(base.EnvironmentWrapper):
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith('_'):  # Since Gymnasium 1.0, wrappers forward nothing.
-            for layer in self._convert.layers:
-                if base.owns(layer, name):
-                    return getattr(layer, name)
+            layers = self._convert.layers
             with contextlib.suppress(AttributeError):
-                return getattr(layer, name)  # The task may forward to a simulator.
+                # If no layer has it, the task may forward it to a simulator.
+                return getattr(base.owner_of(name, layers, layers[-1]), name)
         return super().__getattr__(name)
 
     @property
     def _convert(self) -> Converter:
+        # A copy makes its own late, as its task may be empty within `__setstate__`.
         self._converter = self._converter or Converter(self._environment)
         return self._converter
 
@@ -219,7 +219,15 @@ class GymAtariAdapter(GymWrapper):
     """
 
     def __init__(self, environment: Any, *, seed: int | None = None) -> None:
-        """Takes the same arguments as `GymWrapper`, with an environment of ale-py's."""
+        """Wraps a game.
+
+        Args:
+            environment: One of ale-py's environments, from `gymnasium.make`.
+            seed: Seeds the first reset. Later episodes follow from it.
+
+        Raises:
+            TypeError: `environment` is not an Atari game, or `seed` is not an integer.
+        """
         super().__init__(environment, seed=seed)
         self._game = gym_layers(environment)[-1]
         if not hasattr(self._game, 'ale'):

@@ -13,20 +13,15 @@ import numpy as np
 from dm_env import StepType
 
 from acme_obs_wrappers import _migrations, base, checks
-from acme_obs_wrappers._dm_control import asking, rendering
-from acme_obs_wrappers.adapters import (
-    _carry_over,
-    _gymnasium_views,
-    gym_wrapper,
-    seeding,
-)
+from acme_obs_wrappers._dm_control import rendering
+from acme_obs_wrappers.adapters import _gymnasium_views, seeding
 from acme_obs_wrappers.images import _gym_images
 
 try:
     import gymnasium
 
-    from acme_obs_wrappers.adapters import _goals
-    from acme_obs_wrappers.adapters._gymnasium_spaces import Parts, is_same
+    from acme_obs_wrappers.adapters._adapted_chain import Chain
+    from acme_obs_wrappers.adapters._gymnasium_spaces import is_same
 except ImportError as error:
     raise ImportError(
         'GymnasiumAdapter needs the `gymnasium` extra of acme_obs_wrappers: '
@@ -36,7 +31,7 @@ except ImportError as error:
 __all__ = ['GymnasiumAdapter']
 
 FIRST, MID, _ = StepType
-_CACHES = ('_links', '_gym', '_parts', '_renderer', '_uses_global_generator')
+_CACHES = ('_chain', '_renderer')
 
 
 class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
@@ -55,19 +50,20 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
     the real-time rate, and counts our own repeats. Under anyone else's repeat, divide
     it yourself.
 
-    If the chain has a `GymWrapper` at its bottom, the adapter also has these of the Gym
-    task's:
+    If the chain has a `GymWrapper` at its bottom, the adapter also passes on the
+    following from the Gym task:
 
     - Its space for each leaf that no wrapper changed. A cast to int32 does not change a
       `MultiDiscrete`. A changed leaf is a `Box`, or a `Text` that may be empty.
     - A copy of its latest `info`. Under a repeat, that is the last inner step's. The
       task's own `discount` key is left as it is.
     - Its images and metadata. Give the mode, size and camera to `gymnasium.make`.
-    - Its attributes, also as `env.unwrapped.gravity`. An assignment reaches the owner.
-      The adapter has no `spec`, since that would make the task without your wrappers.
+    - Its attributes, also as `env.unwrapped.gravity`. An assignment reaches the layer
+      that has the attribute. The adapter has no `spec`, since `gymnasium.make` would
+      build the task from it without your wrappers.
     - Its `compute_reward`, `compute_terminated` and `compute_truncated`. They raise
-      `ValueError` if one of our wrappers changes the goals, and the first does so too
-      if one changes the rewards.
+      `ValueError` if one of our wrappers changes the goals, and `compute_reward`
+      also raises if one changes the rewards.
 
     Example:
         >>> from dm_control import suite
@@ -105,20 +101,14 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
             ValueError: Gymnasium has no space for a spec, as for a string that does
                 not come from a Gym task, or a rendering argument is not allowed.
         """
-        checks.environment(environment)
-        self.environment = environment
+        self._chain = chain = Chain(environment)
+        self.environment, self._task_spaces = environment, chain.task_spaces
+        self.observation_space = chain.observation.space
+        self.action_space = chain.action.space
         self.render_mode, self._view = _gymnasium_views.choose(
-            environment, self._gym, render_mode, render_kwargs
+            environment, chain.gym, render_mode, render_kwargs
         )
-        ask = asking.Asker(environment).ask
-        self._specs = {role: ask(role) for role in asking.ROLES}
-        self._task_spaces = {
-            role: getattr(self._gym, f'{role}_space')
-            for role in (('observation', 'action') if self._gym else ())
-        }
-        self.observation_space = self._parts.observation.space
-        self.action_space = self._parts.action.space
-        metadata = _gymnasium_views.metadata(self._links, self._gym)
+        metadata = _gymnasium_views.metadata(environment, chain.gym)
         self.metadata = {**self.metadata, **metadata}
         self._make: Callable[[int], dm_env.Environment] | None = None
         self._settings: dict[str, Any] = {}  # To be set again on each new chain.
@@ -138,8 +128,9 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
 
         That repeats the episodes of a chain for which `reseed` raises, such as a maze.
         Each new chain is also seeded as by `reseed`. A chain with no Gym task is built
-        with the global generators seeded, as `reset` describes. So is the first chain
-        of any kind, since only that chain shows whether there is a Gym task.
+        with the global generators seeded, as `reset` describes. The first chain is
+        always built that way, because the adapter cannot know beforehand whether it
+        has a Gym task.
 
         What our wrappers keep across episodes, such as statistics, passes to the new
         chain. So does what was set by `set_wrapper_attr`. A wrapper of your own passes
@@ -172,33 +163,20 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
         """
         if not callable(make):
             raise TypeError(f'make must be a function of a seed, got {make!r}')
-        # 31 bits leave `make` room to add to it, within what `RandomState` takes.
-        first = (
-            secrets.randbits(31) if seed is None else checks.integer('seed', seed, 0)
-        )
-        with seeding.global_generators(states := seeding.seeded_states(first)):
-            chain = make(first)
-        self = cls(chain, render_mode=render_mode, render_kwargs=render_kwargs)
-        self._make, self._global_states = make, None if self._gym else states
-        seeding.seed_links(self._links, first)
+        if seed is None:
+            seed = secrets.randbits(31)  # So `make` can add to it, within 32 bits.
+        seed = checks.integer('seed', seed, minimum=0)
+        with seeding.global_generators(states := seeding.seeded_states(seed)):
+            environment = make(seed)
+        self = cls(environment, render_mode=render_mode, render_kwargs=render_kwargs)
+        self._make, self._global_states = make, None if self._chain.gym else states
+        seeding.seed_links(self._chain.links, seed)
         return self
 
     @functools.cached_property
-    def _links(self) -> list[Any]:
-        return list(gym_wrapper.links_to_task(self.environment))
-
-    @functools.cached_property
-    def _gym(self) -> gym_wrapper.GymWrapper | None:
-        bottom = self._links[-1]
-        return bottom if isinstance(bottom, gym_wrapper.GymWrapper) else None
-
-    @functools.cached_property
-    def _parts(self) -> Parts:
-        return Parts(self._specs, self._task_spaces, self._links)
-
-    @functools.cached_property
-    def _uses_global_generator(self) -> bool:
-        return seeding.uses_global_generator(self._links)
+    def _chain(self) -> Chain:
+        # Only a copy gets here. Its dm_env may still be empty within `__setstate__`.
+        return Chain(self.environment, self._task_spaces)
 
     @functools.cached_property
     def _renderer(self) -> rendering.Renderer:
@@ -224,26 +202,27 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
         """
         if seed is not None:
             seed = checks.integer('seed', seed, minimum=0)
-        if options and not self._gym:
+        has_gym = self._chain.gym is not None
+        if options and not has_gym:
             raise ValueError(f'Only a Gym task takes options, got {options!r}')
         super().reset(seed=seed)
         self._in_episode = False
         if seed is not None:
-            self._global_states = None if self._gym else seeding.seeded_states(seed)
+            self._global_states = None if has_gym else seeding.seeded_states(seed)
             if self._make:
                 self._rebuild(self._make, seed)
             else:
-                seeding.check(self._links, seeds_globals=not self._gym)
-            seeding.seed_links(self._links, seed)
+                seeding.check(self._chain.links, seeds_globals=not has_gym)
+            seeding.seed_links(self._chain.links, seed)
         elif self._make and self._is_closed:
             raise ValueError('The chain is closed: give reset() a seed to build one')
+        chain, gym = self._chain, self._chain.gym
         if options:
-            seeding.forget_splits(self._links)
-        gym = self._gym
+            seeding.forget_splits(chain.links)
         with gym._with_options(options) if gym else self._seeded_globals():
             timestep = self.environment.reset()
         self._is_closed = False  # The reset may have opened something again.
-        observation = self._parts.observation.outward(timestep.observation)
+        observation = chain.observation.outward(timestep.observation)
         self._in_episode = True
         return observation, (gym and gym.get_info()) or {}
 
@@ -255,53 +234,40 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
     def _rebuild(self, make: Callable[[int], dm_env.Environment], seed: int) -> None:
         GymnasiumAdapter.close(self)  # A subclass's may close more than the chain.
         with self._seeded_globals():
-            chain = make(seed)
-        new = GymnasiumAdapter(chain)
+            environment = make(seed)
+        old, new = self._chain, Chain(environment)
         for role in 'observation', 'action':
-            now, before = (getattr(x._parts, role).space for x in (new, self))
+            before, now = getattr(old, role).space, getattr(new, role).space
             if not is_same(now, before):
-                new.close()
+                environment.close()
                 raise ValueError(
                     f'make({seed}) changed the {role} space from {before} to {now}'
                 )
-        for name, value in self._settings.items():
-            if name not in base.SETTINGS:
-                new.set_wrapper_attr(name, value, force=False)
-        _carry_over.carry_over(self._links, new._links)
-        # Statistics may have learned more since they were assigned.
-        for name in self._settings.keys() & base.SETTINGS:
-            new.set_wrapper_attr(name, self.get_wrapper_attr(name), force=False)
-        self.environment, self._is_closed = new.environment, False
-        self._specs, self._parts = new._specs, new._parts
-        self._links, self._gym = new._links, new._gym
+        new.carry_on_from(old, self._settings)
+        self.environment, self._chain, self._is_closed = environment, new, False
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Takes a step."""
         if not self._in_episode:
             raise gymnasium.error.ResetNeeded('No episode is under way: call reset()')
-        parts, gym = self._parts, self._gym
-        action = parts.action.inward(action)
-        if self._global_states and self._uses_global_generator:
+        chain = self._chain
+        action, gym = chain.action.inward(action), chain.gym
+        if chain.uses_global_generator:
             with self._seeded_globals():
                 timestep = self.environment.step(action)
         else:
             timestep = self.environment.step(action)
-        step_type = timestep.step_type
-        if step_type != MID:
+        if has_ended := bool(timestep.step_type != MID):
             self._in_episode = False
-            if step_type == FIRST:
-                raise ValueError(
-                    'step() gave FIRST with no LAST before it: call reset()'
-                )
-        reward = parts.reward(timestep.reward)
-        discount = parts.discount(timestep.discount)
-        terminated = truncated = False
-        if step_type != MID:
-            terminated = discount == 0
-            truncated = not terminated or bool(gym and gym._is_truncated)
+        if timestep.step_type == FIRST:
+            raise ValueError('step() gave FIRST with no LAST before it: call reset()')
+        reward = chain.read_reward(timestep.reward)
+        discount = chain.read_discount(timestep.discount)
+        terminated = has_ended and discount == 0
+        truncated = has_ended and (not terminated or bool(gym and gym._is_truncated))
         info = (gym and gym.get_info()) or {}
         info.setdefault('discount', discount)
-        observation = parts.observation.outward(timestep.observation)
+        observation = chain.observation.outward(timestep.observation)
         return observation, reward, terminated, truncated, info
 
     def render(self) -> Any:
@@ -309,11 +275,11 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
         if not self.render_mode:
             return None
         if self._view is None:
-            return _gym_images.render(self._gym)
+            return _gym_images.render(self._chain.gym)
         return self._renderer.render()
 
     def close(self) -> None:
-        """Closes the dm_env, unless it is closed: composer cannot be closed twice."""
+        """Closes the chain once, because composer raises on a second close."""
         if not self._is_closed:
             self._is_closed = True
             vars(self).pop('_renderer', None)  # It holds the OpenGL context.
@@ -321,63 +287,54 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
 
     def has_wrapper_attr(self, name: str) -> bool:
         """Whether the adapter or its chain has an attribute."""
-        return self._owner(name) is not None or hasattr(self.environment, name)
+        is_owned = base.owns(self, name) or self._chain.owner(name) is not None
+        return is_owned or hasattr(self.environment, name)
 
     def get_wrapper_attr(self, name: str) -> Any:
         """Returns an attribute of the adapter, or else of its chain."""
-        owner = self._owner(name)
-        value = getattr(self.environment if owner is None else owner, name)
-        return value if owner is self else _goals.guarded(name, value, self._links)
+        return getattr(self, name) if base.owns(self, name) else self._chain.get(name)
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
         """Sets an attribute on the outermost layer that has it, and says if it did.
 
         If none has it, `force` sets it on the adapter.
         """
-        if name == 'render_mode' and self._view is None and self._gym:
-            # The adapter's mode only mirrors the task's.
-            self._gym._convert.layers[-1].render_mode = value
-        owner = self._owner(name)
-        if owner is None or owner is self:
-            if is_set := force or owner is self:
-                object.__setattr__(self, name, value)
-            return is_set
-        setattr(owner, name, value)
-        if self._make:
+        is_own = base.owns(self, name)
+        mirrors_task = name == 'render_mode' and self._view is None
+        is_set = (mirrors_task or not is_own) and self._chain.set(name, value)
+        if is_set and self._make:
             self._settings[name] = value
-        return True
-
-    def _owner(self, name: str) -> Any:
-        layers = self, *self._links, *(self._gym._convert.layers if self._gym else ())
-        return next((x for x in layers if base.owns(x, name)), None)
+        if is_own or (force and not is_set):
+            object.__setattr__(self, name, value)
+        return is_set or is_own or force
 
     # Gym's users reach a task's attributes as `env.unwrapped.gravity`.
 
+    def _forwards(self, name: str) -> bool:
+        is_built = name[:1] != '_' and '_is_closed' in vars(self)
+        return is_built and (name in base.SETTINGS or bool(self._task_spaces))
+
     def __getattr__(self, name: str) -> Any:
-        if name in base.SETTINGS or (
-            name[:1] != '_' and vars(self).get('_task_spaces')
-        ):
-            return self.get_wrapper_attr(name)
+        if self._forwards(name):
+            return self._chain.get(name)
         raise AttributeError(f'{type(self).__name__} has no attribute {name!r}')
 
     def __setattr__(self, name: str, value: Any) -> None:
         # A subclass's own attribute may have the name of one of the task's.
-        is_public = name[:1] != '_' and type(self) is GymnasiumAdapter
-        is_built = is_public and '_is_closed' in vars(self)
-        if is_built and (self._gym or name in base.SETTINGS):
+        if type(self) is GymnasiumAdapter and self._forwards(name):
             self.set_wrapper_attr(name, value)
         else:
             super().__setattr__(name, value)
 
     @property
     def np_random(self) -> np.random.Generator:
-        """A Gym task's generator, or else one that `reset` seeds and nothing uses."""
-        return getattr(self._gym, 'np_random', None) or super().np_random
+        """A Gym task's generator, or else an unused one for Gymnasium's checker."""
+        return getattr(self._chain.gym, 'np_random', None) or super().np_random
 
     @np_random.setter
     def np_random(self, value: np.random.Generator) -> None:
-        if self._gym:
-            self._gym._environment.np_random = value
+        if gym := self._chain.gym:
+            gym._environment.np_random = value
         else:
             self._np_random, self._np_random_seed = value, -1
 

@@ -200,8 +200,7 @@ def _unseeded_parts(links: Sequence[Any]) -> list[Any]:
 def _attributes(holder: Any) -> list[Any]:
     found = list(getattr(holder, '__dict__', {}).values())
     # Our own transforms use only generators that are attributes or arguments too.
-    is_users = not type(holder).__module__.startswith('acme_obs_wrappers.')
-    if is_users and isinstance(holder, TransformWrapper):
+    if isinstance(holder, TransformWrapper) and not _chains.is_ours(type(holder)):
         for transform in access.transforms(holder).values():
             found += transform.apply, *map(vars, transform.states)
     return found

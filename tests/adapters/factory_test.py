@@ -238,6 +238,14 @@ class FromFactoryTest(parameterized.TestCase):
         env.reset(seed=0)
         self.assertEqual(env.environment.environment.gravity, 1)
 
+    def test_a_render_mode_that_was_set_passes_on(self):
+        env = GymnasiumAdapter.from_factory(lambda _: aow.GymWrapper(Robot()))
+        env.render_mode = 'rgb_array'
+        env.reset(seed=0)
+        task = env.environment.environment
+        self.assertEqual((env.render_mode, task.render_mode), ('rgb_array',) * 2)
+        assert_same(env.render(), task.render())
+
     def test_renders_the_new_chain(self):
         view = {'height': 2, 'width': 3, 'camera_id': 1}
         env = GymnasiumAdapter.from_factory(

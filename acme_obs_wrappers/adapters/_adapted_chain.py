@@ -1,0 +1,121 @@
+"""What `GymnasiumAdapter` works out about one chain, and may have to replace."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Mapping
+from typing import Any
+
+from acme_obs_wrappers import base, checks
+from acme_obs_wrappers._dm_control import asking
+from acme_obs_wrappers._engine import access
+from acme_obs_wrappers.adapters import _gymnasium_spaces as spaces
+from acme_obs_wrappers.adapters import gym_wrapper, seeding
+from acme_obs_wrappers.transform_wrapper import TransformWrapper
+
+_GOAL_FUNCTIONS = ('compute_reward', 'compute_terminated', 'compute_truncated')
+_GOALS = {'achieved_goal', 'desired_goal'}
+
+
+class Chain:
+    """A chain's layers and spaces. It holds functions, so it is never pickled.
+
+    Attributes:
+        links: The dm_envs, from the outside in.
+        gym: The `GymWrapper` at the bottom, or None.
+        task_spaces: Its task's observation and action spaces, by role.
+        read_reward: Makes a float of a reward, as `read_discount` does of a discount.
+    """
+
+    def __init__(self, environment: Any, task_spaces: Any = None) -> None:
+        """Takes a dm_env. A copy of an adapter passes the original's `task_spaces`."""
+        checks.environment(environment)
+        self.links = links = list(gym_wrapper.links_to_task(environment))
+        gym = links[-1] if isinstance(links[-1], gym_wrapper.GymWrapper) else None
+        self.gym, self._gym_layers = gym, gym._convert.layers if gym else []
+        if task_spaces is None and gym:
+            task_spaces = {'observation': gym.observation_space}
+            task_spaces['action'] = gym.action_space
+        self.task_spaces = own = task_spaces or {}
+        self.uses_global_generator = not gym and seeding.uses_global_generator(links)
+        ask = asking.Asker(environment).ask
+        self.read_reward = spaces.number_reader(ask('reward'), 'reward')
+        self.read_discount = spaces.number_reader(ask('discount'), 'discount')
+        origins = list(spaces.origins_of(own))
+        self.action = spaces.Part(ask('action'), 'action', origins, own.get('action'))
+        origins, role = list(spaces.with_padding(origins, links)), 'observation'
+        self.observation = spaces.Part(ask(role), role, origins, own.get(role))
+
+    def owner(self, name: str) -> Any:
+        """The outermost layer that has an attribute itself, or None."""
+        return base.owner_of(name, self.links + self._gym_layers)
+
+    def get(self, name: str) -> Any:
+        """Returns an attribute, or a function that raises in place of a wrong one.
+
+        Hindsight replay calls `compute_reward` on goals that came out of the chain, and
+        mixes the results with rewards that came out of it too.
+        """
+        owner = self.owner(name)
+        value = getattr(self.links[0] if owner is None else owner, name)
+        culprits = [x for x in self.links if _invalidates(x, name)]
+
+        def refuse(*arguments: Any, **options: Any) -> Any:
+            raise ValueError(
+                f"The task's {name} knows nothing of {type(culprits[0]).__name__}, "
+                'which changes its rewards or its goals. Leave that wrapper out, '
+                f'exclude the goals from it, or define {name} on a Gymnasium wrapper '
+                'outside the adapter'
+            )
+
+        return refuse if culprits else value
+
+    def set(self, name: str, value: Any) -> bool:
+        """Sets an attribute on the layer that has it, and returns whether one does."""
+        # Gym's wrappers only show their task's render mode, and cannot set it.
+        is_tasks = self.gym and name == 'render_mode'
+        owner = self._gym_layers[-1] if is_tasks else self.owner(name)
+        if owner is not None:
+            setattr(owner, name, value)
+        return owner is not None
+
+    def carry_on_from(self, earlier: Chain, assigned: Mapping[str, Any]) -> None:
+        """Takes over what an earlier chain has kept, and what was assigned to it."""
+        for name, value in assigned.items():
+            if name not in base.SETTINGS:
+                self.set(name, value)
+        waiting = collections.defaultdict(list)
+        for link in earlier.links:
+            waiting[_kind(link)].append(link)
+        for link in self.links:
+            if waiting[_kind(link)] and isinstance(link, TransformWrapper):
+                _carry_over(waiting[_kind(link)].pop(0), link)
+        # Statistics may have learned more since they were assigned.
+        for name in assigned.keys() & base.SETTINGS:
+            self.set(name, earlier.get(name))
+
+
+def _invalidates(link: Any, name: str) -> bool:
+    """Whether a wrapper changes what a goal task's function takes or returns."""
+    if name not in _GOAL_FUNCTIONS or not isinstance(link, TransformWrapper):
+        return False
+    leaves = spaces.changed_leaves(link, 'observation')
+    changes_goals = any(_GOALS.intersection(leaf.place.names) for leaf in leaves)
+    sums_rewards = {'repeats steps', 'holds rewards'}.intersection(link.order_effects())
+    changes_rewards = bool(sums_rewards or spaces.changed_leaves(link, 'reward'))
+    return changes_goals or (changes_rewards and name == 'compute_reward')
+
+
+def _kind(wrapper: Any) -> tuple[str, str]:
+    """Names the class, since a class defined within `make` is a new one each time."""
+    return type(wrapper).__module__, type(wrapper).__qualname__
+
+
+def _carry_over(earlier: TransformWrapper, wrapper: TransformWrapper) -> None:
+    made = access.transforms(wrapper).values()
+    fresh = [(x, x.save()) for transform in made for x in transform.states if x.lasting]
+    access.take_over_states(wrapper, earlier)
+    for state, saved in fresh:
+        if seeding.holds_generator(saved):  # It keeps the seed that `make` gave it.
+            state.restore(saved)
+    wrapper.carry_on_from(earlier)
