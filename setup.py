@@ -34,7 +34,13 @@ setuptools.setup(
     packages=setuptools.find_packages(include=['acme_obs_wrappers*']),
     package_data={'acme_obs_wrappers': ['py.typed']},
     python_requires='>=3.9',
-    install_requires=[*ACME, 'dm-env>=1.6', 'numpy>=1.22', 'pillow>=7'],
+    install_requires=[
+        *ACME,
+        'dm-env>=1.6',
+        'dm-tree>=0.1.6',
+        'numpy>=1.22',
+        'pillow>=7',
+    ],
     extras_require={
         'atari': ATARI,
         'control': ['dm-control>=1.0.12'],
@@ -46,7 +52,6 @@ setuptools.setup(
             'attrs>=22.2',
             'av>=14',
             'cloudpickle>=1.2',
-            'dm-tree>=0.1.6',
             'gymnasium>=0.29',
             'hypothesis>=6.0',
             'opencv-python-headless>=4.6.0.66',

@@ -14,7 +14,7 @@ from typing import Any, Union
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._arrays import bounds, casting, containers
+from acme_obs_wrappers._arrays import bounds, containers
 from acme_obs_wrappers._arrays.leaf import Function, Leaf, Place, unchanged
 
 MAX_DEPTH = 64
@@ -188,14 +188,6 @@ def fits(layout: Layout, nest: Any) -> bool:
     except ValueError:
         return False
     return True
-
-
-def fitted(layout: Layout, nest: Any) -> Any:
-    """Returns values as they are if they fit their specs, and otherwise cast to fit."""
-    if fits(layout, nest):
-        return nest
-    pairs = zip(layout.leaves, layout.flatten(nest))
-    return layout.unflatten(casting.plain(leaf.read(value)) for leaf, value in pairs)
 
 
 def picker(

@@ -86,6 +86,14 @@ class NormalizeRewardWrapperTest(parameterized.TestCase):
         assert_same(play(*wrappers), play(*reversed(wrappers)))
         self.assertEqual(play(*wrappers)[1], 22)
 
+    def test_a_first_is_no_sample_when_the_specs_change_with_it(self):
+        inner = testing.FakeEnvironment({'x': FLOAT})
+        env = aow.NormalizeRewardWrapper(aow.ExtendedTimeStepWrapper(inner))
+        env.reset()
+        inner.observation_spec()['x'] = specs.Array((2,), float)
+        self.assertEqual(env.reset().observation['x'].shape, (2,))
+        self.assertEqual(env.statistics.count, 0)
+
     @parameterized.parameters(((),), ((1,),))
     def test_frozen_statistics_need_a_sample(self, shape):
         spec = specs.Array(shape, float)
