@@ -163,6 +163,7 @@ def main() -> int:
                 target.write_text(link_names(file.read_text('utf-8')), 'utf-8')
         write_reference(source / 'docs')
         write_examples(source / 'examples')
+        append(source / 'docs' / 'performance.md', toctree(['/benchmarks/README']))
         readme = source / 'README.md'
         index = readme.read_text('utf-8').split('\n## Manual\n')[1]
         append(readme, toctree(re.findall(r'\]\((.+?)\.md\)', index)))

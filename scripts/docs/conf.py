@@ -42,7 +42,8 @@ _REWRITES = {
     # A page's path becomes a link.
     r'`?\b(docs/[\w-]+)\.md`?': r':doc:`/\1`',
     # A constructor's docstring follows its class's, where these summaries say nothing.
-    r'\A((Wraps|Adapts) an environment(, and calls .*)?\.|Create new instance of .*)$': '',
+    r'\A(Wraps|Adapts) an environment(, and calls .*)?\.$': '',
+    r'\ACreate new instance of .*': '',
 }
 
 
