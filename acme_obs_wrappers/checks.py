@@ -41,7 +41,7 @@ _MAX_SIDE = 8192
 def integer(
     name: str, value: object, minimum: float = -math.inf, maximum: float = math.inf
 ) -> int:
-    """Accepts integers, and whole floats such as a config's 1e3, but not bools."""
+    """Returns an integer, or a whole float such as 1e3, as an int. A bool raises."""
     if isinstance(value, (float, np.floating)) and float(value).is_integer():
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
@@ -58,7 +58,7 @@ def number(
     *,
     finite: bool = True,
 ) -> float:
-    """Accepts real numbers, but not bools or NaN, or infinities if `finite` is True."""
+    """Returns a real number as a float. A bool or NaN raises, and inf if `finite`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f'{name} must be a number, got {value!r}')
     result = float(value)
@@ -76,14 +76,14 @@ def _check_range(name: str, value: float, minimum: float, maximum: float) -> Non
 
 
 def limit(name: str, value: object, minimum: int = 1) -> int | None:
-    """Accepts an integer, or None or inf for no limit. Both of those give None."""
+    """Returns an integer as an int, and None or inf, which mean no limit, as None."""
     if value is None or (isinstance(value, numbers.Real) and value == math.inf):
         return None
     return integer(name, value, minimum)
 
 
 def size(name: str, value: Any) -> tuple[int, int]:
-    """Accepts an image's (height, width), each from 1 to 8,192."""
+    """Returns an image's (height, width), and raises unless each is from 1 to 8,192."""
     if np.ndim(value) != 1:
         raise TypeError(f'{name} must be (height, width), got {value!r}')
     if len(value) != 2:
@@ -93,20 +93,20 @@ def size(name: str, value: Any) -> tuple[int, int]:
 
 
 def environment(value: Any) -> None:
-    """Accepts anything that has specs, as not every dm_env subclasses dm_env's base."""
+    """Raises `TypeError` unless a value has specs, whatever its base class."""
     if isinstance(value, type) or not hasattr(value, 'observation_spec'):
         raise TypeError(f'environment must be a dm_env, got {value!r}')
 
 
 def key(name: str, value: object) -> str | None:
-    """Accepts a string or None."""
+    """Returns a string or None, and raises `TypeError` for anything else."""
     if not (value is None or isinstance(value, str)):
         raise TypeError(f'{name} must be a string or None, got {value!r}')
     return value
 
 
 def local_path(name: str, value: object) -> str:
-    """Accepts a path but not a URL, and returns it as an absolute path."""
+    """Returns a path as an absolute one, and raises `ValueError` for a URL."""
     if not isinstance(value, (str, os.PathLike)):
         raise TypeError(f'{name} must be a path, got {value!r}')
     path = os.fsdecode(value)
@@ -120,7 +120,7 @@ def local_path(name: str, value: object) -> str:
 
 
 def choice(name: str, value: object, options: Sequence[str | None]) -> Any:
-    """Accepts one of some strings, or None if that is among them."""
+    """Returns a value that is among `options`, and raises for any other."""
     if (value is None or isinstance(value, str)) and value in options:
         return value
     error = ValueError if isinstance(value, str) else TypeError
@@ -128,14 +128,14 @@ def choice(name: str, value: object, options: Sequence[str | None]) -> Any:
 
 
 def flag(name: str, value: object) -> bool:
-    """Accepts only bools, so that a misplaced argument is not mistaken for True."""
+    """Returns a bool. Any other value, such as a misplaced argument, raises."""
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f'{name} must be True or False, got {value!r}')
     return bool(value)
 
 
 def mapping(name: str, value: Any) -> dict[Any, Any]:
-    """Accepts anything with `items()`, as a `ConfigDict` is not a `Mapping`."""
+    """Returns anything that has `items()`, such as a `ConfigDict`, as a dict."""
     if isinstance(value, type) or not callable(getattr(value, 'items', None)):
         raise TypeError(f'{name} must be a dict, got {value!r}')
     return dict(value.items())

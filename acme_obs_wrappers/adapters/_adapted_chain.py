@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from acme_obs_wrappers import base, checks
@@ -23,28 +23,37 @@ class Chain:
     Attributes:
         links: The dm_envs, from the outside in.
         gym: The `GymWrapper` at the bottom, or None.
-        task_spaces: Its task's observation and action spaces, by role.
+        specs: The chain's specs, by role.
+        task_spaces: The Gym task's observation and action spaces, by role.
         read_reward: Makes a float of a reward, as `read_discount` does of a discount.
     """
 
-    def __init__(self, environment: Any, task_spaces: Any = None) -> None:
-        """Takes a dm_env. A copy of an adapter passes the original's `task_spaces`."""
+    def __init__(
+        self, environment: Any, specs: Any = None, task_spaces: Any = None
+    ) -> None:
+        """Takes a dm_env, and what a copied adapter has kept of its specs and spaces.
+
+        A copy must not ask for the specs, as that may run the task in mid-episode.
+        """
         checks.environment(environment)
         self.links = links = list(gym_wrapper.links_to_task(environment))
         gym = links[-1] if isinstance(links[-1], gym_wrapper.GymWrapper) else None
         self.gym, self._gym_layers = gym, gym._convert.layers if gym else []
-        if task_spaces is None and gym:
-            task_spaces = {'observation': gym.observation_space}
-            task_spaces['action'] = gym.action_space
-        self.task_spaces = own = task_spaces or {}
         self.uses_global_generator = not gym and seeding.uses_global_generator(links)
-        ask = asking.Asker(environment).ask
-        self.read_reward = spaces.number_reader(ask('reward'), 'reward')
-        self.read_discount = spaces.number_reader(ask('discount'), 'discount')
-        origins = list(spaces.origins_of(own))
-        self.action = spaces.Part(ask('action'), 'action', origins, own.get('action'))
-        origins, role = list(spaces.with_padding(origins, links)), 'observation'
-        self.observation = spaces.Part(ask(role), role, origins, own.get(role))
+        if specs is None:
+            specs = {x: asking.Asker(environment).ask(x) for x in asking.ROLES}
+            roles = ('observation', 'action') if gym else ()
+            task_spaces = {x: getattr(gym, f'{x}_space') for x in roles}
+        self.specs, self.task_spaces = specs, task_spaces
+
+        def part(role: str, origins: Iterable[spaces.Origin]) -> spaces.Part:
+            return spaces.Part(specs[role], role, list(origins), task_spaces.get(role))
+
+        self.read_reward = spaces.number_reader(specs['reward'], 'reward')
+        self.read_discount = spaces.number_reader(specs['discount'], 'discount')
+        origins = spaces.origins_of(task_spaces)
+        self.action = part('action', origins)
+        self.observation = part('observation', spaces.with_padding(origins, links))
 
     def owner(self, name: str) -> Any:
         """The outermost layer that has an attribute itself, or None."""

@@ -99,11 +99,13 @@ def is_same(space: Any, other: Any) -> bool:
     return nests.parse(to_spec(space, ''), Place('')).has_spec(to_spec(other, ''))
 
 
-def origins_of(task_spaces: Mapping[str, Any]) -> Iterator[Origin]:
+def origins_of(task_spaces: Mapping[str, Any]) -> list[Origin]:
     """Each leaf of a Gym task's spaces, which are given by role."""
-    for role, whole in task_spaces.items():
-        for leaf in Nest(to_spec(whole, role), role).leaves:
-            yield leaf, space_of(leaf, whole)
+    return [
+        (leaf, space_of(leaf, whole))
+        for role, whole in task_spaces.items()
+        for leaf in Nest(to_spec(whole, role), role).leaves
+    ]
 
 
 def with_padding(origins: list[Origin], links: list[Any]) -> Iterator[Origin]:

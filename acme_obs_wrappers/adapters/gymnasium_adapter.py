@@ -101,8 +101,9 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
             ValueError: Gymnasium has no space for a spec, as for a string that does
                 not come from a Gym task, or a rendering argument is not allowed.
         """
+        self.environment = environment
         self._chain = chain = Chain(environment)
-        self.environment, self._task_spaces = environment, chain.task_spaces
+        self._specs, self._task_spaces = chain.specs, chain.task_spaces
         self.observation_space = chain.observation.space
         self.action_space = chain.action.space
         self.render_mode, self._view = _gymnasium_views.choose(
@@ -176,7 +177,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
     @functools.cached_property
     def _chain(self) -> Chain:
         # Only a copy gets here. Its dm_env may still be empty within `__setstate__`.
-        return Chain(self.environment, self._task_spaces)
+        return Chain(self.environment, self._specs, self._task_spaces)
 
     @functools.cached_property
     def _renderer(self) -> rendering.Renderer:

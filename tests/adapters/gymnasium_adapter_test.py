@@ -151,6 +151,13 @@ class GymnasiumAdapterTest(parameterized.TestCase):
         twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
         assert_same([x.step([0, 0]) for x in twins], [env.step([0, 0])] * 2)
 
+    def test_a_copy_does_not_ask_for_specs_which_may_run_the_task(self):
+        env = GymnasiumAdapter(testing.FakeEnvironment(SPEC))
+        env.reset()
+        twin = copy.deepcopy(env)
+        twin.environment.observation_spec = mock.Mock(side_effect=AssertionError)
+        assert_same(twin.step([0, 0]), env.step([0, 0]))
+
     def test_closes_the_environment_once(self):
         with mock.patch.object(dm_env.Environment, 'close') as close:
             with GymnasiumAdapter(Scripted(FLOAT)) as env:
