@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import dm_env
@@ -69,34 +69,43 @@ def check_environment(
     """
     checks.integer('num_episodes', num_episodes, minimum=1)
     checks.integer('max_steps', max_steps, minimum=1)
-    run = Run(environment)
-    has_ended = False
+    run, has_ended = _Run(environment), False
     for _ in range(num_episodes):
         has_ended = run.play_episode(has_ended, max_steps)
     for parts in run.watched:
         run.check_unchanged(parts)
-    run.raise_faults()
+    run.raise_faults(f'{len(run.faults)} fault(s) in {environment!r}')
 
 
-class Run:
+def assert_values_fit(
+    environment: Any, played: Iterable[Any], when: str, allow_nan: bool = False
+) -> None:
+    """Raises an AssertionError unless some timesteps fit an environment's specs."""
+    run = _Run(environment, allow_nan)
+    for timestep in played:
+        run.count += 1
+        run.check_values(timestep)
+    run.raise_faults(f'values do not fit their specs {when}')
+
+
+class _Run:
     """One pass over an environment, and the faults found so far."""
 
-    def __init__(self, environment: dm_env.Environment) -> None:
-        self._environment = environment
+    def __init__(self, environment: Any, allow_nan: bool = False) -> None:
+        self._environment, self._allow_nan = environment, allow_nan
         self._layouts: dict[str, nests.Layout] = {}
         self._latest = _inspect.Parts()
-        self._count = self._held_bytes = 0
+        self.count = self._held_bytes = 0
         self.watched: list[_inspect.Parts] = []
         self.faults: dict[tuple[str, str], str] = {}
 
-    def raise_faults(self) -> None:
+    def raise_faults(self, heading: str) -> None:
         """Raises an AssertionError that lists the faults, if there are any."""
         if self.faults:
-            heading = f'{len(self.faults)} fault(s) in {self._environment!r}:'
-            raise AssertionError('\n- '.join([heading, *self.faults.values()]))
+            raise AssertionError('\n- '.join([f'{heading}:', *self.faults.values()]))
 
     def _report(self, label: str, kind: str, finding: str) -> None:
-        fault = f'{label} (timestep {self._count}): {finding}. {_REMEDIES[kind]}'
+        fault = f'{label} (timestep {self.count}): {finding}. {_REMEDIES[kind]}'
         self.faults.setdefault((label, kind), fault)
 
     def play_episode(self, after_last: bool, max_steps: int) -> bool:
@@ -110,7 +119,7 @@ class Run:
 
     def _call(self, call: str, tick: int) -> Any:
         """Checks one timestep, and returns its step type, or None if there is none."""
-        self._count += 1
+        self.count += 1
         env, is_reset = self._environment, call == 'reset()'
         action = None if is_reset else _values.action(env.action_spec(), tick)
         try:
@@ -139,9 +148,8 @@ class Run:
             if is_first or role not in self._layouts:
                 spec = getattr(self._environment, f'{role}_spec')()
                 self._layouts[role] = nests.parse(spec, Place(role))
-            value = getattr(timestep, role)
             if role == 'observation' or not is_first:
-                self._check_nest(self._layouts[role], value)
+                self._check_nest(self._layouts[role], getattr(timestep, role))
 
     def _check_nest(self, layout: nests.Layout, value: Any) -> None:
         if isinstance(layout, nests.LeafLayout):
@@ -177,7 +185,7 @@ class Run:
             self._report(leaf.label, 'value', f'{finding:.200}')
             return
         # NaN is outside all bounds, but `validate` accepts it.
-        if hasattr(leaf.spec, 'minimum') and (array != array).any():
+        if leaf.bounds and not self._allow_nan and (array != array).any():
             self._report(leaf.label, 'nan', 'is NaN, which is outside its bounds')
 
     def _check_memory(self, parts: _inspect.Parts, action: Any) -> None:

@@ -7,52 +7,43 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import dm_env
 import numpy as np
+import tree  # type: ignore[import-untyped]
 
-from acme_obs_wrappers._arrays import bounds, casting
+from acme_obs_wrappers._arrays import casting
 from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers.testing import _checker, _inspect, _spy, _values
-from acme_obs_wrappers.testing._spy import expect
+from acme_obs_wrappers.testing import _checker, _inspect
+from acme_obs_wrappers.testing._rig import EPISODE_LENGTH, Edit, Record, Rig, expect
 from acme_obs_wrappers.transforms import Leaf, Nest
 
-MakeRig = Callable[[], _spy.Rig]
-Edit = Callable[[Any], Any]
+MakeRig = Callable[[], Rig]
 _ACCIDENTS = (AttributeError, LookupError, NameError, ZeroDivisionError)
 
 
-def _numbers(environment: Any, roles: Sequence[str]) -> Iterator[tuple[Nest, Leaf]]:
+def _numbers(environment: Any, roles: Sequence[str]) -> Iterator[Leaf]:
+    """The leaves that contain real numbers."""
     for role in roles:
-        nest = Nest(getattr(environment, f'{role}_spec')(), role)
-        for leaf in nest.leaves:
-            if casting.is_real(leaf.dtype) and all(leaf.shape):
-                yield nest, leaf
+        leaves = Nest(getattr(environment, f'{role}_spec')(), role).leaves
+        yield from (x for x in leaves if casting.is_real(x.dtype) and all(x.shape))
 
 
-def _edited(nest: Nest, leaf: Leaf, edit: Edit, values: Any) -> Any:
-    pairs = zip(nest.leaves, nest.flatten(values))
-    finish = casting.plain if leaf.place.role == 'action' else np.asarray
-    return nest.unflatten(
-        finish(edit(value)) if x is leaf else value for x, value in pairs
+def _edited(leaf: Leaf, edit: Edit, values: Any) -> Any:
+    """A nest of values with one leaf edited."""
+    return tree.map_structure_with_path(
+        lambda path, x: edit(x) if path == leaf.place.keys else x, values
     )
 
 
-def _episode(rig: _spy.Rig, nest: Nest, leaf: Leaf, edit: Edit) -> list[Any]:
+def _episode(rig: Rig, leaf: Leaf, edit: Edit) -> list[Any]:
     """Plays an episode with one inner leaf edited, until the wrapper raises."""
-    role = leaf.place.role
-
-    def tamper(timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        if (values := getattr(timestep, role)) is None:
-            return timestep
-        return timestep._replace(**{role: _edited(nest, leaf, edit, values)})
-
-    rig.inner.tamper, timesteps = tamper, []
     # One leaf at a time, so that a valid error for one leaf hides no fault in another.
+    rig.inner.edits[leaf.place.role] = lambda values: _edited(leaf, edit, values)
+    timesteps = []
     try:
         with warnings.catch_warnings(), np.errstate(all='ignore'):
             warnings.simplefilter('ignore')
             timesteps.append(rig.reset())
-            while len(timesteps) <= _spy.EPISODE_LENGTH and not timesteps[-1].last():
+            while len(timesteps) <= EPISODE_LENGTH and not timesteps[-1].last():
                 timesteps.append(rig.step())
     except _ACCIDENTS as error:
         finding = f'a valid inner {leaf.label} near its limits raised {error!r}'
@@ -62,72 +53,73 @@ def _episode(rig: _spy.Rig, nest: Nest, leaf: Leaf, edit: Edit) -> list[Any]:
     return timesteps
 
 
+def _ends(leaf: Leaf) -> list[Array]:
+    """A leaf's lowest and highest values: its bounds, or its dtype's limits."""
+    limits = casting.limits(leaf.dtype)
+    ends = (np.clip(x, *limits) for x in leaf.bounds or limits)
+    return [np.broadcast_to(x, leaf.shape).astype(leaf.dtype) for x in ends]
+
+
 def _swings(leaf: Leaf) -> Iterator[Edit]:
     """Edits that hold the minimum, hold the maximum, and alternate between both."""
-    low, high = _values.ends(leaf)
+    low, high = _ends(leaf)
     is_even = np.arange(low.size).reshape(leaf.shape) % 2 == 0
-    mixed = [
-        np.where(is_even, *x).astype(leaf.dtype) for x in ((low, high), (high, low))
-    ]
+    mixed = np.where(is_even, low, high), np.where(is_even, high, low)
     for frames in [low], [high], mixed:
-        yield _in_turn(frames)
+        yield _in_turn(leaf, frames)
 
 
-def _in_turn(frames: list[Array]) -> Edit:
+def _in_turn(leaf: Leaf, frames: Sequence[Any]) -> Edit:
+    """An edit that gives a copy of each frame in turn. A scalar action is no array."""
     cycle = itertools.cycle(frames)
-    return lambda _: next(cycle).copy()
+    finish = casting.plain if leaf.place.role == 'action' else np.asarray
+    return lambda _: finish(np.array(next(cycle), leaf.dtype))
 
 
 def _has_finite_bounds(leaf: Leaf) -> bool:
-    limits = bounds.of(leaf.spec)
-    return limits is not None and all(np.isfinite(x).all() for x in limits)
+    return leaf.bounds is not None and all(np.isfinite(x).all() for x in leaf.bounds)
 
 
 def check_timesteps(make: MakeRig) -> None:
     """Checks that at each leaf's limits the wrapper fits its specs, or raises."""
-    for nest, leaf in _numbers(make().inner, _inspect.ROLES):
+    for leaf in _numbers(make().inner, _inspect.ROLES):
+        when = f'with the inner {leaf.label} at its limits'
+        # At the limits of a float, even correct arithmetic gives NaN.
+        allow_nan = not _has_finite_bounds(leaf)
         for edit in _swings(leaf):
             rig = make()
-            run = _checker.Run(rig.wrapper)
-            for timestep in _episode(rig, nest, leaf, edit):
-                run.check_values(timestep)
-            for (_, kind), fault in run.faults.items():
-                # At the limits of a float, even correct arithmetic gives NaN.
-                is_excused = kind == 'nan' and not _has_finite_bounds(leaf)
-                expect(
-                    is_excused, f'with the inner {leaf.label} at its limits, {fault}'
-                )
+            timesteps = _episode(rig, leaf, edit)
+            _checker.assert_values_fit(rig.wrapper, timesteps, when, allow_nan)
 
 
 def check_actions(make: MakeRig) -> None:
     """Raises unless actions at the wrapper's bounds are valid inside it."""
-    for nest, leaf in _numbers(make().wrapper, ['action']):
-        for edit in _swings(leaf) if _has_finite_bounds(leaf) else ():
+    for leaf in filter(_has_finite_bounds, _numbers(make().wrapper, ['action'])):
+        for edit in _swings(leaf):
             rig = make()
-            run = _checker.Run(rig.wrapper)
-            run.check_values(rig.reset())
-            for _ in range(_spy.EPISODE_LENGTH):
-                run.check_values(rig.step(_edited(nest, leaf, edit, rig.action())))
-            run.raise_faults()
+            rig.reset()
+            actions = (_edited(leaf, edit, rig.action()) for _ in range(EPISODE_LENGTH))
+            when = f'with {leaf.label} at its bounds'
+            _checker.assert_values_fit(rig.wrapper, map(rig.step, actions), when)
 
 
 def check_integers(make: MakeRig) -> None:
     """Raises if an integer's high bits are lost, as in a cast that wraps around."""
-    for nest, leaf in _numbers(make().inner, _inspect.ROLES):
+    for leaf in _numbers(make().inner, _inspect.ROLES):
         if leaf.dtype.kind in 'iu':
-            _check_high_bits(make, nest, leaf)
-            _check_sign(make, nest, leaf)
+            _check_high_bits(make, leaf)
+            _check_sign(make, leaf)
 
 
-def _check_high_bits(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
+def _check_high_bits(make: MakeRig, leaf: Leaf) -> None:
     """A result that depends on bit 31 but not bit 32 has wrapped, as for 16 and 8."""
-    low, high = (x.astype(object) for x in _values.ends(leaf))
+    low, high = (x.astype(object) for x in _ends(leaf))
     # The fake's own values are within 128 of zero, or of a bound.
     room = np.min(high - np.maximum(low, 0)) - 128
 
-    def record(shift: int) -> _spy.Record:
+    def record(shift: int) -> Record:
         rig, step = make(), leaf.dtype.type(shift)
-        _episode(rig, nest, leaf, lambda x: np.asarray(x + step, leaf.dtype))
+        _episode(rig, leaf, lambda x: np.asarray(x + step, leaf.dtype))
         return rig.record
 
     def heeding(shift: int) -> set[str]:
@@ -142,29 +134,24 @@ def _check_high_bits(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
             dtype = next(x[label] for x in usual if label in x)[1]
             # A remainder by 256 that is kept in a wider integer is probably intended.
             is_intended = bits == 8 and dtype.kind in 'iu' and dtype.itemsize > 1
-            expect(
-                is_intended, f'{label} is unchanged when {leaf.label} is 2**{bits} more'
-            )
+            finding = f'{label} is unchanged when {leaf.label} is 2**{bits} more'
+            expect(is_intended, finding)
 
 
-def _check_sign(make: MakeRig, nest: Nest, leaf: Leaf) -> None:
+def _check_sign(make: MakeRig, leaf: Leaf) -> None:
     """A leaf that keeps ordinary values, but flips a limit's sign, has wrapped."""
 
-    def first_values(edit: Edit) -> tuple[Any, Any]:
-        rig = make()
-        for timestep in _episode(rig, nest, leaf, edit)[:1]:
-            sent, got = rig.inner.sent[0].values, _inspect.parts(timestep).values
-            return sent.get(leaf.label), got.get(leaf.label)
-        return None, None
+    def result(frame: Any) -> Any:
+        """The leaf in the wrapper's FIRST timestep, or None if there is none."""
+        played = _episode(make(), leaf, _in_turn(leaf, [frame]))
+        return _inspect.parts(played[0]).values.get(leaf.label) if played else None
 
-    sent, usual = first_values(lambda x: x)
-    if sent is None or not np.array_equal(sent, usual):
+    low, high = _ends(leaf)
+    ordinary = np.clip(7, low, high)
+    if not np.array_equal(result(ordinary), ordinary):
         return
-    low, high = _values.ends(leaf)
     for end in high, low:
-        got = first_values(_in_turn([end]))[1]
         turned = end.astype(f'{"u" if leaf.dtype.kind == "i" else "i"}{end.itemsize}')
-        has_wrapped = np.array_equal(got, turned) and np.any((turned < 0) != (end < 0))
-        expect(
-            not has_wrapped, f'{leaf.label} turns {end.flat[0]} into {turned.flat[0]}'
-        )
+        if np.any((turned < 0) != (end < 0)):
+            finding = f'{leaf.label} turns {end.flat[0]} into {turned.flat[0]}'
+            expect(not np.array_equal(result(end), turned), finding)

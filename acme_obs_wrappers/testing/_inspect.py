@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
-import itertools
 import pickle
 import zlib
 from typing import Any
@@ -38,6 +36,12 @@ class Parts:
 
     def _summarize(self) -> Snapshot:
         return {label: _summary(value) for label, value in self.values.items()}
+
+    def overwrite(self) -> None:
+        """Fills each writable array with zeros."""
+        for array in self.arrays.values():
+            if array.flags.writeable:
+                array[...] = 0
 
     def changes(self) -> list[str]:
         """The labels of the parts that have changed since the snapshot."""
@@ -98,19 +102,13 @@ def _span(array: Array) -> tuple[int, int]:
 
 def sharing(found: Parts, others: Parts) -> list[str]:
     """The labels of the arrays that share memory with any of `others`."""
-    theirs = {k: x for k, x in others.arrays.items() if x.size}
-    # Sorted by address, so that an array is compared only with those that it overlaps.
-    ordered = sorted(((*_span(x), x) for x in theirs.values()), key=lambda x: x[0])
-    starts = [start for start, _, _ in ordered]
-    furthest = list(itertools.accumulate((end for _, end, _ in ordered), max))
+    theirs = list(others.arrays.values())
+    starts, ends = np.reshape([_span(x) for x in theirs], (-1, 2)).T
 
-    def shares(label: str, array: Array) -> bool:
+    def shares(array: Array) -> bool:
+        # Comparing addresses first avoids one call for every pair of arrays.
         start, end = _span(array)
-        near = range(
-            bisect.bisect_right(furthest, start), bisect.bisect_left(starts, end)
-        )
-        if near and label in theirs and np.shares_memory(array, theirs[label]):
-            return True
-        return any(np.shares_memory(array, ordered[i][2]) for i in near)
+        near = np.flatnonzero((starts < end) & (start < ends))
+        return any(np.shares_memory(array, theirs[i]) for i in near)
 
-    return [k for k, x in found.arrays.items() if x.size and shares(k, x)]
+    return [label for label, array in found.arrays.items() if shares(array)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -17,44 +16,15 @@ _FLOAT_RANGE = 10.0
 _INTEGER_RANGE = 127  # A prime that every integer dtype holds.
 
 
-def make(layout: nests.Layout, tick: int, remember: bool = False) -> list[Array]:
-    """Returns one fresh array for each leaf. The same tick gives the same arrays.
-
-    `remember` caches small arrays, for a caller that plays the same ticks many times.
-    """
-    make_leaf = _recall_leaf if remember else _make_leaf
-    return [make_leaf(leaf, tick + 13 * i) for i, leaf in enumerate(layout.leaves)]
+def make(layout: nests.Layout, tick: int) -> list[Array]:
+    """Returns one fresh array for each leaf. The same tick gives the same arrays."""
+    return [_make_leaf(leaf, tick + 13 * i) for i, leaf in enumerate(layout.leaves)]
 
 
-def action(spec: Any, tick: int, remember: bool = False) -> Any:
+def action(spec: Any, tick: int) -> Any:
     """A valid action, which varies with `tick`."""
     layout = nests.parse(spec, Place('action'))
-    return layout.unflatten(map(casting.plain, make(layout, tick, remember)))
-
-
-def ends(leaf: Leaf) -> tuple[Array, Array]:
-    """A real leaf's lowest and highest values: its bounds, or its dtype's limits."""
-    lowest, highest = casting.limits(leaf.dtype)
-    low, high = (
-        np.broadcast_to(np.clip(x, lowest, highest), leaf.shape).astype(leaf.dtype)
-        for x in bounds.of(leaf.spec) or (lowest, highest)
-    )
-    return low, high
-
-
-def _recall_leaf(leaf: Leaf, tick: int) -> Array:
-    if size(leaf) > 256:
-        return _make_leaf(leaf, tick)
-    key = leaf.place.role, leaf.shape, leaf.dtype, *nests.details(leaf.spec)
-    slot = _slot(*key, tick)
-    if not slot:
-        slot.append(_make_leaf(leaf, tick))
-    return slot[0].copy()
-
-
-@functools.lru_cache(4096)
-def _slot(*key: Any) -> list[Array]:
-    return []
+    return layout.unflatten(map(casting.plain, make(layout, tick)))
 
 
 def _make_leaf(leaf: Leaf, tick: int) -> Array:

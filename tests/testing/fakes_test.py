@@ -9,7 +9,7 @@ from dm_env import specs
 import catalog
 import helpers
 from acme_obs_wrappers import testing
-from acme_obs_wrappers.testing import _spy
+from acme_obs_wrappers.testing import _rig
 from helpers import FLOAT
 
 SPECS = [
@@ -48,12 +48,12 @@ class FakeEnvironmentTest(parameterized.TestCase):
                 checksum = zlib.crc32(repr(values).encode(), checksum)
         self.assertEqual(checksum, 347608175)  # As version 0.1.0 gives it.
 
-    def test_the_mixins_remembered_values_are_the_same_and_fresh(self):
+    def test_the_mixins_values_are_the_same_and_fresh(self):
         alike = [specs.StringArray((), bytes), specs.StringArray((), str)]
         for spec in [*SPECS, *alike, specs.BoundedArray((), float, 3, 4)] * 2:
             env, spy = (
                 testing.FakeEnvironment(spec, reward_spec=spec),
-                _spy.Spy(spec, None, spec),
+                _rig.Spy(spec, None, spec),
             )
             helpers.assert_same(catalog.play(spy, 5), catalog.play(env, 5))
             spy.tick = 0
