@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import dm_env
@@ -12,6 +12,7 @@ from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import containers, nests
 from acme_obs_wrappers._arrays.leaf import Leaf, Place, as_array
 from acme_obs_wrappers.testing import _inspect, _values
+from acme_obs_wrappers.tools import _outlines
 
 _FIRST, _LAST = dm_env.StepType.FIRST, dm_env.StepType.LAST
 # The first timesteps are checked again at the end, up to this count and these bytes.
@@ -157,17 +158,15 @@ class _Run:
             return
         label = str(layout.place)
         try:
-            items = layout.split(value)
+            layout.split(value)
         except ValueError as error:
             self._report(label, 'structure', str(error).removeprefix(f'{label}: '))
-            items = dict(containers.by_key(value)) if containers.is_named(value) else {}
-        if not _is_like(value, layout):
+        if _outlines.kind(value.__class__) != _outlines.kind(layout.kind):
             finding = f'is a {type(value).__name__}, not a {layout.kind.__name__}'
             self._report(label, 'structure', finding)
-        got = wanted = [key for key in layout.children if key in items]
-        if containers.is_named(value) and layout.is_named:
-            got = [key for key in containers.by_key(value) if key in layout.children]
-        if got != wanted:
+        items = containers.by_key(value) if containers.is_container(value) else {}
+        wanted = [key for key in layout.children if key in items]
+        if (got := [key for key in items if key in layout.children]) != wanted:
             self._report(label, 'order', f'has key order {got}, not {wanted}')
         for key in wanted:
             self._check_nest(layout.children[key], items[key])
@@ -204,12 +203,3 @@ class _Run:
         """Reports what has changed in a timestep since it was returned."""
         for label in parts.changes():
             self._report(label, 'changed', 'changed after it was returned')
-
-
-def _is_like(value: Any, layout: nests.ContainerLayout) -> bool:
-    """Whether dm-tree, which Acme uses, accepts a container as its spec's kind."""
-    if issubclass(layout.kind, Mapping):
-        return isinstance(value, Mapping)
-    is_record = layout.is_named and containers.fields(value) is not None
-    is_namesake = is_record and type(value).__name__ == layout.kind.__name__
-    return is_namesake or isinstance(value, layout.kind)

@@ -23,21 +23,19 @@ class Tolerance(NamedTuple):
 
 def gaps(expected: Array, actual: Array) -> Array:
     """How far apart each pair of real numbers is: 0 only if the two are the same."""
+    # A float cannot hold every 64-bit integer, and NumPy's integers wrap.
+    exact = float if expected.dtype.kind == 'f' or expected.itemsize < 8 else object
     with np.errstate(all='ignore'):
         same = (expected == actual) | ((expected != expected) & (actual != actual))
-        if 'f' in (expected.dtype.kind, actual.dtype.kind) or expected.itemsize < 8:
-            found = np.abs(expected.astype(float) - actual.astype(float))
-        else:  # A float cannot hold these, and NumPy's integers wrap.
-            exact = abs(expected.astype(object) - actual.astype(object))
-            found = np.asarray(exact, float)
+        found = np.asarray(abs(expected.astype(exact) - actual.astype(exact)), float)
     return np.where(same, 0.0, np.where(np.isnan(found), np.inf, found))
 
 
 def of_arrays(expected: Array, actual: Array, tolerance: Tolerance) -> str | None:
-    """How two arrays of one shape differ, in their worst element."""
+    """How two arrays of one shape and dtype differ, in their worst element."""
     if not expected.dtype.hasobject and np.array_equal(expected, actual):
         return None
-    if casting.is_real(expected.dtype) and casting.is_real(actual.dtype):
+    if casting.is_real(expected.dtype):
         found = gaps(expected, actual)
         size = np.nan_to_num(np.abs(expected.astype(float)), posinf=0)
         found[found <= tolerance.atol + tolerance.rtol * size] = 0
@@ -57,20 +55,19 @@ def of_arrays(expected: Array, actual: Array, tolerance: Tolerance) -> str | Non
 
 
 def of_values(
-    expected: Any, actual: Any, place: Place, tolerance: Tolerance, ordered: bool
-) -> Iterator[tuple[Place, str]]:
-    """Where two nests differ, and how. `ordered` says whether key order counts."""
-    others = dict(_outlines.walk(actual, place))
-    for at, wanted in _outlines.walk(expected, place):
+    expected: Any, actual: Any, name: str, tolerance: Tolerance, ordered: bool
+) -> tuple[Place, str] | None:
+    """Where two nests first differ, and how. `ordered` says if key order counts."""
+    others = dict(_outlines.walk(actual, Place(name)))
+    for at, wanted in _outlines.walk(expected, Place(name)):
         forms = [_form(x, ordered) for x in (wanted, others[at])]
         if forms[0] != forms[1]:
-            yield at, f'in form (expected {forms[0]}, got {forms[1]})'
-            return
-        is_leaf = not containers.is_container(wanted)
-        if is_leaf and (
-            how := of_arrays(_array(wanted), _array(others[at]), tolerance)
-        ):
-            yield at, how
+            return at, f'in form (expected {forms[0]}, got {forms[1]})'
+        if containers.is_container(wanted):
+            continue
+        if how := of_arrays(_array(wanted), _array(others[at]), tolerance):
+            return at, how
+    return None
 
 
 def _array(value: Any) -> Array:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+import tree  # type: ignore[import-untyped]
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays.containers import is_container
-from acme_obs_wrappers._arrays.leaf import Place
 from acme_obs_wrappers.testing import _differences
 from acme_obs_wrappers.testing._differences import Tolerance
-from acme_obs_wrappers.testing._sides import Diagnosis, Side
+from acme_obs_wrappers.testing._sides import Side
 from acme_obs_wrappers.tools import _outlines, _player
+
+_ROUNDING = 1e-6  # A few float32 roundings, as a fraction of the largest control.
 
 
 def assert_same(
@@ -53,8 +53,8 @@ def assert_same(
             At game over, other libraries' Atari wrappers may pool stale frames.
 
     Returns:
-        A sentence that says how much was compared: the numbers of steps, finished
-        episodes and non-zero rewards.
+        A sentence with the numbers of steps, finished episodes and non-zero rewards
+        that were compared.
 
     Raises:
         AssertionError: Names the first difference, with its episode, step, leaf and
@@ -79,34 +79,40 @@ def assert_same(
     atol = checks.number('atol', atol, minimum=0)
     seed = checks.integer('seed', seed, minimum=0)
     skip_last = checks.flag('skip_last_observation', skip_last_observation)
-    sides = Side(expected, 'expected'), Side(actual, 'actual')
-    pair = _Pair(sides, Tolerance(rtol, atol), checks.flag('resync', resync))
+    first, second = Side(expected, 'expected'), Side(actual, 'actual')
+    pair = _Pair(first, second, Tolerance(rtol, atol))
+    if checks.flag('resync', resync) and not pair.are_mujoco:
+        raise ValueError('resync needs a MuJoCo simulator in both environments')
     random = np.random.default_rng(seed)
+    num_steps = num_endings = num_rewards = 0
     for episode in range(num_episodes):
         draw = pair.reset(None if episode else seed).drawer(random)
         for _ in range(max_steps):
-            if pair.step(draw(), skip_last):
+            reward = pair.step(draw(), skip_last)
+            if resync:
+                second.copy_state(first)
+            num_steps += 1
+            num_rewards += any(map(np.any, tree.flatten(reward)))
+            if first.has_ended:
+                num_endings += 1
                 break
     if pair.bounds_finding:
-        raise AssertionError(f'{pair.bounds_finding}. All values were the same.')
+        raise AssertionError(f'{pair.bounds_finding} All values were the same.')
     return (
-        f'The same in {pair.num_steps:,} steps. {pair.num_endings} of {num_episodes} '
-        f'episodes reached their end, and {pair.num_rewards:,} rewards were not 0.'
+        f'The same in {num_steps:,} steps. {num_endings} of {num_episodes} episodes '
+        f'reached their end, and {num_rewards:,} rewards were not 0.'
     )
 
 
 class _Pair:
-    """The two environments, and how far they have come.
+    """The two environments, and how their simulators have been driven so far.
 
     Attributes:
         bounds_finding: A difference in bounds that does not stop play. It is reported
             with the outcome, as chains that differ there on purpose are common.
     """
 
-    def __init__(
-        self, sides: Sequence[Side], tolerance: Tolerance, resync: bool
-    ) -> None:
-        self.sides = first, second = sides
+    def __init__(self, first: Side, second: Side, tolerance: Tolerance) -> None:
         if first.is_gym != second.is_gym:
             raise TypeError(
                 'One environment is a dm_env and the other a Gym environment. Put '
@@ -114,76 +120,134 @@ class _Pair:
             )
         if first.simulator is second.simulator:
             raise ValueError('expected and actual share a simulator. Build two')
-        if resync and (first.mujoco is None or second.mujoco is None):
-            raise ValueError('resync needs a MuJoCo simulator in both environments')
-        self._tolerance, self._resync = tolerance, resync
+        self._sides, self._tolerance = (first, second), tolerance
+        self.are_mujoco = first.mujoco is not None and second.mujoco is not None
+        are_one_class = type(first.simulator) is type(second.simulator)
+        self._are_alike = self.are_mujoco or are_one_class
         self._episode = self._step = 0
-        self._diagnosis, self.bounds_finding = Diagnosis(first, second, resync), ''
-        self.num_steps = self.num_endings = self.num_rewards = 0
-
-    def reset(self, seed: int | None) -> Side:
-        """Starts an episode, and returns the side whose action spec suits both."""
-        self._episode, self._step = self._episode + 1, 0
-        fields = [side.reset(seed) for side in self.sides]
-        self._diagnosis.note_reset(self._episode)
-        expected, actual = (_outlines.outline(x.environment) for x in self.sides)
-        narrower = self.sides[0]
-        for finding in _differences.of_forms(expected, actual):
-            self._fail(f'{finding} in episode {self._episode}.')
-        for place, finding in _differences.of_bounds(expected, actual, self._tolerance):
-            finding = f'{finding} in episode {self._episode}'
-            if place.role == 'action':
-                if _differences.actions_fit(actual, expected):
-                    narrower = self.sides[1]
-                elif not _differences.actions_fit(expected, actual):
-                    self._fail(f'{finding}.')
-            self.bounds_finding = self.bounds_finding or finding
-        self._compare(*fields)
-        return narrower
-
-    def step(self, action: Any, skip_last_observation: bool) -> bool:
-        """Returns whether the episode has ended."""
-        self._step += 1
-        fields = [side.step(action) for side in self.sides]
-        finding = self._diagnosis.note_step(self._when, self._tolerance)
-        has_ended = self.sides[0].has_ended(fields[0])
-        if has_ended and skip_last_observation:
-            fields = [{**x, 'observation': None} for x in fields]
-        self._compare(*fields)
-        if finding:
-            self._fail(f'The control differs {self._when}, {finding}.', explain=True)
-        if self._resync:
-            self.sides[1].copy_state(self.sides[0])
-        rewards = (x for _, x in _outlines.walk(fields[0]['reward'], Place('reward')))
-        self.num_steps += 1
-        self.num_endings += has_ended
-        self.num_rewards += any(np.any(x) for x in rewards if not is_container(x))
-        return has_ended
+        self.bounds_finding = self._noops_finding = ''
+        # When the controls first differed, their largest gap, and their largest size.
+        self._first_gap, self._gap, self._largest = '', 0.0, 1.0
 
     @property
     def _when(self) -> str:
         return f'in episode {self._episode} at step {self._step}'
 
+    def reset(self, seed: int | None) -> Side:
+        """Starts an episode, and returns the side whose action spec suits both."""
+        self._episode, self._step = self._episode + 1, 0
+        fields = [side.reset(seed) for side in self._sides]
+        first, second = (side.num_steps for side in self._sides)
+        if first != second and self._are_alike and not self._noops_finding:
+            self._noops_finding = (
+                f'The simulators had taken {first} and {second} steps when episode '
+                f'{self._episode} began, as happens when no-op starts draw different '
+                'numbers. That alone can explain the difference. To compare the rest, '
+                'build both chains with noop_max=0.'
+            )
+        narrower = self._compare_specs()
+        self._compare(*fields)
+        return narrower
+
+    def _compare_specs(self) -> Side:
+        """Returns the side whose actions are valid on both sides."""
+        expected, actual = (_outlines.outline(x.environment) for x in self._sides)
+        for finding in _differences.of_forms(expected, actual):
+            self._fail(f'{finding} in episode {self._episode}.')
+        is_narrower = _differences.actions_fit(expected, actual)
+        narrower = self._sides[0]
+        for place, finding in _differences.of_bounds(expected, actual, self._tolerance):
+            finding = f'{finding} in episode {self._episode}.'
+            if place.role == 'action' and not is_narrower:
+                if not _differences.actions_fit(actual, expected):
+                    self._fail(finding)
+                narrower = self._sides[1]
+            self.bounds_finding = self.bounds_finding or finding
+        return narrower
+
+    def step(self, action: Any, skip_last_observation: bool) -> Any:
+        """Steps both sides, and returns the reward."""
+        self._step += 1
+        fields = [side.step(action) for side in self._sides]
+        if self._sides[0].has_ended and skip_last_observation:
+            fields = [{**x, 'observation': None} for x in fields]
+        if controls := self._controls:
+            self._note_gap(*controls)
+        self._compare(*fields)
+        if controls:
+            self._compare_values('control', *controls)
+        return fields[0]['reward']
+
+    @property
+    def _controls(self) -> list[Any]:
+        """Both simulators' latest controls, or nothing if they cannot be compared."""
+        controls = [side.control for side in self._sides]
+        are_known = all(x is not None for x in controls)
+        return controls if are_known and self._are_alike else []
+
+    def _note_gap(self, expected: Any, actual: Any) -> None:
+        gap = np.inf
+        if expected.shape == actual.shape:
+            gap = _differences.gaps(expected, actual).max(initial=0)
+        if gap:
+            self._first_gap = self._first_gap or self._when
+            self._gap = max(self._gap, gap)
+            self._largest = np.abs(expected).max(initial=self._largest)
+
     def _compare(self, expected: _player.Fields, actual: _player.Fields) -> None:
-        when, is_gym = self._when, self.sides[0].is_gym
         if set(expected) != set(actual):
             both = f'expected {list(expected)}, got {list(actual)}'
-            self._fail(f'The fields of the timestep differ {when} ({both}).')
+            self._fail(f'The fields of the timestep differ {self._when} ({both}).')
         for name, wanted in expected.items():
             got = actual[name]
-            if name in ('step_type', 'terminated', 'truncated'):
-                if got != wanted and None not in (got, wanted):
-                    wanted, got = (getattr(x, 'name', x) for x in (wanted, got))
-                    both = f'expected {name} {wanted}, got {got}'
-                    self._fail(f'The ending differs {when} ({both}).', explain=True)
-                continue
-            # Code that uses Gym takes the order of keys from the space.
-            for place, finding in _differences.of_values(
-                wanted, got, Place(name), self._tolerance, ordered=not is_gym
-            ):
-                self._fail(f'The {place} differs {when}, {finding}.', explain=True)
+            if name not in ('step_type', 'terminated', 'truncated'):
+                self._compare_values(name, wanted, got)
+            elif got != wanted and None not in (got, wanted):
+                wanted, got = (getattr(x, 'name', x) for x in (wanted, got))
+                both = f'expected {name} {wanted}, got {got}'
+                self._fail(f'The ending differs {self._when} ({both}).', self._cause())
 
-    def _fail(self, finding: str, explain: bool = False) -> None:
-        bounds = self.bounds_finding and f'{self.bounds_finding}.'
-        cause = self._diagnosis.explain(self._episode, self._step) if explain else ''
-        raise AssertionError('\n'.join(filter(None, [bounds, finding, cause])))
+    def _compare_values(self, name: str, wanted: Any, got: Any) -> None:
+        # Code that uses Gym takes the order of keys from the space.
+        ordered, tolerance = not self._sides[0].is_gym, self._tolerance
+        if found := _differences.of_values(wanted, got, name, tolerance, ordered):
+            place, how = found
+            self._fail(f'The {place} differs {self._when}, {how}.', self._cause())
+
+    def _fail(self, *lines: str) -> NoReturn:
+        raise AssertionError('\n'.join([self.bounds_finding, *lines]).lstrip())
+
+    def _cause(self) -> str:
+        """Says where to look for the cause of a difference."""
+        if self._noops_finding:
+            return self._noops_finding
+        return self._cause_at_step() if self._step else self._cause_at_reset()
+
+    def _cause_at_step(self) -> str:
+        first, second = (side.num_steps for side in self._sides)
+        if not self._controls:
+            return "The simulators' controls could not be compared."
+        if first and second and first != second:
+            return f'The simulators took {first} and {second} steps for this one.'
+        if not self._gap:
+            return 'The simulators got the same controls.'
+        found = (
+            f'The simulators got different controls, first {self._first_gap}, and by '
+            f'at most {self._gap:.3g}.'
+        )
+        if self._gap > _ROUNDING * self._largest:
+            return f'{found} That is more than rounding.'
+        return (
+            f'{found} That is the size of rounding.\nTo allow for it, pass rtol and '
+            'atol. On MuJoCo, resync=True leaves it only one step in which to grow.'
+        )
+
+    def _cause_at_reset(self) -> str:
+        suspects = 'the order of keys and the padding of stacks'
+        if self._episode > 1:
+            suspects = 'what a wrapper keeps from one episode to the next'
+        if not self.are_mujoco:
+            return f'Look at the seeds, and at {suspects}.'
+        if np.array_equal(*(side.mujoco.data.qpos for side in self._sides)):
+            return f'The simulators start in the same pose. Look at {suspects}.'
+        return 'The simulators start in different poses. Do both have the same seed?'

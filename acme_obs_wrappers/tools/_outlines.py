@@ -71,14 +71,18 @@ def walk(nest: Any, place: Place) -> Iterator[tuple[Place, Any]]:
             yield from walk(items[key], child)
 
 
+def kind(container_class: type) -> str:
+    """The name by which dm-tree, and so Acme, tells containers apart."""
+    if issubclass(container_class, Mapping):
+        return 'dict'
+    return 'list' if issubclass(container_class, list) else container_class.__name__
+
+
 def container(node: Any) -> Part:
-    """A container's kind and keys. As in Acme, all mappings count as one kind."""
+    """A container's kind and keys."""
     keys = list(containers.by_key(node))
-    if containers.is_named(node):
-        sort = 'dict' if isinstance(node, Mapping) else type(node).__name__
-        return Part(f'{sort} {keys}', keys=keys)
-    sort = 'list' if isinstance(node, list) else 'tuple'
-    return Part(f'{sort} of {len(keys)}', keys=keys)
+    contents = keys if containers.is_named(node) else f'of {len(keys)}'
+    return Part(f'{kind(node.__class__)} {contents}', keys=keys)
 
 
 def _part(node: Any) -> Part:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from dm_env import StepType
 
 from acme_obs_wrappers._arrays import bounds, casting, containers, timesteps
 from acme_obs_wrappers.adapters import _gym_spaces
@@ -18,17 +17,22 @@ Fields = dict[str, Any]
 
 
 class Player:
-    """Returns the results of `reset` and `step` as a dict of fields."""
+    """Returns the results of `reset` and `step` as a dict of fields.
+
+    Attributes:
+        has_ended: Whether the latest step was its episode's last.
+    """
 
     def __init__(self, environment: Any, argument: str = 'environment') -> None:
         self.simulator = _layers.of(environment, argument)[0]
         if hasattr(environment, 'single_action_space'):
             raise TypeError(f'{argument} must be one environment, not the vector')
-        self.environment = environment
+        self.environment, self.has_ended = environment, False
         self.is_gym = _layers.is_gym(environment)
 
     def reset(self, seed: int | None = None) -> Fields:
         """Starts an episode. Only Gym's interface takes a seed."""
+        self.has_ended = False
         if not self.is_gym:
             return self.fields(self.environment.reset())
         result = _gym_spaces.resetter(self.environment)(seed, None)
@@ -38,13 +42,16 @@ class Player:
     def fields(self, result: Any) -> Fields:
         """Names the parts of what a step returned, with the ending first."""
         if not self.is_gym:
-            fields = timesteps.plain(result, self)._asdict()
-            return {**fields, **timesteps.extras(result)}
+            timestep = timesteps.plain(result, self)
+            self.has_ended = timestep.last()
+            return {**timestep._asdict(), **timesteps.extras(result)}
         observation, reward, *ending, info = result
-        terminated, truncated = bool(ending[0]), bool(ending[-1])
-        if len(ending) == 1:  # Gym before 0.26 has only `done`.
-            truncated = truncated and bool(info.get('TimeLimit.truncated'))
-            terminated = terminated and not truncated
+        self.has_ended = any(ending)
+        if len(ending) == 2:
+            terminated, truncated = map(bool, ending)
+        else:  # Gym before 0.26 has only `done`.
+            truncated = self.has_ended and bool(info.get('TimeLimit.truncated'))
+            terminated = self.has_ended and not truncated
         return {
             'terminated': terminated,
             # The old API cannot say whether a terminal step was also truncated.
@@ -52,12 +59,6 @@ class Player:
             'reward': float(np.squeeze(reward)),  # Gym leaves its type open.
             'observation': observation,
         }
-
-    def has_ended(self, fields: Fields) -> bool:
-        """Whether a step was its episode's last."""
-        if self.is_gym:
-            return bool(fields['terminated'] or fields['truncated'])
-        return fields['step_type'] is StepType.LAST
 
     def drawer(self, random: np.random.Generator) -> Callable[[], Any]:
         """Returns a function that draws actions for the present episode."""

@@ -85,45 +85,34 @@ def profile(environment: Any, *, num_steps: int = 200) -> Profile:
     """
     num_steps = checks.integer('num_steps', num_steps, minimum=1)
     player, random = _player.Player(environment), np.random.default_rng(0)
-    timers: dict[int, _Timer] = collections.defaultdict(_Timer)  # From the outside in.
-    step = timers[0].around(environment.step)
-    while timers[0].calls < num_steps:
-        player.reset()
-        draw, has_ended = player.drawer(random), False
-        layers = _layers.of(environment)  # A reset may bring another simulator.
-        with _layers.intercepted(layers[-2::-1], lambda i, x: timers[i + 1].around(x)):
-            while timers[0].calls < num_steps and not has_ended:
-                has_ended = player.has_ended(player.fields(step(draw())))
-    rows = tuple(_rows(layers, [timers[i] for i in range(len(layers))][::-1]))
-    return Profile(rows, tuple(_notes(layers, rows)))
+    # Each layer's steps and their time, including the inner layers', by its depth.
+    calls: dict[int, float] = collections.defaultdict(float)
+    seconds: dict[int, float] = collections.defaultdict(float)
 
-
-class _Timer:
-    """Counts a layer's steps, and sums their time, including the inner layers'."""
-
-    def __init__(self) -> None:
-        self.calls, self.seconds = 0, 0.0
-
-    def around(self, step: _layers.Step) -> _layers.Step:
-        now = time.perf_counter
-
-        def timed(action: Any) -> Any:
-            start = now()
+    def timed(depth: int, step: _layers.Step) -> _layers.Step:
+        def run(action: Any) -> Any:
+            start = time.perf_counter()
             result = step(action)
-            self.seconds += now() - start
-            self.calls += 1
+            seconds[depth] += time.perf_counter() - start
+            calls[depth] += 1
             return result
 
-        return _layers.reading_no_observation(timed)
+        return _layers.reading_no_observation(run)
 
-
-def _rows(layers: Sequence[Any], timers: Sequence[_Timer]) -> Iterator[ProfileRow]:
-    """Subtracts from each layer's time the time of the nearest timed inner layer."""
-    num_steps, inside = timers[-1].calls, 0.0
-    for layer, timer in zip(layers, timers):
-        total = max(timer.seconds, inside)
-        own, inside = total - inside, total
-        yield ProfileRow(_layers.name(layer), timer.calls / num_steps, own / num_steps)
+    step = timed(0, environment.step)
+    while calls[0] < num_steps:
+        player.reset()
+        draw = player.drawer(random)
+        layers = _layers.of(environment)  # A reset may bring another simulator.
+        with _layers.intercepted(layers[-2::-1], lambda i, x: timed(i + 1, x)):
+            while calls[0] < num_steps and not player.has_ended:
+                player.fields(step(draw()))
+    rows, inside = [], 0.0
+    for depth, layer in zip(reversed(range(len(layers))), layers):
+        own = max(seconds[depth] / num_steps - inside, 0)  # A bypassed layer has none.
+        inside += own
+        rows.append(ProfileRow(_layers.name(layer), calls[depth] / num_steps, own))
+    return Profile(tuple(rows), tuple(_notes(layers, rows)))
 
 
 def _notes(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:

@@ -131,10 +131,15 @@ class CheckEnvironmentTest(parameterized.TestCase):
     def test_finds_the_wrong_container(self):
         for spec, frame in (
             ([FLOAT], (1.0,)),
+            ((FLOAT, FLOAT), Pair(1.0, 2.0)),
             (Pair(FLOAT, FLOAT), {'left': 1.0, 'right': 1.0}),
         ):
             found = faults(Scripted(spec, [frame] * 2), num_episodes=1)
             self.assertRegex(found[0], f'is a {type(frame).__name__}, not a')
+
+    def test_takes_a_subclass_of_a_list(self):
+        frame = type('Row', (list,), {})([1.0])
+        self.assertEqual(faults(Scripted([FLOAT], [frame] * 2), num_episodes=1), [])
 
     def test_takes_another_namedtuple_of_the_same_name_and_fields(self):
         for name, fields, count in (

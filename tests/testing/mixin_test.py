@@ -617,7 +617,7 @@ CAUGHT_BY = {
         ShowsTheCallersAction: "'action'.*the caller's action",
     },
     'test_specs_hold_at_the_inner_limits': {
-        MaximumTooLow: "'position'",
+        MaximumTooLow: r"'position' \(timestep 1\)",
         MinimumTooHigh: "'position'",
         DifferencesTooNarrow: "'position'",
         ScaledByHalfTheRange: "'pixels'",
