@@ -24,7 +24,6 @@ class Table:
 
     def __init__(self, nest: Nest, columns: Sequence[Array]) -> None:
         self.nest, self.columns = nest, columns
-        self._pairs = list(zip(nest.leaves, columns))
 
     @classmethod
     def empty(cls, nest: Nest, count: int) -> Table:
@@ -41,7 +40,8 @@ class Table:
         return self.nest.unflatten(values)
 
     def put(self, row: int, values: Any) -> None:
-        for (leaf, column), value in zip(self._pairs, self.nest.flatten(values)):
+        nest = self.nest
+        for leaf, column, value in zip(nest.leaves, self.columns, nest.flatten(values)):
             column[row, ...] = leaf.read(value)
 
 
@@ -68,7 +68,6 @@ def read(
         role: Table(nests[role], [_fit(x, layout.trim(x, rows)) for x, rows in pairs])
         for role, pairs in found.items()
     }
-    layout.check_markers(episode)
     return tables, layout
 
 
@@ -77,49 +76,51 @@ def _gather(episode: Mapping[Any, Any], role: str, nest: Nest) -> list[Any]:
     whole = _find(episode, [role])
     if whole is _MISSING:
         columns = [_get(episode, [role, *x.place.keys], x) for x in nest.leaves]
-    elif _is_list_of_nests(whole, nest):
-        rows = list(whole)
-        is_bare = any(isinstance(x, (np.ndarray, np.generic)) for x in rows[1:2])
-        if is_bare and containers.is_named(nest.spec):
-            raise ValueError(
-                f'{role}: expected the keys {nest.paths}, got one array. If it was '
-                'recorded flat, give a `like` that flattens too'
-            )
-        return [
+    elif _is_list_of_nests(whole, nest.spec, role):
+        rows, spec = list(whole), nest.spec
+        for row in filter(_has_rows, rows[1:2] or rows):  # Row 0 may be a dummy.
+            if containers.is_named(spec) or len(row) != len(spec):
+                raise ValueError(
+                    f'{role}: expected {list(containers.by_key(spec))} in each row, '
+                    f'got one array of {len(row)}. If it was recorded flat, give a '
+                    '`like` that flattens too'
+                )
+        columns = [
             [None if x is None else _get(x, leaf.place.keys, leaf) for x in rows]
             for leaf in nest.leaves
         ]
     else:
         columns = [_get(whole, x.place.keys, x) for x in nest.leaves]
     for leaf, column in zip(nest.leaves, columns):
-        if containers.is_named(column) or not _has_rows(column):
+        if not _has_rows(column):
             kind = type(column).__name__
             raise ValueError(f'{leaf.label}: expected an array of rows, got a {kind}')
     return columns
 
 
 def _has_rows(value: Any) -> bool:
+    if containers.is_named(value):
+        return False
     return containers.is_sequence(value) or bool(np.ndim(value))
 
 
-def _is_list_of_nests(value: Any, nest: Nest) -> bool:
-    spec = nest.spec
-    if not containers.is_container(spec) or containers.is_named(value):
+def _is_list_of_nests(value: Any, spec: Any, role: str) -> bool:
+    """Decides by the containers' types and lengths. An array's first axis is time."""
+    if not (containers.is_container(spec) and _has_rows(value)):
         return False
-    if not containers.is_sequence(value):  # An array's first axis is always time.
-        return bool(np.ndim(value))
-    if containers.is_named(spec) or len(value) != len(spec):
+    is_array = not containers.is_sequence(value)
+    if is_array or containers.is_named(spec) or len(value) != len(spec):
         return True
-    if isinstance(value, tuple) or not all(map(containers.is_sequence, value)):
+    if isinstance(value, tuple):
         return False
-    if all(isinstance(x, tuple) for x in value):
-        return True
-    if any(len(x) != len(spec) for x in value):
-        return False
-    raise ValueError(
-        f'{nest.leaves[0].place.role}: cannot tell the rows from the {len(spec)} '
-        'columns. Give a tuple of columns, or a list with a tuple for each row'
-    )
+    has_tuples = all(isinstance(x, tuple) for x in value)
+    is_square = all(containers.is_sequence(x) and len(x) == len(spec) for x in value)
+    if is_square and not has_tuples:
+        raise ValueError(
+            f'{role}: cannot tell the rows from the {len(spec)} columns. Give a tuple '
+            'of columns, or a list with a tuple for each row'
+        )
+    return has_tuples
 
 
 def _get(node: Any, keys: Sequence[Any], leaf: Leaf) -> Any:

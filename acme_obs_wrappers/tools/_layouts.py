@@ -19,9 +19,9 @@ _REAL_ROWS = {
     'no_last_observation': slice(None),
 }
 _START_MARKERS = ('is_first', 'start_of_episode')
-_END_MARKERS = ('is_last', 'is_terminal')
 # These mark a step, as a reward does, so they have a dummy row where the rewards do.
 _STEP_MARKERS = ('terminals', 'timeouts', 'terminations', 'truncations', 'dones')
+_MARKERS = ('step_type', 'is_last', 'is_terminal', *_START_MARKERS, *_STEP_MARKERS)
 
 
 class Layout:
@@ -49,9 +49,9 @@ class Layout:
             f'{leaf.label} has {len(rows)} rows for {count} observations. {remedy}'
         )
 
-    def check_markers(self, episode: Mapping[Any, Any]) -> None:
+    def check_markers(self, episode: Mapping[Any, Any], with_discount: bool) -> None:
         """Raises if a marker shows that the rows are not one episode from its start."""
-        markers = {'step_type', *_START_MARKERS, *_END_MARKERS, *_STEP_MARKERS}
+        markers = (*_MARKERS, 'discount') if with_discount else _MARKERS
         for name in filter(markers.__contains__, episode):
             values = np.ravel(episode[name])
             if len(values) not in (self.num_observations, self.num_steps):
@@ -75,6 +75,7 @@ class Layout:
             if len(values) < self.num_observations:
                 is_wrong[:1] = False  # A loop may record only what `step` returned.
             return rows[is_wrong | (values == StepType.LAST) & (rows < len(rows) - 1)]
-        if name in _STEP_MARKERS and len(values) == self.num_observations:
+        if name in (*_STEP_MARKERS, 'discount') and len(rows) > self.num_steps:
             rows = rows[_REAL_ROWS[self._name]]
-        return rows[:-1][values[rows[:-1]].astype(bool)]
+        is_end = values == 0 if name == 'discount' else values.astype(bool)
+        return rows[:-1][is_end[rows[:-1]]]

@@ -9,6 +9,7 @@ import numpy as np
 import tree  # type: ignore[import-untyped]
 from dm_env import StepType
 
+from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays import bounds
 from acme_obs_wrappers._arrays.leaf import unchanged
 from acme_obs_wrappers._dm_control.asking import ROLES
@@ -19,13 +20,13 @@ from acme_obs_wrappers.single_precision import (
     SinglePrecisionWrapperFloat,
 )
 from acme_obs_wrappers.step_wrapper import StepWrapper
-from acme_obs_wrappers.tools import _layers, _recording
+from acme_obs_wrappers.tools import _layers
 from acme_obs_wrappers.tools._columns import Table
-from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, cannot_run
+from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, Tape
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest
 
-_MID = StepType.MID
+_MID = StepType.MID  # Looking it up for every layer and row is measurable.
 # Their inverses work element by element, so one call inverts a whole column.
 _ELEMENTWISE = CanonicalSpecWrapper, SinglePrecisionWrapper, SinglePrecisionWrapperFloat
 
@@ -34,9 +35,9 @@ class Lockstep:
     """Steps a chain row by row, and raises for any layer that departs from the rows.
 
     The recorded actions are taken outward through the inverses, which gives the action
-    that each layer should receive. The layer is handed exactly that action, so a layer
-    inside a scaler sees the recorded bits. At the end, what the layer outside really
-    sent is compared with it.
+    that each layer should receive. The layer is handed exactly that action, so no
+    rounding builds up on the way back in. At the end, the action that the layer outside
+    really sent is compared with it.
 
     Attributes:
         layers: The tape and each wrapper, innermost first.
@@ -44,26 +45,29 @@ class Lockstep:
             actions were recorded.
     """
 
-    def __init__(self, tape: _recording.Tape, wrappers: Sequence[Any]) -> None:
+    def __init__(self, tape: Tape, wrappers: Sequence[Any]) -> None:
         self.layers: list[Any] = [tape, *wrappers]
         self.actions: list[Table] = []
         self._tape = tape
         self._number = 0  # The number of the step under way, from 1.
-        # By each layer's index: the steps that it has taken, the actions that were sent
-        # to it, and any inverse that must be called at each step.
-        self._steps: list[list[int]] = [[] for _ in self.layers]
-        self._sent: dict[int, Table] = {}
-        self._inverses: dict[int, Any] = {}
-        self._missing = ' or '.join(repr(x) for x in ROLES if x not in tape.tables)
-        self._asker: Any = None  # The layer that first asked the simulator.
+        # By a layer's index: the actions that were sent to it, with their row numbers.
+        self._sent: dict[int, tuple[Table, list[int]]] = {}
+        self._inverses: dict[int, Any] = {}  # Those that are called at each step.
         self._outcome: Any = None  # The latest layer's last reward and discount.
+
+    def watch_step(self, index: int, step: _layers.Step) -> _layers.Step:
+        """Returns what must replace each inner layer's `step`, from before `reset`."""
+        return lambda action: self._take(index, step, action)
+
+    def _watch_reset(self, index: int, reset: _layers.Step) -> _layers.Step:
+        return lambda: self._run(index, reset)
 
     def reset(self) -> Any:
         """Returns the chain's FIRST timestep."""
         with _layers.intercepted(self.layers[:-1], self._watch_reset, 'reset'):
-            timestep = self._watch_reset(-1, self.layers[-1].reset)()
+            timestep = self._run(-1, self.layers[-1].reset)
         if self._tape.position:
-            raise cannot_run(None, 'its result does not play the environment it got')
+            raise self._tape.cannot_run(None, 'it does not play the environment it got')
         if 'action' in self._tape.tables:
             self.actions = [self._tape.tables['action']]
             for index in range(1, len(self.layers)):
@@ -76,13 +80,13 @@ class Lockstep:
         inverse, nest = _inverse(layer), Nest(layer.action_spec(), 'action')
         is_idle = _only_transforms(layer) and 'action' not in access.transforms(layer)
         if index == 1 or not is_idle:  # What reaches the tape is always compared.
-            self._sent[index - 1] = Table.empty(inner.nest, count)
+            self._sent[index - 1] = Table.empty(inner.nest, count), []
         if inverse is unchanged and inner.nest._layout.has_spec(nest.spec):
             return inner
         if type(layer) in _ELEMENTWISE and not self._inverses:
             actions = inverse(inner.nest.unflatten(inner.columns))
             return Table(nest, nest.flatten(actions))
-        self._inverses[index] = inverse
+        self._inverses[index] = inverse  # It may depend on the wrapper's state.
         return Table.empty(nest, count)
 
     def step(self) -> Any:
@@ -94,68 +98,57 @@ class Lockstep:
             except ValueError as error:
                 raise self._no_inverse(index, str(error)) from error
         action = self.actions[-1].get(row) if self.actions else None
-        return self.take(len(self.layers) - 1, self.layers[-1].step, action)
+        return self._take(-1, self.layers[-1].step, action)
 
-    def _watch_reset(self, index: int, reset: _layers.Step) -> _layers.Step:
-        def watched() -> Any:
-            self._check_asked(index + 1)
-            try:
-                return reset()
-            finally:
-                self._check_asked(index)
-
-        return watched
-
-    def _check_asked(self, index: int) -> None:
-        """Blames the layer whose own code ran last, the first time that it fails."""
-        if self._tape.asked:
-            self._asker = self._asker or self.layers[index]
-            raise _recording.asks(self._asker, self._tape.asked[0]) from None
-
-    def take(self, index: int, step: _layers.Step, action: Any) -> Any:
+    def _take(self, index: int, step: _layers.Step, action: Any) -> Any:
         """Takes one layer's step, and checks the call and its result."""
-        tape, number, taken = self._tape, self._number, self._steps[index]
-        if tape.asked or not number or (taken and taken[-1] == number):
-            self._check_asked(index + 1)
+        tape, number, layer = self._tape, self._number, self.layers[index]
+        if not number or tape.position == number:
             does = 'repeats steps' if number else 'drops steps'
-            raise cannot_run(self.layers[index + 1], f'it {does}. {LEAVE_IT_OUT}')
-        taken.append(number)
+            raise tape.cannot_run(tape.running, f'it {does}. {LEAVE_IT_OUT}')
         if index in self._sent:
-            try:
-                self._sent[index].put(number - 1, action)
-            except ValueError as error:
-                raise self._no_inverse(index + 1, str(error)) from error
-            action = self.actions[index].get(number - 1)
-        try:
-            timestep = step(action)
-        except (TypeError, ValueError) as error:
-            self._check_asked(index)
-            if not self._missing or isinstance(error, _recording.CannotRunError):
-                raise
-            reason = f'step {number} fails, perhaps as there is no {self._missing}'
-            raise cannot_run(self.layers[index], f'{reason}: {error}') from error
-        if tape.asked or tape.position != number:
-            self._check_asked(index)
+            sent, rows = self._sent[index]
+            sent.put(number - 1, action)
+            rows.append(number - 1)
+            # The tape, at index 0, ignores its action.
+            action = self.actions[index].get(number - 1) if index else None
+        timestep = self._run(index, step, action)
+        if tape.position != number:
             reason = f'it takes no inner step at step {number}. {LEAVE_IT_OUT}'
-            raise cannot_run(self.layers[index], reason)
+            raise tape.cannot_run(layer, reason)
         if timestep.step_type != _MID and number < tape.num_steps:
             reason = f'it ends it at step {number} of {tape.num_steps}'
-            raise cannot_run(self.layers[index], f'{reason}. Cut the data there')
+            raise tape.cannot_run(layer, f'{reason}. Cut the data there')
         if number > tape.last_row:
-            self._check_outcome(index, timestep)
+            self._check_outcome(layer, timestep)
         return timestep
 
-    def _check_outcome(self, index: int, timestep: Any) -> None:
+    def _run(self, index: int, method: _layers.Step, *arguments: Any) -> Any:
+        """Calls a layer's `reset` or `step`, and blames it for what fails meanwhile."""
+        tape = self._tape
+        caller, tape.running = tape.running, self.layers[index]
+        try:
+            return method(*arguments)
+        except (TypeError, ValueError) as error:
+            if tape.errors or not self._number:
+                raise
+            missing = ' or '.join(repr(x) for x in ROLES if x not in tape.tables)
+            hint = missing and f', perhaps as there is no {missing}'
+            reason = f'step {self._number} fails{hint}: {error}'
+            raise tape.cannot_run(tape.running, reason) from error
+        finally:
+            tape.running = caller
+            if tape.errors:
+                raise tape.errors[0]
+
+    def _check_outcome(self, layer: Any, timestep: Any) -> None:
         """The last reward must not come from an observation that was not recorded."""
-        layer, inner = self.layers[index], self._outcome
         values = tree.flatten((timestep.reward, timestep.discount))
-        self._outcome = np.hstack([np.ravel(x) for x in values]).astype(np.float32)
+        inner, self._outcome = self._outcome, np.concatenate(values, None).astype('f4')
         # Our step wrappers ignore observations, and transforms get them after rewards.
-        is_ours = type(layer).__module__.startswith('acme_obs_wrappers.')
-        if is_ours or _only_transforms(layer):
-            return
-        if not np.array_equal(inner, self._outcome, equal_nan=True):
-            raise cannot_run(
+        is_safe = _chains.is_ours(type(layer)) or _only_transforms(layer)
+        if not (is_safe or np.array_equal(inner, self._outcome, equal_nan=True)):
+            raise self._tape.cannot_run(
                 layer,
                 'it changes the last reward or discount, and may need the last '
                 "observation. Add that, or drop the step with layout='dummy_last'",
@@ -166,21 +159,20 @@ class Lockstep:
         dtypes = [x.dtype for table in self.actions for x in table.nest.leaves]
         dtypes.append(np.dtype(np.float32))  # The data may have been saved as float32.
         rtol = 4 * max(float(np.finfo(x).eps) for x in dtypes if x.kind == 'f')
-        for index, sent in reversed(self._sent.items()):
-            steps, columns = self._steps[index], self.actions[index].columns
-            rows = np.array(steps, int) - 1
+        for index, (sent, rows) in reversed(self._sent.items()):
+            columns = self.actions[index].columns
             for leaf, got, wanted in zip(sent.nest.leaves, sent.columns, columns):
                 got, wanted = got[rows], wanted[rows]
                 for i, *_ in np.argwhere(~_is_close(leaf, got, wanted, rtol)):
                     values = f'{got[i]!s:.60} for {wanted[i]!s:.60}'
-                    finding = f'at step {steps[i]} it gave {values}'
+                    finding = f'at step {rows[i] + 1} it gave {values}'
                     raise self._no_inverse(index + 1, finding)
 
     def _no_inverse(self, index: int, finding: str) -> ValueError:
         reason = 'no action of the agent gives the recorded one'
         if _inverse(self.layers[index]) is unchanged:
             reason = 'it changes actions, and has no inverse'
-        return cannot_run(self.layers[index], f'{reason} ({finding})')
+        return self._tape.cannot_run(self.layers[index], f'{reason} ({finding})')
 
 
 def _is_close(leaf: Leaf, got: Any, wanted: Any, rtol: float) -> Any:

@@ -21,37 +21,35 @@ from acme_obs_wrappers.transforms import Nest
 LEAVE_IT_OUT = 'Leave that wrapper out of wrap, and record outside it'
 
 
-class CannotRunError(ValueError):
-    """A layer cannot run on recorded data."""
-
-
-def cannot_run(layer: Any, reason: str) -> CannotRunError:
-    """Returns the error that names a layer, or `wrap` itself for None."""
-    name = 'wrap' if layer is None else _layers.name(layer)
-    return CannotRunError(f'{name} cannot run on this recorded episode: {reason}')
-
-
-def asks(layer: Any, name: str) -> CannotRunError:
-    """Returns the error for a layer that needs an attribute of the simulator."""
-    who = 'a wrapper' if layer is None else 'it'
-    return cannot_run(layer, f'{who} asks the simulator for {name!r}. {LEAVE_IT_OUT}')
-
-
 class Tape:
     """Returns a copy of each row in turn, and None for a role that was not recorded.
 
-    Where the last observation was not recorded, the one before it is repeated.
+    Where the last observation was not recorded, the one before it is repeated. The tape
+    lies behind `Recording`, so that wrappers cannot take its attributes for the
+    simulator's, and its steps can be watched even if a wrapper has bound `env.step`.
 
     Attributes:
         position: The number of steps that it has taken, or -1 before a reset.
-        asked: The simulator's attributes that wrappers have asked for. A wrapper may
-            have caught the error.
+        running: The layer whose own code is running, or None for `wrap` itself.
+        errors: What `cannot_run` has returned. A wrapper may have caught the error.
     """
 
     def __init__(self, tables: Mapping[str, Table], layout: Layout) -> None:
         self.tables, self.position = tables, -1
         self.num_steps, self.last_row = layout.num_steps, layout.num_observations - 1
-        self.asked: list[str] = []
+        self.running: Any = None
+        self.errors: list[ValueError] = []
+
+    def cannot_run(self, layer: Any, reason: str) -> ValueError:
+        """Keeps and returns an error that names a layer, or `wrap` itself for None."""
+        name = 'wrap' if layer is None else _layers.name(layer)
+        error = ValueError(f'{name} cannot run on this recorded episode: {reason}')
+        self.errors.append(error)
+        return error
+
+    def asked_for(self, name: str) -> ValueError:
+        reason = f'it asks the simulator for {name!r}. {LEAVE_IT_OUT}'
+        return self.cannot_run(self.running, reason)
 
     def reset(self) -> dm_env.TimeStep:
         self.position = 0
@@ -78,15 +76,14 @@ class _StandIn:
     behave differently than it does live.
     """
 
-    def __init__(self, real: Any, asked: list[str], **known: Any) -> None:
+    def __init__(self, real: Any, tape: Tape, **known: Any) -> None:
         self._real = [real]  # In a list, it is not taken for a layer of the chain.
-        self._asked = asked
+        self._tape = tape
         vars(self).update(known)
 
     def __getattr__(self, name: str) -> Any:
         if name[0] != '_' and hasattr(self._real[0], name):
-            self._asked.append(name)
-            raise asks(None, name)
+            raise self._tape.asked_for(name)
         raise AttributeError(f'A recorded episode has no attribute {name!r}')
 
 
@@ -94,16 +91,14 @@ class Recording(_StandIn, dm_env.Environment):
     """A tape, with the specs and the other constants of an environment."""
 
     def __init__(self, tape: Tape, nests: Mapping[str, Nest], like: Any) -> None:
-        super().__init__(like, tape.asked, _tape=tape, _nests=nests)
+        super().__init__(like, tape, _nests=nests)
 
         def render(*_: Any, **__: Any) -> Any:
             """Lets a camera be built, so that the finished chain can name it."""
-            tape.asked.append('physics')
+            tape.asked_for('physics')
             return np.zeros((1, 1, 3), np.uint8)
 
-        self.physics = _StandIn(
-            getattr(like, 'physics', None), tape.asked, render=render
-        )
+        self.physics = _StandIn(getattr(like, 'physics', None), tape, render=render)
         if hasattr(like, 'control_timestep'):
             # A bare method would make `like` count as a layer of the chain.
             self.control_timestep = functools.partial(like.control_timestep)
@@ -111,7 +106,7 @@ class Recording(_StandIn, dm_env.Environment):
         if cameras.observables(task):
             # `RemoveVisionWrapper` finds its cameras here, and may switch them off.
             copies = tree.map_structure(copy.copy, task.observables)
-            self.task = _StandIn(task, tape.asked, observables=copies)
+            self.task = _StandIn(task, tape, observables=copies)
 
     def reset(self) -> Any:
         return self._tape.reset()

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import dm_env
-import numpy as np
 
 from acme_obs_wrappers._arrays.leaf import copy_of
 from acme_obs_wrappers._dm_control import asking, cameras, simulators
 from acme_obs_wrappers.adapters.gym_wrapper import GymWrapper
 from acme_obs_wrappers.observations.normalize import NormalizeObservationWrapper
 from acme_obs_wrappers.observations.normalizer import NormalizingWrapper
-from acme_obs_wrappers.tools import _columns, _layers, _lockstep, _recording
+from acme_obs_wrappers.tools import _columns, _layers
 from acme_obs_wrappers.tools._columns import Table
-from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, cannot_run
+from acme_obs_wrappers.tools._lockstep import Lockstep
+from acme_obs_wrappers.tools._recording import LEAVE_IT_OUT, Recording, Tape
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Nest
 
 __all__ = ['replay']
-
-_BREAK_ROWS = ('repeats steps', 'drops steps', 'splits episodes')
 
 
 def replay(
@@ -39,9 +36,10 @@ def replay(
     never reset or stepped.
 
     The recorded actions are those that `like` received. The returned actions are those
-    that the agent would have sent, computed by each transform's `inverse`. A wrapper
-    inside a `CanonicalSpecWrapper` receives exactly the recorded action. Outside it,
-    what scaling rounded or clipped away is lost:
+    that the agent would have sent, computed by each transform's `inverse`. Wrappers
+    inside a `CanonicalSpecWrapper` receive exactly the recorded actions. But scaling
+    rounds and may clip, so the returned actions, and those that wrappers further out
+    observe, can differ from the real agent's:
 
     - A float32 action that was scaled and saved in float64 comes back exactly, unless
       it was very near zero.
@@ -87,9 +85,9 @@ def replay(
               discount are ignored.
             - 'no_last_observation': There are T of each. In the last step, wrappers
               receive the latest observation again. That copy is not returned, and
-              normalisers do not learn from it. A step wrapper of your own, or another
-              library's wrapper, must leave that step's reward and discount unchanged,
-              since it could compute them from the copy.
+              normalisers do not learn from it. If a `StepWrapper` of your own, or
+              another library's wrapper, changes the last reward or discount, `replay`
+              raises `ValueError`, because the new value may come from that copy.
 
     Returns:
         A dict with those of the four keys that `episode` has, each with a nest of fresh
@@ -113,98 +111,77 @@ def replay(
         raise TypeError(f'episode must be a mapping, got a {type(episode).__name__}')
     ask = asking.Asker(like).ask
     nests = {role: Nest(ask(role), role) for role in asking.ROLES}
-    tape = _recording.Tape(*_columns.read(episode, nests, layout))
-    if 'discount' in tape.tables:
-        _check_discounts(tape.tables['discount'], like)
-    build = functools.partial(_build, wrap, tape, nests, like)
-    wrappers = build()
-    _check_statistics(wrappers, build)
+    tables, rows = _columns.read(episode, nests, layout)
+    rows.check_markers(episode, _ends_at_zero_discount(like))
+    tape = Tape(tables, rows)
+    wrappers = _build(wrap, tape, nests, like)
+    for layer in _normalizers(wrappers):
+        if layer.statistics.count:
+            continue
+        # Empty statistics are the caller's only if a second chain gets the same ones.
+        others = _normalizers(_build(wrap, tape, nests, like))
+        if not any(x.statistics is layer.statistics for x in others):
+            raise tape.cannot_run(
+                layer,
+                'its statistics would start afresh for each episode. Make one '
+                'RunningStatistics outside wrap, and pass it as `statistics`',
+            )
     return _play(tape, wrappers)
 
 
-def _play(tape: _recording.Tape, wrappers: Sequence[Any]) -> dict[str, Any]:
-    run = _lockstep.Lockstep(tape, wrappers)
+def _ends_at_zero_discount(like: Any) -> bool:
+    """Whether a discount of 0 always ends an episode, as on Gym and suite tasks.
 
-    def watch(index: int, step: _layers.Step) -> _layers.Step:
-        return functools.partial(run.take, index, step)
+    Another library's wrapper may mark a lost life with such a discount.
+    """
+    task, *wrappers = (x for x in _layers.of(like) if not _layers.is_gym(x))
+    is_known = simulators.is_suite(task) or type(task) is GymWrapper
+    return is_known and all(isinstance(x, TransformWrapper) for x in wrappers)
 
-    with _layers.intercepted(run.layers[:-1], watch):
+
+def _build(wrap: Any, tape: Tape, nests: Mapping[str, Nest], like: Any) -> list[Any]:
+    """Returns the layers of a new chain around the tape, innermost first."""
+    recording = Recording(tape, nests, like)
+    layers = _layers.of(wrap(recording), 'The result of wrap')
+    if layers[0] is _layers.of(like)[0]:
+        raise tape.cannot_run(None, 'it wraps `like`, and not the environment it got')
+    for layer in layers:
+        if _layers.is_gym(layer):
+            raise tape.cannot_run(layer, f'it is not a dm_env. {LEAVE_IT_OUT}')
+        if cameras.renders_each_timestep(layer):
+            raise tape.cannot_run(layer, f'it renders. {LEAVE_IT_OUT}')
+    return [x for x in layers if x is not recording] or [recording]
+
+
+def _play(tape: Tape, wrappers: Sequence[Any]) -> dict[str, Any]:
+    run = Lockstep(tape, wrappers)
+    with _layers.intercepted(run.layers[:-1], run.watch_step):
         first, results = run.reset(), {}
-        for role in [x for x in tape.tables if x != 'action']:
+        for role in tape.tables.keys() - {'action'}:
             count = tape.last_row + 1 if role == 'observation' else tape.num_steps
             spec = getattr(wrappers[-1], f'{role}_spec')()
             results[role] = Table.empty(Nest(spec, role), count)
-        observations = results.pop('observation')
-        observations.put(0, first.observation)
+        results['observation'].put(0, first.observation)
         for row in range(tape.num_steps):
             if row == tape.last_row:
                 _stop_learning_observations(wrappers)
             timestep = run.step()
-            if row < tape.last_row:
-                observations.put(row + 1, timestep.observation)
             for role, table in results.items():
-                table.put(row, getattr(timestep, role))
+                if role != 'observation':
+                    table.put(row, getattr(timestep, role))
+                elif row < tape.last_row:
+                    table.put(row + 1, timestep.observation)
     run.check_actions()
     for table in run.actions[-1:]:  # Its columns may be the caller's own arrays.
         results['action'] = Table(table.nest, list(map(copy_of, table.columns)))
-    results['observation'] = observations
     return {x: results[x].nest.unflatten(results[x].columns) for x in tape.tables}
-
-
-def _check_discounts(discounts: Table, like: Any) -> None:
-    """In Gym and in the suite, only an episode's last step can have a discount of 0."""
-    layers = [x for x in _layers.of(like) if not _layers.is_gym(x)]
-    if not (simulators.is_suite(layers[0]) or type(layers[0]) is GymWrapper):
-        return
-    if not all(isinstance(x, TransformWrapper) for x in layers[1:]):
-        return  # Someone else's wrapper may mark a lost life with a discount of 0.
-    for column in discounts.columns:
-        for row in np.flatnonzero(column[:-1] == 0):
-            raise ValueError(
-                f'discount is 0 at step {row + 1} of {len(column)}, which ends an '
-                "episode. Replay each episode alone, or leave 'discount' out"
-            )
-
-
-def _build(
-    wrap: Any, tape: _recording.Tape, nests: Mapping[str, Nest], like: Any
-) -> list[Any]:
-    """Returns the layers of a new chain around the tape, innermost first."""
-    recording = _recording.Recording(tape, nests, like)
-    layers = _layers.of(wrap(recording), 'The result of wrap')
-    for layer in filter(_layers.is_gym, layers):
-        raise cannot_run(layer, f'it is not a dm_env. {LEAVE_IT_OUT}')
-    if layers[0] is _layers.of(like)[0]:
-        raise cannot_run(None, 'it wraps `like`, and not the environment that it got')
-    for layer in layers:
-        effects = layer.order_effects() if isinstance(layer, TransformWrapper) else ()
-        for effect in filter(_BREAK_ROWS.__contains__, effects):
-            raise cannot_run(layer, f'it {effect}. {LEAVE_IT_OUT}')
-        if cameras.renders_each_timestep(layer):
-            raise cannot_run(layer, f'it renders. {LEAVE_IT_OUT}')
-    if tape.asked:
-        raise _recording.asks(None, tape.asked[0])
-    return [x for x in layers if x is not recording] or [recording]
 
 
 def _normalizers(wrappers: Sequence[Any]) -> list[Any]:
     return [x for x in wrappers if isinstance(x, NormalizingWrapper)]
 
 
-def _check_statistics(wrappers: Sequence[Any], build: Callable[[], Any]) -> None:
-    """Empty statistics are the caller's only if a second chain gets the same ones."""
-    for layer in _normalizers(wrappers):
-        if not layer.statistics.count and not any(
-            x.statistics is layer.statistics for x in _normalizers(build())
-        ):
-            raise cannot_run(
-                layer,
-                'its statistics would start afresh for each episode. Make one '
-                'RunningStatistics outside wrap, and pass it as `statistics`',
-            )
-
-
 def _stop_learning_observations(wrappers: Sequence[Any]) -> None:
-    """Assigning `frozen` reaches the normalisers further in, so those come last."""
+    """Goes from the outside in, as `frozen` is also set on normalisers further in."""
     for layer, was_frozen in [(x, x.frozen) for x in _normalizers(wrappers)][::-1]:
         layer.frozen = was_frozen or isinstance(layer, NormalizeObservationWrapper)

@@ -258,6 +258,32 @@ class ActionTest(parameterized.TestCase):
         wanted = (episode['action'] * 2 - [0.1, 4.5]) / [0.2, 2.5]
         np.testing.assert_allclose(got, wanted, atol=1e-14)
 
+    def test_drqs_timesteps_around_a_scaler(self):
+        def wrap(env):
+            env = aow.SinglePrecisionWrapper(aow.CanonicalSpecWrapper(env))
+            return aow.ExtendedTimeStepWrapper(env)
+
+        episode, live = record(wrap, fake())
+        helpers.assert_same(aow.replay(wrap, episode, like=fake()), live)
+
+    def test_an_inverse_may_use_the_wrappers_state(self):
+        class Changes(aow.TransformWrapper):
+            def make_transforms(self, inner):
+                total = transforms.State(inner['action'], 0.0)
+
+                def add(change):
+                    total.value = total.value + change
+                    return total.value
+
+                transform = transforms.Transform(
+                    ACTION, add, [total], inverse=lambda x: x - total.value
+                )
+                return {'action': transform}
+
+        episode, _ = record(unwrapped, fake())
+        got = aow.replay(Changes, episode, like=fake())['action']
+        np.testing.assert_allclose(got.cumsum(0), episode['action'])
+
     def test_a_users_inverse(self):
         episode, _ = record(unwrapped, fake())
         wrap = functools.partial(Halved, inverse=lambda x: x * 2)
@@ -419,7 +445,7 @@ class RefusalTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ({'action': [1, 0, 1, 0]}, 'Name the layout'),
-        ({'discount': [1.0, 0.0, 1.0]}, 'discount is 0 at step 2 of 3'),
+        ({'discount': [1.0, 0.0, 1.0]}, "'discount' is 0.0 in row 1 of 3"),
         ({'actions': [1, 0, 1]}, "has 'actions', and no 'action'"),
     )
     def test_data_that_would_be_misread(self, more, wanted):
@@ -434,6 +460,18 @@ class RefusalTest(parameterized.TestCase):
     def test_one_array_for_several_keys(self):
         with self.assertRaisesRegex(ValueError, "'velocity'.*got one array"):
             aow.replay(chain, {'observation': np.zeros((7, 4))}, like=fake())
+
+    @parameterized.parameters(np.array, np.ndarray.tolist)
+    def test_a_flattened_tuple_does_not_pass_for_its_first_elements(self, form):
+        episode = {'observation': form(np.eye(4, 5))}
+        with self.assertRaisesRegex(ValueError, 'got one array of 5. If it was rec'):
+            aow.replay(unwrapped, episode, like=fake((helpers.FLOAT,) * 2))
+
+    def test_an_action_of_another_shape(self):
+        wrap = foreign('Theirs', step=lambda self, x: self.env.step(x[:1]))
+        episode, _ = record(unwrapped, fake())
+        with self.assertRaisesRegex(ValueError, '^Theirs .*step 1 fails: .*shape'):
+            aow.replay(wrap, episode, like=fake())
 
     def test_a_square_of_lists_is_ambiguous(self):
         episode, like = {'observation': [[1, 2], [3, 4]]}, fake([helpers.FLOAT] * 2)
