@@ -62,7 +62,7 @@ class EpisodicLifeWrapper(StepWrapper):
         """
         if noop_action is not None:
             noop_action = checks.integer('noop_action', noop_action)
-        self._lives, self._game_goes_on = 0, False
+        self._lives = 0
         super().__init__(environment, noop_action=noop_action)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
@@ -83,14 +83,9 @@ class EpisodicLifeWrapper(StepWrapper):
         has_noop = self._arguments['noop_action'] is not None
         return ['splits episodes', 'drops steps'] if has_noop else ['splits episodes']
 
-    def reseed(self, seed: int) -> None:
-        """Notes that the next episode begins a new game."""
-        self._game_goes_on = False
-
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         """Plays any no-op, and notes the lives."""
-        is_later_life, self._game_goes_on = self._game_goes_on, False
-        if is_later_life and (noop := self._arguments['noop_action']) is not None:
+        if self.is_resuming and (noop := self._arguments['noop_action']) is not None:
             timestep = self.environment.step(self.inner_specs['action'].fill(noop))
             if timestep.last():
                 timestep = self.environment.reset()
@@ -105,6 +100,5 @@ class EpisodicLifeWrapper(StepWrapper):
         before, self._lives = self._lives, self._ale.lives()
         if not 0 < self._lives < before:
             return timestep
-        self._game_goes_on = not (timestep.last() or self.is_final_step)
         discount = self.inner_specs['discount'].fill(0)
         return self.split_episode(timestep._replace(discount=discount))

@@ -12,6 +12,7 @@ import acme_obs_wrappers as aow
 import gym_fakes
 import helpers
 from acme_obs_wrappers import testing
+from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 
 
 class Scripted(gym_fakes.Cartridge):
@@ -104,6 +105,13 @@ class EpisodicLifeTest(parameterized.TestCase):
         self.assertEqual(step_types(env, 3), 'FML')
         interrupt(env), env.reset()
         self.assertEqual(self.game.frame, 0)
+
+    def test_options_start_a_new_game_with_no_no_op(self):
+        env = GymnasiumAdapter(self.make(noop_action=0))
+        env.reset()
+        self.assertEqual([env.step(1)[2] for _ in range(2)], [False, True])
+        env.reset(options={'level': 1})
+        self.assertEqual((self.game.frame, self.game.actions), (0, [1, 1]))
 
     def test_a_limit_further_out_that_falls_on_a_lost_life_ends_the_game(self):
         env = aow.StepLimitWrapper(self.make(noop_action=0), 2)
