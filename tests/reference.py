@@ -471,6 +471,7 @@ class Cut(Link):
 
     def _step(self, action):
         is_final = self._steps + 1 == self._limit
+        self.is_over = is_final  # If the step fails, the LAST is lost with it.
         timestep = self.step_inner(action, is_final or self.is_final)
         self._steps = 0 if timestep.first() else self._steps + 1
         if not (timestep.mid() and self._cuts(self._steps, action)):

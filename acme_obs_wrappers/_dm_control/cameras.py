@@ -37,6 +37,11 @@ def shows_only_the_present(observable: Any) -> bool:
         is_camera(observable)
         and type(observable).__module__.startswith('dm_control.')
         and not any(hasattr(type(observable), name) for name in vars(observable))
+        # `MujocoCamera`'s depth does not have the shape that its spec states.
+        and (
+            type(observable).__name__ == 'MJCFCamera'
+            or observable.array_spec.dtype == 'u1'
+        )
         and observable.update_interval in (None, 1)
         and observable.buffer_size in (None, 1)
         and not (observable.delay or observable.aggregator or observable.corruptor)
@@ -46,10 +51,25 @@ def shows_only_the_present(observable: Any) -> bool:
 def renders_each_timestep(link: Any) -> bool:
     """Whether this one link of a chain renders an image for each of its timesteps."""
     if simulators.is_composer(link):
-        return any(is_camera(x) and x.enabled for x in observables(link.task).values())
+        return _has_camera(link.task)
     is_ours = getattr(type(link), 'renders_each_timestep', False)
     module = 'dm_control.suite.wrappers.pixels'
     return is_ours or _chains.is_instance(link, module, 'Wrapper')
+
+
+def open_opengl_on_time(environment: Any) -> None:
+    """Opens OpenGL when a composer task's own camera would, even if that is skipped.
+
+    A context copies the textures as it opens. Opened later, it would also show edits
+    that the task makes as an episode begins and never uploads.
+    """
+    if simulators.is_composer(composer := simulators.simulator(environment)):
+        task = composer.task
+        simulators.at_each_reset(composer, lambda x: _has_camera(task) and x.contexts)
+
+
+def _has_camera(task: Any) -> bool:
+    return any(is_camera(x) and x.enabled for x in observables(task).values())
 
 
 def switch_off(task: Any, addresses: Collection[Address]) -> list[Address]:

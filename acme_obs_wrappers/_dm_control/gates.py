@@ -22,14 +22,16 @@ from acme_obs_wrappers import _chains
 from acme_obs_wrappers._dm_control import cameras, private_names, rendering
 from acme_obs_wrappers._dm_control.cameras import Address
 
-_TASK_METHODS = 'before_step after_step get_reward get_observation get_termination'
+_TASK_METHODS = frozenset(
+    {'before_step', 'after_step', 'get_reward', 'get_observation', 'get_termination'}
+)
 
 
 def find(environment: Any) -> SuiteGate | CameraGate | None:
     """Returns the gate of one of dm_control's own environments, but of no subclass."""
     if type(environment).__module__ == _chains.SUITE:
         task, physics = environment.task, environment.physics
-        methods = (getattr(task, name, None) for name in _TASK_METHODS.split())
+        methods = (getattr(task, name, None) for name in _TASK_METHODS)
         # Anyone else's code may draw random numbers, or read the observation.
         if all(map(_is_stock, (type(task), type(physics), *methods))):
             return SuiteGate(task, physics)
@@ -54,18 +56,20 @@ class SuiteGate:
 
     def __init__(self, task: Any, physics: Any) -> None:
         self._attributes = vars(task)
+        # Someone may replace a method of the task at any time.
+        self._is_unpatched = functools.partial(_TASK_METHODS.isdisjoint, vars(task))
         self._observe = functools.partial(task.get_observation, physics)
         self._stand_in = stand_in = functools.cache(self._observe)
         self._skipped = lambda physics: stand_in()
 
     def skip(self, dropped: Collection[Address], is_early: bool) -> None:
-        if is_early:  # A function that someone has put on the task meanwhile stays.
-            self._attributes.setdefault('get_observation', self._skipped)
-        elif self._attributes.get('get_observation') is self._skipped:
+        if self._attributes.get('get_observation') is self._skipped:
             del self._attributes['get_observation']
+        if is_early and self._is_unpatched():
+            self._attributes['get_observation'] = self._skipped
 
     def complete(self, timestep: TimeStep) -> TimeStep:
-        if 'get_observation' in self._attributes:  # It has observed for itself.
+        if not self._is_unpatched():  # Nothing was skipped.
             return timestep
         observation = self._observe()
         if timestep.observation is not self._stand_in():  # By `flat_observation`.
@@ -137,7 +141,10 @@ class CameraGate:
             return result
         if not cameras.shows_only_the_present(found):
             return found
-        return _Camera(found, functools.partial(self._callable, found, address))
+        gate = weakref.proxy(self)  # The updater keeps the result, and we the updater.
+        return _Camera(
+            found, functools.partial(CameraGate._callable, gate, found, address)
+        )
 
     def _callable(self, camera: Any, address: Address, physics: Any, _: Any) -> Any:
         render, spec = camera.observation_callable(physics), camera.array_spec

@@ -81,7 +81,8 @@ class Totals:
 
 
 def _is_one_float(spec: Any) -> bool:
-    return isinstance(spec, specs.Array) and not spec.shape and spec.dtype.char in 'efd'
+    is_scalar = isinstance(spec, specs.Array) and not spec.shape
+    return is_scalar and spec.dtype.char in 'efd' and spec.dtype.isnative
 
 
 def _float_for(leaf: Leaf) -> np.dtype[Any]:

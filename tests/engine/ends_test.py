@@ -237,7 +237,13 @@ class EndsTest(parameterized.TestCase):
         env.reset()
         self.assertRaises(OSError, env.step, ACTION)
         self.assertEqual((inner.log, inner.is_final_step), ([BEGIN, FINAL], False))
-        self.assertEqual([x.step(ACTION)[0] for x in (inner, env)], [MID, LAST])
+        self.assertEqual([x.step(ACTION)[0] for x in (inner, env)], [MID, FIRST])
+
+    def test_a_delay_recovers_from_a_final_step_that_was_lost(self):
+        env = limited(2)(Failing(aow.DelayedRewardWrapper(fake(), None), calls=2))
+        play(env, 2)
+        self.assertRaises(OSError, env.step, ACTION)
+        self.assertEqual([x.step_type for x in play(env, 3)], [FIRST, MID, LAST])
 
     @parameterized.parameters(lambda env: env, aow.TransformWrapper)
     def test_a_last_that_is_refused_ends_the_episode_all_the_same(self, wrap):

@@ -267,6 +267,27 @@ class CamerasTest(parameterized.TestCase):
             self.assertRaises(OSError, env.step, ACTION)
         assert_twins(*chains)
 
+    def test_a_camera_whose_values_do_not_fit_its_spec_is_not_skipped(self):
+        def edit(task):
+            task.found['image'] = observable.MujocoCamera('eye', 16, 16, depth=True)
+            task.found['image'].enabled = True
+
+        chains = (
+            repeat(target(2, edit, True)),
+            reference.Repeat(target(2, edit, True), 3),
+        )
+        assert_same(*([x.reset(), x.step(ACTION)] for x in chains))
+
+    def test_a_texture_that_is_edited_and_not_uploaded_looks_as_it_would(self):
+        def edit(task):
+            model = task.root_entity.mjcf_model
+            model.asset.add('texture', type='skybox', builtin='flat', width=8, height=8)
+            task.initialize_episode = lambda physics, _: physics.model.tex_data.fill(9)
+
+        env, twin = pixels(target(edit=edit)), target(edit=edit)
+        twin.reset()
+        assert_same(env.reset().observation, twin.physics.render(16, 16, 0))
+
     def test_a_model_that_is_never_recompiled(self):
         def make():
             return composed(Target(), 7, recompile_mjcf_every_episode=False)
@@ -286,8 +307,9 @@ class CamerasTest(parameterized.TestCase):
         env = repeat(pixels(inner := target(), into='own'))
         renders(env, 3)
         alive = [weakref.ref(inner), weakref.ref(inner._physics)]
+        alive.append(weakref.ref(inner._observation_updater))
         del env, inner
-        self.assertEqual([x() for x in alive], [None, None])
+        self.assertEqual([x() for x in alive], [None] * 3)
 
 
 class SuiteTest(parameterized.TestCase):
@@ -336,6 +358,16 @@ class SuiteTest(parameterized.TestCase):
         late.task.get_observation = spy = mock.Mock(side_effect=observe)
         late.step(ACTION)
         self.assertEqual((spy.call_count, late.task.get_observation), (3, spy))
+
+    def test_a_reward_that_is_replaced_mid_episode_gets_the_true_observation(self):
+        def play(wrap):
+            env = wrap(inner := suite_task('cartpole', 'swingup', 11), 3)
+            task = inner.task
+            env.reset(), env.step(ACTION)
+            task.get_reward = lambda x: task.get_observation(x)['velocity'][0]
+            return [env.step(ACTION) for _ in range(3)]
+
+        assert_same(play(repeat), play(reference.Repeat))
 
     def test_a_spy_on_step_gets_every_observation(self):
         env, twin = repeat(inner := suite_task()), reference.Repeat(suite_task(), 3)

@@ -6,9 +6,11 @@ import sys
 
 import numpy as np
 from absl.testing import parameterized
+from dm_env import specs
 
 import acme_obs_wrappers as aow
 import helpers
+from acme_obs_wrappers import testing
 from boundaries_test import FIRST, LAST, MID, REMEMBERING, script
 from ends_test import ACTION, BEGIN, END, FINAL, STEP, Watching, fake, play
 from helpers import FLOAT, observe
@@ -56,7 +58,12 @@ class InterruptsTest(parameterized.TestCase):
 
     def test_an_episode_with_a_lost_step_is_never_counted(self):
         for line in itertools.count():
-            inner = aow.ActionRepeatWrapper(aow.TransformWrapper(fake(6)), 2)
+            inner = testing.FakeEnvironment(
+                [FLOAT, specs.Array((), 'f')], episode_length=6
+            )
+            inner = aow.ActionRepeatWrapper(
+                aow.SelectObservationsWrapper(inner, '0'), 2
+            )
             env = aow.EpisodeStatisticsWrapper(inner)
             env.reset()
             if not interrupt(lambda env=env: env.step(ACTION), line):
