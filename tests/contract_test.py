@@ -137,7 +137,8 @@ class RefusedActionsTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, r'action: expected shape \(2,\)'):
             env.step(0.5)
         self.assertEqual(inner.actions, [])
-        env.step([0.5, 0.5])
+        for _ in range(2):  # A step wrapper in the chain resets at the first.
+            env.step([0.5, 0.5])
         self.assertNotEmpty(inner.actions)
 
     @set_ups('transform_wrapper', 'step_wrapper', 'action_repeat', 'copy_guard')
@@ -226,7 +227,8 @@ class EveryWrapperTest(parameterized.TestCase):
     def test_ignores_any_action_between_episodes(self, wrap):
         for action in None, 'anything', np.zeros(5):
             env = wrap(catalog.fake())
-            self.assertTrue(env.step(action).first())
+            # A new wrapper may be joining an episode, so it checks any action but None.
+            self.assertTrue(env.step(None).first())
             while not catalog.play(env, 1)[0].last():
                 pass
             self.assertTrue(pickle.loads(pickle.dumps(env)).step(action).first())
