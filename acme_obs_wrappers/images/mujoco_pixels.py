@@ -11,7 +11,7 @@ from dm_env import specs
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import axes
-from acme_obs_wrappers._dm_control import opengl, rendering
+from acme_obs_wrappers._dm_control import cameras, opengl, rendering
 from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.images import _pixels
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
@@ -83,7 +83,7 @@ class MujocoPixelWrapper(TransformWrapper):
             raise ValueError('camera_id is empty. Give at least one camera')
         for view in views:
             rendering.check_camera(environment, view)
-        cameras = tuple(view['camera_id'] for view in views)
+        ids = tuple(view['camera_id'] for view in views)
         if render_kwargs is not None:
             render_kwargs = rendering.check_options(render_kwargs)
         into = checks.key('into', into)
@@ -91,11 +91,12 @@ class MujocoPixelWrapper(TransformWrapper):
             environment,
             height=views[0]['height'],
             width=views[0]['width'],
-            camera_id=cameras if _is_several(camera_id) else cameras[0],
+            camera_id=ids if _is_several(camera_id) else ids[0],
             into=into,
             depth_into=_check_depth_into(depth_into, into, render_kwargs or {}),
             render_kwargs=render_kwargs,
         )
+        cameras.open_opengl_on_time(environment)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Puts the images in place of the observation, or beside it."""
