@@ -95,7 +95,9 @@ def size(name: str, value: Any) -> tuple[int, int]:
 def environment(value: Any) -> None:
     """Raises `TypeError` unless a value has specs, whatever its base class."""
     if isinstance(value, type) or not hasattr(value, 'observation_spec'):
-        raise TypeError(f'environment must be a dm_env, got {value!r}')
+        raise TypeError(
+            f'environment must be a dm_env, got {value!r}. Put a Gym task in GymWrapper'
+        )
 
 
 def key(name: str, value: object) -> str | None:

@@ -357,7 +357,10 @@ def stateful(
     state, source = State(leaf, initial, lasting=lasting), _ends(leaf, spec)[0]
 
     def function(value: npt.NDArray[Any]) -> npt.ArrayLike:
-        state.value, result = update(state.value, copy_of(source.read(value)))
+        pair = update(state.value, copy_of(source.read(value)))
+        if isinstance(pair, np.ndarray):  # One of length 2 would unpack silently.
+            raise TypeError('update must return (state, result), got one array')
+        state.value, result = pair
         return result
 
     return Transform(spec, stateless(leaf, spec, function).apply, [state])

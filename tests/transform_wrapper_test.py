@@ -107,6 +107,11 @@ class StatesTest(parameterized.TestCase):
         self.assertRaises(ValueError, env.step, None)
         self.assertEqual([env.step(None).reward for _ in range(2)], [None, 2])
 
+    def test_an_update_that_returns_one_array_raises(self):
+        (leaf,) = transforms.Nest(specs.Array((2,), float)).leaves
+        made = transforms.stateful(leaf, FLOAT, lambda state, value: value)
+        self.assertRaisesRegex(TypeError, r'\(state, result\)', made.apply, np.ones(2))
+
     def test_a_state_cannot_have_a_dynamic_shape(self):
         env = Counting(Scripted(specs.Array((0,), float), [[1.0]]))
         self.assertRaisesRegex(ValueError, 'shape is dynamic', env.reset)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import axes
 from acme_obs_wrappers._arrays.leaf import unchanged
 from acme_obs_wrappers._dm_control import asking
@@ -38,7 +39,8 @@ class Pipeline:
         inner: InnerSpecs,
     ) -> None:
         passed_on = inner['observation'].drop()
-        made = {'observation': passed_on, **make_transforms(inner)}
+        given = checks.mapping('The result of make_transforms', make_transforms(inner))
+        made = {'observation': passed_on, **given}
         for role, transform in made.items():
             if role not in asking.ROLES or not isinstance(transform, Transform):
                 raise TypeError(

@@ -239,7 +239,8 @@ class _Pair:
             return f'{found} That is more than rounding.'
         return (
             f'{found} That is the size of rounding.\nTo allow for it, pass rtol and '
-            'atol. On MuJoCo, resync=True leaves it only one step in which to grow.'
+            'atol, and on MuJoCo resync=True. To compare images, use the same scaling '
+            'and casting wrappers in both chains.'
         )
 
     def _cause_at_reset(self) -> str:

@@ -117,7 +117,7 @@ class Lockstep:
             reason = f'it takes no inner step at step {number}. {LEAVE_IT_OUT}'
             raise tape.cannot_run(layer, reason)
         if timestep.step_type != _MID and number < tape.num_steps:
-            reason = f'it ends it at step {number} of {tape.num_steps}'
+            reason = f'it ends the episode at step {number} of {tape.num_steps}'
             raise tape.cannot_run(layer, f'{reason}. Cut the data there')
         if number > tape.last_row:
             self._check_outcome(layer, timestep)
@@ -163,16 +163,19 @@ class Lockstep:
             columns = self.actions[index].columns
             for leaf, got, wanted in zip(sent.nest.leaves, sent.columns, columns):
                 got, wanted = got[rows], wanted[rows]
-                for i, *_ in np.argwhere(~_is_close(leaf, got, wanted, rtol)):
-                    values = f'{got[i]!s:.60} for {wanted[i]!s:.60}'
-                    finding = f'at step {rows[i] + 1} it gave {values}'
+                for at in map(tuple, np.argwhere(~_is_close(leaf, got, wanted, rtol))):
+                    values = f'{got[at]!s:.60} for the recorded {wanted[at]!s:.60}'
+                    finding = f'at step {rows[at[0]] + 1} it gave {values}'
                     raise self._no_inverse(index + 1, finding)
 
     def _no_inverse(self, index: int, finding: str) -> ValueError:
         reason = 'no action of the agent gives the recorded one'
+        remedy = 'If the actions were recorded outside this wrapper, move it to `like`'
         if _inverse(self.layers[index]) is unchanged:
             reason = 'it changes actions, and has no inverse'
-        return self._tape.cannot_run(self.layers[index], f'{reason} ({finding})')
+        return self._tape.cannot_run(
+            self.layers[index], f'{reason} ({finding}). {remedy}'
+        )
 
 
 def _is_close(leaf: Leaf, got: Any, wanted: Any, rtol: float) -> Any:

@@ -132,6 +132,12 @@ class FormatTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, "'step_type' is 2.0 in row 4 of 15"):
             aow.replay(wrap, file, like=like, layout='dummy_first')
 
+    def test_split_goes_into_the_groups_of_an_hdf5_file(self):
+        file = hdf5({'observation/height': np.arange(5.0), 'action': np.arange(5)})
+        first, second = recipe('split')(file, [0, 1, 0, 0, 1])
+        self.assertEqual(first['observation']['height'].tolist(), [0, 1])
+        self.assertEqual(second['action'].tolist(), [2, 3, 4])
+
     def test_dreamer(self):
         episode, live = record(stacked, like := walker())
         rows = without('discount', dummy_first(episode))

@@ -330,7 +330,7 @@ FOREIGN = {
     'repeats steps': {'step': lambda self, x: self.env.step(x) and self.env.step(x)},
     'drops steps': {'reset': lambda self: self.env.reset() and self.env.step(None)},
     'takes no inner step': {'step': lambda self, x: self.env.reset()},
-    'ends it at step 1 of 6': {
+    'ends the episode at step 1 of 6': {
         'step': lambda self, x: self.env.step(x)._replace(step_type=LAST)
     },
     'changes actions': {'step': lambda self, x: self.env.step(x + 1e-3)},
