@@ -246,7 +246,7 @@ class AtariWrapperTest(parameterized.TestCase):
         env.reset(), env.step(0)
         with mock.patch.object(np, 'maximum', side_effect=KeyboardInterrupt):
             self.assertRaises(KeyboardInterrupt, env.step, 0)
-        self.assertTrue(env.step(0).last())
+        self.assertTrue(env.step(0).first())  # The lost step was the episode's LAST.
 
     def test_the_frames_of_a_failed_step_count_toward_the_limit(self):
         env = atari(game := Game(), max_episode_len=7)
