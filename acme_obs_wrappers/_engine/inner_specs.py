@@ -66,9 +66,11 @@ class InnerSpecs(Mapping[str, Nest]):
     def _learn_axes(self) -> None:
         """Takes what the nearest wrapper of ours further in knows about the axes."""
         for link in _chains.links(self._asker.environment):
+            shown = getattr(link, '__dict__', {}).get('_recorded_specs')  # `replay`'s.
             if isinstance(link, _chains.OurWrapper):
-                shown = link._engine_runner.pipeline(link).outer['observation']
-                axes.carry(shown.leaves, self['observation'].leaves, {})
+                shown = link._engine_runner.pipeline(link).outer
+            if shown:
+                axes.carry(shown['observation'].leaves, self['observation'].leaves, {})
                 return
 
     def save_axes(self) -> dict[Any, Any]:

@@ -26,7 +26,6 @@ class Pipeline:
         observation: The observation's function.
         passes_observation: Whether that function only checks and copies containers.
         action: The action's function, or None. So are `reward` and `discount`.
-        action_inverse: Turns an inner action into the outer one, or is None.
         changes_actions: Whether the inner action may differ from the outer one.
         states: Each state, once.
         by_path: The states, under the paths that they are stored by.
@@ -60,8 +59,7 @@ class Pipeline:
         )
         self.passes_observation = made['observation'] is passed_on
         self.action = working.get('action')
-        self.action_inverse = made['action'].inverse if self.action else unchanged
-        self.changes_actions = self.action_inverse is not unchanged
+        self.changes_actions = self.action and made['action'].inverse is not unchanged
         self.reward, self.discount = working.get('reward'), working.get('discount')
         self.by_path = _by_path(made)
         self.states = list(dict.fromkeys(self.by_path.values()))

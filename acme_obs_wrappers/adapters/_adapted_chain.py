@@ -11,6 +11,7 @@ from acme_obs_wrappers._dm_control import asking
 from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.adapters import _gymnasium_spaces as spaces
 from acme_obs_wrappers.adapters import gym_wrapper, seeding
+from acme_obs_wrappers.observations.normalizer import NormalizingWrapper
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 
 _GOAL_FUNCTIONS = ('compute_reward', 'compute_terminated', 'compute_truncated')
@@ -41,6 +42,9 @@ class Chain:
         self.gym, self._gym_layers = gym, gym._convert.layers if gym else []
         self.uses_global_generator = not gym and seeding.uses_global_generator(links)
         if specs is None:
+            for link in links:
+                if isinstance(link, NormalizingWrapper):
+                    link._note_as_made()
             specs = {x: asking.Asker(environment).ask(x) for x in asking.ROLES}
             roles = ('observation', 'action') if gym else ()
             task_spaces = {x: getattr(gym, f'{x}_space') for x in roles}

@@ -21,6 +21,9 @@ from acme_obs_wrappers.transforms import Nest, State
 class NormalizingWrapper(TransformWrapper):
     """The base of the two normalisers."""
 
+    # Whether it was frozen, and its statistics, as `GymnasiumAdapter` received it.
+    _as_made: tuple[bool, bytes] | None = None
+
     def __init__(
         self,
         environment: dm_env.Environment,
@@ -58,7 +61,8 @@ class NormalizingWrapper(TransformWrapper):
         """Whether this wrapper uses the statistics without adding to them.
 
         Assigning it takes effect at the next step, here and in every normaliser further
-        in. So `env.frozen = True` stops all the learning of a chain.
+        in. So `env.frozen = True` stops all the learning of a chain. Reading it tells
+        only of this wrapper.
         """
         return bool(self._arguments['frozen'])
 
@@ -69,11 +73,18 @@ class NormalizingWrapper(TransformWrapper):
                 link._arguments['frozen'] = checks.flag('frozen', value)
 
     def carry_on_from(self, earlier: Any) -> None:
-        """Continues with the earlier statistics, unless both wrappers are frozen."""
-        if not (self.frozen and earlier.frozen):
+        """Keeps whatever was learned, loaded or assigned since the earlier was made."""
+        was_frozen, values = earlier._as_made or (earlier.frozen, None)
+        if earlier.frozen != was_frozen:
+            self._arguments['frozen'] = earlier.frozen
+        is_unchanged = values == earlier.statistics._total.to_bytes()
+        if not (self.frozen and earlier.frozen and is_unchanged):
             shapes = earlier.statistics._columns.shapes
             self.statistics._columns.check_same(shapes, 'The earlier statistics')
             self._arguments['statistics'] = earlier.statistics
+
+    def _note_as_made(self) -> None:
+        self._as_made = self.frozen, self.statistics._total.to_bytes()
 
     def _make_normalizer(self, nest: Nest) -> Normalizer:
         if self._arguments['statistics'] is None:

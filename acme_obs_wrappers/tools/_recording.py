@@ -91,7 +91,7 @@ class Recording(_StandIn, dm_env.Environment):
     """A tape, with the specs and the other constants of an environment."""
 
     def __init__(self, tape: Tape, nests: Mapping[str, Nest], like: Any) -> None:
-        super().__init__(like, tape, _nests=nests)
+        super().__init__(like, tape, _recorded_specs=nests)
 
         def render(*_: Any, **__: Any) -> Any:
             """Lets a camera be built, so that the finished chain can name it."""
@@ -102,10 +102,10 @@ class Recording(_StandIn, dm_env.Environment):
         if hasattr(like, 'control_timestep'):
             # A bare method would make `like` count as a layer of the chain.
             self.control_timestep = functools.partial(like.control_timestep)
-        task: Any = getattr(like, 'task', None)
-        if cameras.observables(task):
+        if (task := getattr(like, 'task', None)) is not None:
             # `RemoveVisionWrapper` finds its cameras here, and may switch them off.
-            copies = tree.map_structure(copy.copy, task.observables)
+            found = task.observables if cameras.observables(task) else {}
+            copies = tree.map_structure(copy.copy, found)
             self.task = _StandIn(task, tape, observables=copies)
 
     def reset(self) -> Any:
@@ -115,16 +115,16 @@ class Recording(_StandIn, dm_env.Environment):
         return self._tape.step(action)
 
     def observation_spec(self) -> Any:
-        return self._nests['observation'].spec
+        return self._recorded_specs['observation'].spec
 
     def action_spec(self) -> Any:
-        return self._nests['action'].spec
+        return self._recorded_specs['action'].spec
 
     def reward_spec(self) -> Any:
-        return self._nests['reward'].spec
+        return self._recorded_specs['reward'].spec
 
     def discount_spec(self) -> Any:
-        return self._nests['discount'].spec
+        return self._recorded_specs['discount'].spec
 
     def __repr__(self) -> str:
         return '<a recorded episode, which has no simulator>'

@@ -8,7 +8,8 @@ from typing import Any, Literal
 import dm_env
 
 from acme_obs_wrappers._arrays.leaf import copy_of
-from acme_obs_wrappers._dm_control import asking, cameras, simulators
+from acme_obs_wrappers._dm_control import cameras, simulators
+from acme_obs_wrappers._engine.inner_specs import InnerSpecs
 from acme_obs_wrappers.adapters.gym_wrapper import GymWrapper
 from acme_obs_wrappers.observations.normalize import NormalizeObservationWrapper
 from acme_obs_wrappers.observations.normalizer import NormalizingWrapper
@@ -109,8 +110,7 @@ def replay(
         raise TypeError(f'wrap must be a function of an environment, got {wrap!r:.80}')
     if not isinstance(episode, Mapping):
         raise TypeError(f'episode must be a mapping, got a {type(episode).__name__}')
-    ask = asking.Asker(like).ask
-    nests = {role: Nest(ask(role), role) for role in asking.ROLES}
+    nests = dict(InnerSpecs(like, {}))  # With what is known of the images' axes.
     tables, rows = _columns.read(episode, nests, layout)
     rows.check_markers(episode, _ends_at_zero_discount(like))
     tape = Tape(tables, rows)

@@ -197,6 +197,23 @@ class FactoryTest(parameterized.TestCase):
         self.assertIs(env.statistics, held)
         self.assertEqual(held.count, 7)
 
+    @parameterized.parameters(((),), ((1,),))
+    def test_what_was_merged_outlasts_what_make_gives(self, samples):
+        env = GymnasiumAdapter.from_factory(
+            lambda seed: BOTH[0](fake(seed), trained(*samples), frozen=True)
+        )
+        env.environment.statistics.merge(trained(1, 2, 3))
+        for seed in 1, 2:
+            env.reset(seed=seed)
+            self.assertEqual(env.statistics.count, len(samples) + 3)
+
+    def test_freezing_the_chain_itself_outlasts_a_seeded_reset(self):
+        env = self.adapter(BOTH[0])
+        env.environment.frozen = True
+        for seed in 1, 2:
+            env.reset(seed=seed)
+            self.assertEqual((env.frozen, env.statistics.count), (True, 1))
+
     def test_a_chain_that_was_frozen_later_stays_so(self):
         env = self.adapter(lambda x: aow.wrap_all(x, BOTH))
         env.step(ACTION)

@@ -514,5 +514,28 @@ class OwnershipTest(absltest.TestCase):
         self.assertBetween(peak / got['observation'].nbytes, 1, 1.1)
 
 
+class AxesTest(parameterized.TestCase):
+    """What our wrappers know of the images of `like` holds for the data too."""
+
+    @parameterized.parameters(
+        (True, lambda env: aow.ResizeImageWrapper(env, (4, 4))),
+        (False, aow.GrayscaleWrapper),
+    )
+    def test_an_order_that_raises_live_raises(self, flatten, wrap):
+        inner = testing.FakeEnvironment(specs.Array((8, 8), np.uint8))
+        like = aow.FrameStackingWrapper(inner, 3, flatten)
+        episode = {'observation': [like.reset().observation] * 2}
+        with self.assertRaisesRegex(ValueError, 'with the axes .*frames'):
+            aow.replay(wrap, episode, like=like)
+
+    def test_a_blind_agent_sees_nothing_that_was_rendered(self):
+        inner = helpers.Simulated({'height': helpers.FLOAT})
+        inner.task = object()
+        like = aow.MujocoPixelWrapper(inner, height=4, width=4, into='view')
+        episode = {'observation': [like.reset().observation] * 2}
+        data = aow.replay(aow.RemoveVisionWrapper, episode, like=like)
+        self.assertEqual(list(data['observation']), ['height'])
+
+
 if __name__ == '__main__':
     absltest.main()
