@@ -209,12 +209,14 @@ def oldest(session: nox.Session) -> None:
         'tests/integration/gymnasium_test.py',
         'tests/integration/real_round_trip_test.py',
         'tests/integration/pixels_test.py',
+        'tests/integration/skipping_test.py',
         'tests/slow/private_names_test.py',
         'tests/slow/stock_pixels_test.py',
         'tests/slow/pytorch_recipes_test.py',
     ]
-    # The last three test features of composer's that came later.
+    # All but the first test features of dm_control's that came later.
     left_out = 'every_suite_domain or fixed_initial_state or never_recompiled'
+    left_out += ' or not_uploaded'
     options = ['-q', '-n', '2', '--no-skips', '--no-sweeps']
     options += ['-k', f'not ({left_out} or only_until_close or ({INTERLEAVINGS}))']
     session.run('pytest', *options, *tests, *session.posargs)

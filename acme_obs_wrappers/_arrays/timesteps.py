@@ -16,7 +16,7 @@ make = functools.partial(tuple.__new__, TimeStep)
 
 
 def plain(timestep: Any, wrapper: object) -> TimeStep:
-    """Returns the four fields as a `TimeStep` with a `StepType`. Refuses a batch."""
+    """Returns the four fields as a `TimeStep` with a `StepType`. A batch raises."""
     if type(timestep) is TimeStep and type(timestep.step_type) is StepType:
         return timestep
     if getattr(timestep, '_fields', ())[:4] == FIELDS and type(timestep[0]) is StepType:

@@ -116,7 +116,7 @@ class CameraGate:
             self._updater._observables = found
 
     def get_observation(self) -> Any:
-        """After a physics error, composer repeats the values of the step before."""
+        """Fills in any blanks, which composer repeats after a physics error."""
         observation = self._updater.get_observation()
         if not self._is_early:
             self._fill(observation)
@@ -141,7 +141,7 @@ class CameraGate:
             return result
         if not cameras.shows_only_the_present(found):
             return found
-        gate = weakref.proxy(self)  # The updater keeps the result, and we the updater.
+        gate = weakref.proxy(self)  # The updater keeps the result, so avoid a cycle.
         return _Camera(
             found, functools.partial(CameraGate._callable, gate, found, address)
         )
@@ -174,10 +174,10 @@ class _Camera:
 
 
 class _Scene:
-    """What a camera sees now, to be drawn later if at all.
+    """What a camera sees now, to be rendered later if at all.
 
     Composer observes before it asks for the reward, and that may move a target. Setting
-    up the scene is cheap. This class passes for the physics, to learn the view.
+    up the scene is cheap. This class stands in for the physics, to learn the view.
     """
 
     def __init__(self, camera: Any, physics: Any) -> None:

@@ -30,7 +30,7 @@ def _fill(environment: Any, role: str, zero: Any) -> Any:
     try:
         layout = nests.parse(getattr(environment, f'{role}_spec')(), Place(role))
     except (AttributeError, NotImplementedError, TypeError):
-        return zero  # It has no such spec, and our wrapper has needed none.
+        return zero  # The environment has no such spec, and our wrapper needs none.
     if nests.fits(layout, zero):
         return zero
     zeros = (np.zeros(leaf.shape, leaf.dtype) for leaf in layout.leaves)

@@ -27,6 +27,7 @@ from dm_control.suite import cartpole
 ACTION = np.ones(1)
 SCENE = """
 <mujoco>
+  <compiler autolimits="true"/>
   <visual>
     <global offwidth="16" offheight="16"/> <quality shadowsize="0" offsamples="0"/>
   </visual>

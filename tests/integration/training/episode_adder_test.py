@@ -62,7 +62,7 @@ class EpisodeAdderTest(parameterized.TestCase):
     def test_padding_is_not_taken_for_steps(self):
         like = aow.SinglePrecisionWrapper(walker())
         trajectory, _ = self.written(like, 100, padding_fn=np.zeros)
-        with self.assertRaisesRegex(ValueError, 'discount is 0 at step 9 of 99'):
+        with self.assertRaisesRegex(ValueError, "'discount' is 0.0 in row 8 of 100"):
             RECIPES['from_acme'](trajectory, stacked, like)
 
 
