@@ -122,6 +122,9 @@ def main(argv: list[str]) -> None:
     if 'repeats' in _ONLY.value:
         rows = skipping.measure_states()
         print_table("State tasks under a repeat, as a multiple of Acme's speed", rows)
+        print_table(
+            'Rewards by dtype, in µs per step', skipping.measure_reward_dtypes()
+        )
     if 'acme' in _ONLY.value:
         rows = compare('Stacking and casting', cases.core())
         gains = [row['Acme / Ours'] for row in rows.values()]

@@ -134,6 +134,18 @@ def measure_cameras() -> Rows:
     return rows
 
 
+def measure_reward_dtypes() -> Rows:
+    """The microseconds of a repeat of 4, on a stand-in that takes almost no time."""
+    turns = {}
+    for dtype in np.float64, np.float32:
+        env = workloads.Replay(workloads.record(workloads.walker), dtype)
+        action = timing.action_for(env)
+        env = aow.ActionRepeatWrapper(env, 4)
+        turns[dtype.__name__] = timing.stepping(env, action, 200)
+    times = timing.interleave(turns)
+    return {'Repeat 4': {k: float(np.median(x)) for k, x in times.items()}}
+
+
 def measure_states() -> Rows:
     """Our repeat's speed as a multiple of Acme's, in CPU time over whole episodes."""
     rows: Rows = {}

@@ -105,15 +105,17 @@ def screen_maker() -> Callable[[Any], np.ndarray]:
 class Replay(dm_env.Environment):
     """Cycles through a workload. Its specs take as long to get as the real ones."""
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, reward_type: type = np.float64) -> None:
         """Prepares the timesteps."""
         self._workload = workload
         self._env = workload.task  # As any wrapper of the task would keep it.
         self.reward_spec = workload.task.reward_spec
+        if reward_type is not np.float64:
+            self.reward_spec = lambda: specs.Array((), reward_type)
         self.discount_spec = workload.task.discount_spec
         self._first = dm_env.restart(workload.frames[0])
         self._rest = itertools.cycle(
-            [dm_env.transition(np.float64(0.5), frame) for frame in workload.frames]
+            [dm_env.transition(reward_type(0.5), frame) for frame in workload.frames]
         )
 
     def reset(self) -> dm_env.TimeStep:

@@ -19,7 +19,7 @@ import numpy as np
 from dm_env import TimeStep
 
 from acme_obs_wrappers import _chains
-from acme_obs_wrappers._dm_control import cameras, private_names, rendering
+from acme_obs_wrappers._dm_control import cameras, opengl, private_names, rendering
 from acme_obs_wrappers._dm_control.cameras import Address
 
 _TASK_METHODS = frozenset(
@@ -148,16 +148,22 @@ class CameraGate:
 
     def _callable(self, camera: Any, address: Address, physics: Any, _: Any) -> Any:
         render, spec = camera.observation_callable(physics), camera.array_spec
-        blank = np.zeros(spec.shape, spec.dtype)
+        blank, scene = np.zeros(spec.shape, spec.dtype), _Scene(physics)
+        set_up = camera.observation_callable(scene)
 
         def observe() -> Any:
             self._missing.pop(address, None)
-            is_unread = self._is_early or address in self._dropped
-            if not is_unread or camera.aggregator:  # Composer reads that at each step.
+            if camera.aggregator:  # Composer reads this option anew at each step.
                 return render()
-            self._missing[address] = (
-                render if address in self._dropped else _Scene(camera, physics).draw
-            )
+            if address in self._dropped:
+                self._missing[address] = render
+                return blank
+            if not (self._is_early or scene.camera):
+                return render()
+            set_up()
+            if not self._is_early:
+                return scene.draw().reshape(spec.shape)
+            self._missing[address] = scene.draw
             return blank
 
         return observe if rendering.has_stock_render(physics) else render
@@ -174,20 +180,24 @@ class _Camera:
 
 
 class _Scene:
-    """What a camera sees now, to be rendered later if at all.
+    """Stands in for a physics, and splits its `render` into setting up and drawing.
 
-    Composer observes before it asks for the reward, and that may move a target. Setting
-    up the scene is cheap. This class stands in for the physics, to learn the view.
+    Composer observes before it asks for the reward, which may move a target. So a scene
+    that may have to be drawn later must be set up now, which is cheap.
+
+    Attributes:
+        camera: dm_control's camera, once there is one. Building it takes milliseconds.
     """
 
-    def __init__(self, camera: Any, physics: Any) -> None:
+    def __init__(self, physics: Any) -> None:
         self._physics = physics
-        camera.observation_callable(self)()
+        self.camera: Any = None
 
     def render(self, height: int, width: int, camera_id: Any, **options: Any) -> int:
-        engine = sys.modules['dm_control.mujoco.engine']
-        camera = engine.Camera(self._physics, height, width, camera_id)
-        camera.update(options.get('scene_option'))
-        camera.update = lambda scene_option: None  # `render` would call it again.
-        self.draw = functools.partial(camera.render, **options)
+        kind = sys.modules['dm_control.mujoco.engine'].Camera
+        if not (self.camera and opengl.is_offscreen(self._physics.contexts)):
+            self.camera = kind(self._physics, height, width, camera_id)
+            self.camera.update = lambda scene_option: None  # Its `render` calls this.
+        kind.update(self.camera, options.get('scene_option'))
+        self.draw = functools.partial(self.camera.render, **options)
         return 0

@@ -46,6 +46,12 @@ def is_open(physics: Any) -> bool:
     return _existing(physics) is not None
 
 
+def is_offscreen(contexts: Any) -> bool:
+    """A viewer leaves contexts drawing to its window. A new camera turns them back."""
+    offscreen = sys.modules['mujoco'].mjtFramebuffer.mjFB_OFFSCREEN.value
+    return bool(contexts.mujoco.ptr.currentBuffer == offscreen)
+
+
 def _existing(physics: Any) -> Any:
     """The contexts, under whatever name. Asking for `contexts` would open them."""
     kind = sys.modules[_ENGINE].Contexts

@@ -167,13 +167,8 @@ class Renderer:
 
     def _kept_camera(self, physics: Any) -> Any:
         fitted = opengl.FittedPhysics(physics)
-        # Another physics, model or quality brings other contexts. A viewer leaves them
-        # drawing to its window, from which a new camera turns them back.
-        offscreen = sys.modules['mujoco'].mjtFramebuffer.mjFB_OFFSCREEN.value
-        if (
-            fitted.contexts is not self._contexts
-            or fitted.contexts.mujoco.ptr.currentBuffer != offscreen
-        ):
+        contexts = fitted.contexts  # Another physics, model or quality brings others.
+        if contexts is not self._contexts or not opengl.is_offscreen(contexts):
             check_camera(self._environment, self._view)
             size = self._view['width'], self._view['height']
             opengl.grow(fitted.contexts, physics.model.vis.global_, size)

@@ -14,8 +14,6 @@ from acme_obs_wrappers._arrays import bounds, casting, sums, timesteps
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.transforms import Leaf, Nest
 
-_FITS_ANY_FLOAT = 60_000  # It is just within float16's range.
-
 
 class Totals:
     """Adds up timesteps, in 64 bits.
@@ -33,8 +31,9 @@ class Totals:
         self.empty = self._terms.fill(0), self._factors.fill(1)
         # One float of each, as is usual, is far faster in Python's own arithmetic.
         self._is_scalar = _is_one_float(rewards.spec) and _is_one_float(discounts.spec)
-        is_double = all(x.dtype == float for x in (*rewards.leaves, *discounts.leaves))
-        self._exact = (float, np.float64) if self._is_scalar and is_double else ()
+        if self._is_scalar:
+            self._types = tuple(map(_exact_types, self._pairs[0]))
+            self._largest = min(float(np.finfo(x.dtype).max) for x in self._pairs[0])
 
     def specs(self, count: int) -> tuple[Any, Any]:
         """The specs of the sum and the product of up to `count` steps."""
@@ -50,8 +49,10 @@ class Totals:
         """Returns the reward and the discount with one more step."""
         _, reward, discount, _ = timestep
         if self._is_scalar:
-            if not (type(reward) in self._exact and type(discount) in self._exact):
-                reward, discount = map(Leaf.read, self._pairs[0], (reward, discount))
+            if type(reward) not in self._types[0]:
+                reward = self._pairs[0][0].read(reward)
+            if type(discount) not in self._types[1]:
+                discount = self._pairs[0][1].read(discount)
             added = float(total) + float(reward) * float(product)
             multiplied = float(discount) * float(product)
             if math.isfinite(added + multiplied):
@@ -69,12 +70,10 @@ class Totals:
     ) -> dm_env.TimeStep:
         """Returns the last timestep with the totals, made to fit their specs."""
         step_type, reward, discount, observation = last
-        if type(reward) in self._exact and type(discount) in self._exact:
-            # Python's floats stay Python's.
-            reward, discount = type(reward)(total), type(discount)(product)
-        elif self._is_scalar and abs(total) + abs(product) < _FITS_ANY_FLOAT:
-            reward = self._pairs[0][0].dtype.type(total)
-            discount = self._pairs[0][1].dtype.type(product)
+        if self._is_scalar and abs(total) + abs(product) < self._largest:
+            rewards, discounts = self._types  # Python's floats stay Python's.
+            reward = rewards[type(reward) is float](total)
+            discount = discounts[type(discount) is float](product)
         else:
             reward, discount = self._outer.fit(total), self._discounts.fit(product)
         return timesteps.make((step_type, reward, discount, observation))
@@ -83,6 +82,11 @@ class Totals:
 def _is_one_float(spec: Any) -> bool:
     is_scalar = isinstance(spec, specs.Array) and not spec.shape
     return is_scalar and spec.dtype.char in 'efd' and spec.dtype.isnative
+
+
+def _exact_types(leaf: Leaf) -> tuple[type, type]:
+    """The types that need no check: NumPy's, and what a Python float comes out as."""
+    return leaf.dtype.type, float if leaf.dtype == float else leaf.dtype.type
 
 
 def _float_for(leaf: Leaf) -> np.dtype[Any]:
