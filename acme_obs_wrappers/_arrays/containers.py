@@ -33,7 +33,7 @@ def is_sequence(value: Any) -> bool:
 
 def is_container(value: Any) -> bool:
     """Whether a value is a container of either sort."""
-    return is_named(value) or is_sequence(value)
+    return type(value) is not np.ndarray and (is_named(value) or is_sequence(value))
 
 
 def by_key(container: Any) -> Mapping[Any, Any]:

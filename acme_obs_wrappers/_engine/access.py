@@ -6,13 +6,18 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from acme_obs_wrappers._engine.skipping import Skipper
-from acme_obs_wrappers.transforms import Transform
+from acme_obs_wrappers.transforms import Leaf, Transform
 
 
 def transforms(wrapper: Any) -> Mapping[str, Transform]:
     """What the wrapper's `make_transforms` returned for the present inner specs."""
     made: Mapping[str, Transform] = wrapper._engine_runner.pipeline(wrapper).transforms
     return made
+
+
+def changed_leaves(wrapper: Any, role: str) -> list[Leaf]:
+    """The inner leaves that the wrapper changes or drops."""
+    return list(wrapper._engine_runner.pipeline(wrapper).changed_leaves(role))
 
 
 def unread(wrapper: Any) -> Callable[[Collection[Any]], bool]:

@@ -54,8 +54,8 @@ class Pipeline:
             role: x.apply for role, x in made.items() if x.apply is not unchanged
         }
         self.check_keys = passed_on.apply
-        self.observation = working.get(
-            'observation', self.outer['observation'].drop().apply
+        self.observation = working.get('observation') or (
+            self.outer['observation'].drop().apply
         )
         self.passes_observation = made['observation'] is passed_on
         self.action = working.get('action')
@@ -64,6 +64,13 @@ class Pipeline:
         self.by_path = _by_path(made)
         self.states = list(dict.fromkeys(self.by_path.values()))
         self.remembers_actions = any(path[1] == 'action' for path in self.by_path)
+
+    def changed_leaves(self, role: str) -> list[Leaf]:
+        """The inner leaves that are changed or dropped. The rest keep their specs."""
+        if role not in self.outer:
+            return []
+        kept = {id(leaf.spec) for leaf in self.outer[role].leaves}
+        return [leaf for leaf in self.inner[role].leaves if id(leaf.spec) not in kept]
 
     def forget_episode(self) -> None:
         """Clears the states that end with an episode, and undoes the others' step."""

@@ -67,10 +67,9 @@ class Skipper:
     def plan(self, wrapper: Any, pipeline: Pipeline) -> None:
         """Works out what a wrapper discards, for the present specs."""
         self.is_repeat = _our_name(wrapper) == _REPEATING
-        if _our_name(wrapper) in _DROPPING:  # A leaf that passes keeps its very spec.
-            kept = {id(x.spec) for x in pipeline.outer['observation'].leaves}
-            leaves = pipeline.inner['observation'].leaves
-            self.own = frozenset(x.place.keys for x in leaves if id(x.spec) not in kept)
+        if _our_name(wrapper) in _DROPPING:
+            dropped = pipeline.changed_leaves('observation')
+            self.own = frozenset(leaf.place.keys for leaf in dropped)
         if self.is_repeat:  # Composer's gate must be in place as an episode begins.
             self.hand_inward(wrapper._environment, self.dropped, False)
 

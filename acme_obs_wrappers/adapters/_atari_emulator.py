@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers.adapters.gym_wrapper import GymAtariAdapter, gym_layers
+from acme_obs_wrappers.adapters._gym_spaces import gym_layers
+from acme_obs_wrappers.adapters.gym_wrapper import GymAtariAdapter
 from acme_obs_wrappers.episodes.noop_starts import NoopStartsWrapper
 
 

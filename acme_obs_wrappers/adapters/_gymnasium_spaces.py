@@ -36,11 +36,7 @@ def changed_leaves(link: Any, role: str) -> list[Leaf]:
     """The inner leaves that one of our wrappers neither passes on nor merely casts."""
     if not isinstance(link, TransformWrapper) or isinstance(link, _CASTS):
         return []
-    if role not in (made := access.transforms(link)):
-        return []
-    # A leaf that is passed on keeps the same spec object.
-    kept = {id(leaf.spec) for leaf in Nest(made[role].spec, role).leaves}
-    return [leaf for leaf in link.inner_specs[role].leaves if id(leaf.spec) not in kept]
+    return access.changed_leaves(link, role)
 
 
 class Part:

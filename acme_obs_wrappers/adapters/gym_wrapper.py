@@ -13,8 +13,7 @@ from dm_env import StepType, TimeStep, specs
 from acme_obs_wrappers import _chains, _migrations, base, checks
 from acme_obs_wrappers._arrays import containers, timesteps
 from acme_obs_wrappers._arrays.leaf import copy_of
-from acme_obs_wrappers.adapters._gym_spaces import Converter, is_gyms
-from acme_obs_wrappers.adapters._gym_spaces import gym_layers as gym_layers
+from acme_obs_wrappers.adapters._gym_spaces import Converter, gym_layers, is_gyms
 
 __all__ = ['GymAtariAdapter', 'GymWrapper']
 

@@ -11,7 +11,7 @@ import numpy as np
 from acme_obs_wrappers._arrays import containers, timesteps
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import Place
-from acme_obs_wrappers.tools._outlines import is_container, walk
+from acme_obs_wrappers.tools._outlines import walk
 
 ROLES = ('observation', 'reward', 'discount')
 Snapshot = dict[str, Any]
@@ -55,7 +55,7 @@ def parts(timestep: Any) -> Parts:
 
 
 def _summary(value: Any) -> Any:
-    if is_container(value):
+    if containers.is_container(value):
         return list(containers.by_key(value))
     array = np.asarray(value)
     return array.shape, array.dtype, zlib.crc32(_contents(array))
@@ -83,7 +83,7 @@ def held_bytes(found: Parts) -> int:
     """How much memory some parts keep alive. A view keeps its whole base alive."""
     sizes = {}
     for value in found.values.values():
-        if not is_container(value):
+        if not containers.is_container(value):
             while isinstance(getattr(value, 'base', None), np.ndarray):
                 value = value.base
             array = np.asarray(value)

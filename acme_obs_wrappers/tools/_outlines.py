@@ -57,15 +57,10 @@ def outline(layer: Any) -> Outline:
     return {place._replace(rank=()): _part(node) for place, node in nodes}
 
 
-def is_container(value: Any) -> bool:
-    """`containers.is_container`, with a fast answer for an array."""
-    return type(value) is not np.ndarray and containers.is_container(value)
-
-
 def walk(nest: Any, place: Place) -> Iterator[tuple[Place, Any]]:
     """Each container and leaf of specs, spaces or values, parents before children."""
     yield place, nest
-    if is_container(nest):
+    if containers.is_container(nest):
         items = containers.by_key(nest)
         for key, child in containers.places(nest, place).items():
             yield from walk(items[key], child)
