@@ -54,7 +54,7 @@ class RemoveVisionWrapper(TransformWrapper):
         ['height']
     """
 
-    not_pickled = ('_must_find', '_dropped')
+    not_pickled = ('_must_find',)
     _must_find = False  # True during construction: later, a camera may have stopped.
 
     def __init__(
@@ -90,7 +90,6 @@ class RemoveVisionWrapper(TransformWrapper):
             missing_ok=missing_ok,
         )
         self._must_find = False
-        self._stop_rendering(again=False)
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Drops the cameras."""
@@ -101,7 +100,6 @@ class RemoveVisionWrapper(TransformWrapper):
                 f'Found no camera to remove among {nest.paths}. '
                 'Name it with keys, or pass missing_ok=True'
             )
-        self._dropped = {x.place.keys: selection.paths([x])[0] for x in dropped}
         if dropped and len(dropped) == len(nest.leaves):
             raise ValueError(
                 f'Removing {sorted(nest.paths)} would leave nothing to observe. '
@@ -110,6 +108,7 @@ class RemoveVisionWrapper(TransformWrapper):
         drop = nest.drop(dropped)
         if not (dropped and self._arguments['stop_rendering']):
             return {'observation': drop}
+        self._stop_rendering(dropped)
         keep = Nest(drop.spec).drop()
 
         def drop_if_there(observation: Any) -> Any:
@@ -121,19 +120,6 @@ class RemoveVisionWrapper(TransformWrapper):
 
         return {'observation': Transform(drop.spec, drop_if_there)}
 
-    def reset(self) -> dm_env.TimeStep:
-        """Starts an episode."""
-        timestep = super().reset()
-        self._stop_rendering(again=True)
-        return timestep
-
-    def step(self, action: Any) -> dm_env.TimeStep:
-        """Takes a step."""
-        timestep = super().step(action)
-        if timestep.step_type == dm_env.StepType.FIRST:
-            self._stop_rendering(again=True)
-        return timestep
-
     def _find(self, leaves: Sequence[Leaf]) -> set[Leaf]:
         if self._arguments['keys'] is not None:
             return selection.match(leaves, self._arguments['keys'], self._must_find)
@@ -144,18 +130,16 @@ class RemoveVisionWrapper(TransformWrapper):
         }
         return found | selection.match(leaves, _USUAL_KEYS, strict=False)
 
-    def _stop_rendering(self, again: bool) -> None:
-        if not (self._arguments['stop_rendering'] and self._dropped):
-            return
-        running = cameras.stop(self._environment, self._dropped, again)
+    def _stop_rendering(self, dropped: set[Leaf]) -> None:
+        running = cameras.stop(self._environment, {x.place.keys for x in dropped})
         if running and not self._has_warned:
             self._has_warned = True
-            paths = sorted({self._dropped[address] for address in running})
+            paths = selection.paths([x for x in dropped if x.place.keys in running])
             reasons = '; '.join(sorted(set(running.values())))
             warnings.warn(
-                f'stop_rendering cannot switch off {paths}, which will be rendered and '
-                f'then dropped: {reasons}',
-                stacklevel=3,
+                f'stop_rendering cannot switch off {sorted(paths)}, which will be '
+                f'rendered and then dropped: {reasons}',
+                stacklevel=7,  # The constructor's caller.
             )
 
 

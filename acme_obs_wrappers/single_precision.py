@@ -172,6 +172,9 @@ class SinglePrecisionWrapper(_CastingWrapper):
         )
 
 
+CASTS = SinglePrecisionWrapper, SinglePrecisionWrapperFloat
+
+
 def _check_dtypes(dtypes: object) -> dict[str, str] | None:
     """Returns the overrides as a table of dtype names."""
     if dtypes is None:

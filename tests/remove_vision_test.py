@@ -218,13 +218,6 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
         aow.RemoveVisionWrapper(inner, '1/eye', stop_rendering=True)
         self.assertEqual([eye.enabled for eye in eyes], [True, False])
 
-    def test_warns_if_the_camera_comes_back(self):
-        inner = Composer(CAMERA, 'x')
-        env = aow.RemoveVisionWrapper(inner, stop_rendering=True)
-        inner.task.observables[CAMERA].enabled = True
-        with self.assertWarnsRegex(UserWarning, 'switches it on'):
-            self.assertEqual(list(env.reset().observation), ['x'])
-
     def test_empty_keys_remove_nothing_if_that_is_ok(self):
         env = aow.RemoveVisionWrapper(fake('pixels', 'x'), [], missing_ok=True)
         self.assertEqual(list(env.reset().observation), ['pixels', 'x'])

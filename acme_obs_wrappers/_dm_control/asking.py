@@ -16,7 +16,6 @@ from dm_env import specs
 
 from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays import containers, nests
-from acme_obs_wrappers._dm_control import simulators
 
 ROLES = ('observation', 'action', 'reward', 'discount')
 # These always return the same spec, and take as long to build it as a cast takes.
@@ -74,7 +73,7 @@ class Asker:
 
 def _observes_for_its_spec(environment: Any) -> bool:
     """Whether this is a suite environment whose spec calls `get_observation`."""
-    if not simulators.is_suite(environment):
+    if not _chains.is_suite(environment):
         return False
     default = sys.modules[_chains.SUITE].Task.observation_spec
     return getattr(type(environment.task), 'observation_spec', default) is default

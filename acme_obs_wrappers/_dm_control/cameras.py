@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays import nests
 from acme_obs_wrappers._arrays.leaf import Place
-from acme_obs_wrappers._dm_control import simulators
 
 Address = tuple[Any, ...]  # An observable's keys in the observation.
-
-# What is switched off again at each reset of an environment.
-_KEPT_OFF: weakref.WeakKeyDictionary[Any, set[Address]] = weakref.WeakKeyDictionary()
 
 
 def observables(task: Any) -> dict[Address, Any]:
@@ -48,28 +43,20 @@ def shows_only_the_present(observable: Any) -> bool:
     )
 
 
-def renders_each_timestep(link: Any) -> bool:
-    """Whether this one link of a chain renders an image for each of its timesteps."""
-    if simulators.is_composer(link):
-        return _has_camera(link.task)
-    is_ours = getattr(type(link), 'renders_each_timestep', False)
-    module = 'dm_control.suite.wrappers.pixels'
-    return is_ours or _chains.is_instance(link, module, 'Wrapper')
-
-
 def open_opengl_on_time(environment: Any) -> None:
     """Opens OpenGL when a composer task's own camera would, even if that is skipped.
 
     A context copies the textures as it opens. Opened later, it would also show edits
     that the task makes as an episode begins and never uploads.
     """
-    if simulators.is_composer(composer := simulators.simulator(environment)):
+
+    def open_opengl(physics: Any) -> Any:
+        has_camera = any(is_camera(x) and x.enabled for x in observables(task).values())
+        return has_camera and physics.contexts
+
+    if _chains.is_composer(composer := _chains.simulator(environment)):
         task = composer.task
-        simulators.at_each_reset(composer, lambda x: _has_camera(task) and x.contexts)
-
-
-def _has_camera(task: Any) -> bool:
-    return any(is_camera(x) and x.enabled for x in observables(task).values())
+        at_each_reset(composer, open_opengl)
 
 
 def switch_off(task: Any, addresses: Collection[Address]) -> list[Address]:
@@ -82,19 +69,8 @@ def switch_off(task: Any, addresses: Collection[Address]) -> list[Address]:
     return [x for x in addresses if x in again and again[x].enabled]
 
 
-def stop(
-    environment: Any, wanted: Collection[Address], again: bool
-) -> dict[Address, str]:
-    """Stops some observables.
-
-    Args:
-        environment: The chain in which they are observed.
-        wanted: The observables.
-        again: Whether an episode has just begun, by when they should have been off.
-
-    Returns:
-        Those that are rendered all the same, each with the reason.
-    """
+def stop(environment: Any, wanted: Collection[Address]) -> dict[Address, str]:
+    """Stops a chain's observables. Returns those that stay on, each with the reason."""
     task = getattr(environment, 'task', None)
     found = observables(task)
     # One observable may stand under two keys, or serve two players.
@@ -108,22 +84,13 @@ def stop(
     addresses = set(wanted) - set(running)
     if addresses and (reason := next(_obstacles(environment, addresses), None)):
         return {**dict.fromkeys(wanted, reason), **running}
-    revived = [x for x in addresses if again and found[x].enabled]
-    for address in *revived, *switch_off(task, addresses):
-        running[address] = 'the task makes it anew, or switches it on'
-    if addresses and simulators.is_composer(
-        bottom := simulators.simulator(environment)
-    ):
-        _keep_off(bottom, addresses)
+    for address in switch_off(task, addresses):
+        running[address] = 'the task makes it anew'
+    # A task may make a camera, or switch it on, as each episode starts.
+    stopped = addresses - set(running)
+    if stopped and _chains.is_composer(composer := _chains.simulator(environment)):
+        at_each_reset(composer, lambda _: switch_off(task, stopped))
     return running
-
-
-def _keep_off(environment: Any, addresses: set[Address]) -> None:
-    """Covers tasks that make a camera, or switch it on, as each episode starts."""
-    if environment not in _KEPT_OFF:
-        task, kept_off = environment.task, _KEPT_OFF.setdefault(environment, set())
-        simulators.at_each_reset(environment, lambda _: switch_off(task, kept_off))
-    _KEPT_OFF[environment] |= addresses
 
 
 def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
@@ -147,3 +114,9 @@ def _obstacles(environment: Any, addresses: set[Address]) -> Iterator[str]:
 
 def _addresses(spec: Any) -> set[Address]:
     return {leaf.place.keys for leaf in nests.parse(spec, Place('observation')).leaves}
+
+
+def at_each_reset(composer: Any, function: Callable[[Any], Any]) -> None:
+    """Has composer call a function of the physics before it reads its observables."""
+    for hook in 'after_compile', 'initialize_episode':
+        composer.add_extra_hook(hook, lambda physics, _: function(physics))

@@ -7,15 +7,15 @@ call. If a step whose observation was skipped turns out to begin or end an episo
 
 from __future__ import annotations
 
-import copy
 import functools
 import operator
 import sys
 import weakref
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+import tree  # type: ignore[import-untyped]
 from dm_env import TimeStep
 
 from acme_obs_wrappers import _chains
@@ -110,7 +110,9 @@ class CameraGate:
         self._missing.clear()
         found = self._updater._observables
         try:
-            self._updater._observables = self._gated(found, ())
+            self._updater._observables = tree.map_structure_with_path(
+                self._gated, found
+            )
             self._updater.reset(physics, random_state)
         finally:
             self._updater._observables = found
@@ -132,13 +134,7 @@ class CameraGate:
                 image = functools.reduce(operator.getitem, address, observation)
                 image[...] = np.reshape(render(), image.shape)
 
-    def _gated(self, found: Any, address: Address) -> Any:
-        if isinstance(found, (list, tuple)):  # Soccer has one dict for each player.
-            return type(found)(self._gated(x, (i,)) for i, x in enumerate(found))
-        if isinstance(found, Mapping):
-            result: Any = copy.copy(found)
-            result.update({k: self._gated(x, (*address, k)) for k, x in found.items()})
-            return result
+    def _gated(self, address: Address, found: Any) -> Any:
         if not cameras.shows_only_the_present(found):
             return found
         gate = weakref.proxy(self)  # The updater keeps the result, so avoid a cycle.

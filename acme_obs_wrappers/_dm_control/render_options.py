@@ -15,34 +15,39 @@ import numpy as np
 
 from acme_obs_wrappers import checks
 
+VIEW = ('height', 'width', 'camera_id')
 _WRAPPER = 'dm_control.mujoco.wrapper'
+_FLAGS = 'render_flag_overrides'
 
 
-def check(options: Mapping[str, Any]) -> dict[str, Any]:
+def check(given: object) -> dict[str, Any]:
     """Returns the options as they are now, whatever their owner later does to them."""
-    _check_names('render_kwargs', options, _CHECKS)
-    return {k: x if x is None else _CHECKS[k](x) for k, x in options.items()}
+    options = checks.mapping('render_kwargs', given)
+    for name, value in options.items():
+        if name in VIEW:
+            raise ValueError(f'Pass {name} as an argument, not in render_kwargs')
+        checks.choice('a key of render_kwargs', name, list(_COPIERS))
+        options[name] = None if value is None else _COPIERS[name](value)
+    if wrapper := sys.modules.get(_WRAPPER):
+        try:
+            scene_option(options.get('scene_option') or {})
+            with wrapper.MjvScene().override_flags(options.get(_FLAGS)):
+                pass
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"scene_option takes values for MjvOption's fields, and {_FLAGS} names "
+                f"such as 'shadow' with True or False. Got render_kwargs={given}"
+            ) from error
+    return options
 
 
 def scene_option(fields: Mapping[str, Any]) -> Any:
     """Builds an `MjvOption` from some of its fields."""
     option = sys.modules[_WRAPPER].MjvOption()
-    _check_names('scene_option', fields, _fields(option))
     for name, value in fields.items():
-        try:
-            setattr(option, name, value)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f'scene_option: {name} must be like {getattr(option, name)!r}, got '
-                f'{value!r}'
-            ) from error
+        checks.choice('a field of scene_option', name, list(_fields(option)))
+        setattr(option, name, value)
     return option
-
-
-def _check_names(owner: str, given: Iterable[Any], known: Iterable[Any]) -> None:
-    for name in given:
-        if name not in known:
-            raise ValueError(f'{owner} takes {tuple(known)}, got {name!r}')
 
 
 def _fields(option: Any) -> dict[str, Any]:
@@ -54,24 +59,7 @@ def _scene_option(value: Any) -> dict[str, Any]:
     if 'mujoco' in sys.modules and isinstance(value, sys.modules['mujoco'].MjvOption):
         value = _fields(value)
     value = checks.mapping('scene_option, if not an MjvOption,', value)
-    fields = {name: np.array(x).tolist() for name, x in value.items()}
-    if _WRAPPER in sys.modules:
-        scene_option(fields)
-    return fields
-
-
-def _flags(given: Any) -> dict[Any, Any]:
-    value = checks.mapping('render_flag_overrides', given)
-    if _WRAPPER in sys.modules:
-        try:
-            with sys.modules[_WRAPPER].MjvScene().override_flags(value):
-                pass  # dm_control has accepted them.
-        except (IndexError, TypeError, ValueError) as error:
-            raise ValueError(
-                'render_flag_overrides takes members of mjtRndFlag, or names such as '
-                f"'shadow', each with True or False; got {value!r}"
-            ) from error
-    return copy.deepcopy(value)
+    return {name: np.array(x).tolist() for name, x in value.items()}
 
 
 def _overlays(value: Any) -> tuple[Any, ...]:
@@ -88,11 +76,11 @@ def _callback(value: Any) -> Any:
     return value
 
 
-_CHECKS: dict[str, Callable[[Any], Any]] = {
+_COPIERS: dict[str, Callable[[Any], Any]] = {
     'depth': bool,
     'segmentation': bool,
     'scene_option': _scene_option,
-    'render_flag_overrides': _flags,
+    _FLAGS: lambda value: checks.mapping(_FLAGS, value),
     'overlays': _overlays,
     'scene_callback': _callback,
 }

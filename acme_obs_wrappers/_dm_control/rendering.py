@@ -12,8 +12,7 @@ from dm_env import specs
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._dm_control import forks, opengl, render_options
-
-VIEW = ('height', 'width', 'camera_id')
+from acme_obs_wrappers._dm_control.render_options import VIEW
 
 
 def check_view(height: object, width: object, camera_id: object) -> dict[str, Any]:
@@ -25,14 +24,6 @@ def check_view(height: object, width: object, camera_id: object) -> dict[str, An
         'width': checks.integer('width', width, minimum=1),
         'camera_id': camera_id,
     }
-
-
-def check_options(options: object) -> dict[str, Any]:
-    """Checks the other arguments of `physics.render`, and returns copies of them."""
-    options = checks.mapping('render_kwargs', options)
-    if misplaced := [name for name in VIEW if name in options]:
-        raise ValueError(f'Pass {misplaced[0]} as an argument, not in render_kwargs')
-    return render_options.check(options)
 
 
 def image_spec(arguments: Mapping[str, Any], name: str) -> specs.Array:

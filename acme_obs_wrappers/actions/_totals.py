@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from acme_obs_wrappers._arrays import bounds, casting, sums, timesteps
+from acme_obs_wrappers._arrays import bounds, casting, timesteps
 from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers.transforms import Leaf, Nest
 
@@ -26,9 +26,7 @@ class Totals:
         self._rewards, self._discounts = rewards, discounts
         self._pairs = [(x, _discount_for(x, discounts.leaves)) for x in rewards.leaves]
         self._outer = Nest(self.specs(1)[0], 'reward')
-        self._terms = _widened(rewards, 'reward')
-        self._factors = _widened(discounts, 'discount')
-        self.empty = self._terms.fill(0), self._factors.fill(1)
+        self.empty = rewards.fill(0), discounts.fill(1)
         # One float of each, as is usual, is far faster in Python's own arithmetic.
         self._is_scalar = _is_one_float(rewards.spec) and _is_one_float(discounts.spec)
         if self._is_scalar:
@@ -57,13 +55,12 @@ class Totals:
             multiplied = float(discount) * float(product)
             if math.isfinite(added + multiplied):
                 return added, multiplied
-        weights = dict(zip(self._discounts.leaves, self._factors.flatten(product)))
-        rewards = zip(self._pairs, self._rewards.flatten(reward))
-        terms = (_times(leaf, x, weights[other]) for (leaf, other), x in rewards)
-        discounts = zip(self._discounts.leaves, self._discounts.flatten(discount))
-        factors = (_times(leaf, x, weights[leaf]) for leaf, x in discounts)
-        total = self._terms.add(total, self._terms.unflatten(terms))
-        return total, self._factors.unflatten(factors)
+        rewards, discounts = self._rewards, self._discounts
+        weights = dict(zip(discounts.leaves, discounts.flatten(product)))
+        rows = zip(self._pairs, rewards.flatten(reward), rewards.flatten(total))
+        totals = (_times(leaf, x, weights[by], plus) for (leaf, by), x, plus in rows)
+        products = map(_times, weights, discounts.flatten(discount), weights.values())
+        return rewards.unflatten(totals), discounts.unflatten(products)
 
     def put_into(
         self, last: dm_env.TimeStep, total: Any, product: Any
@@ -89,18 +86,10 @@ def _exact_types(leaf: Leaf) -> tuple[type, type]:
     return leaf.dtype.type, float if leaf.dtype == float else leaf.dtype.type
 
 
-def _float_for(leaf: Leaf) -> np.dtype[Any]:
-    return np.result_type(sums.dtype_for(leaf.dtype), float)
-
-
-def _widened(nest: Nest, role: str) -> Nest:
-    widened = (specs.Array(leaf.shape, _float_for(leaf)) for leaf in nest.leaves)
-    return Nest(nest.unflatten(widened), role)
-
-
-def _times(leaf: Leaf, value: Any, weight: Any) -> Any:
+def _times(leaf: Leaf, value: Any, weight: Any, plus: Any = 0) -> Any:
+    wide = np.result_type(leaf.dtype, float)
     with casting.refusing_overflow(leaf.label):
-        return leaf.read(value).astype(_float_for(leaf)) * weight
+        return plus + leaf.read(value).astype(wide) * weight
 
 
 def _discount_for(reward: Leaf, discounts: Sequence[Leaf]) -> Leaf:

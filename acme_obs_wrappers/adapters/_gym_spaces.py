@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,29 @@ def _reset_takes(task: Any, name: str) -> bool:
     return takes_any and (is_new or not hasattr(task, 'seed'))
 
 
+def split_reset(result: Any, space: Any) -> Sequence[Any]:
+    """Returns the observation and the info, which is None before Gym 0.26."""
+    return result if _pair_depth(result) > _pair_depth(space) else (result, None)
+
+
+def _pair_depth(value: Any) -> int:
+    """Counts nested `(anything, dict)` pairs. Since Gym 0.26, `reset` adds one."""
+    value = getattr(value, 'spaces', value)
+    if not (isinstance(value, (tuple, list)) and len(value) == 2):
+        return 0
+    is_pair = isinstance(getattr(value[1], 'spaces', value[1]), Mapping)
+    return 1 + _pair_depth(value[0]) if is_pair else 0
+
+
+def split_step(result: Sequence[Any]) -> Sequence[Any]:
+    """Returns the observation, the reward, `terminated`, `truncated` and the info."""
+    if len(result) != 4:
+        return result
+    observation, reward, done, info = result  # Before Gym 0.26.
+    truncated = done and info.get('TimeLimit.truncated')
+    return observation, reward, done and not truncated, truncated, info
+
+
 def to_spec(space: Any, name: str) -> Any:
     """The specs of a space. Each is named after its key, or else like its parent."""
     if is_space(space, 'Dict'):
@@ -110,7 +133,8 @@ class Converter:
     """A Gym environment's specs, and functions for its values. It is never pickled."""
 
     def __init__(self, environment: Any) -> None:
-        self.observations = Nest(to_spec(environment.observation_space, 'observation'))
+        self._space = environment.observation_space
+        self.observations = Nest(to_spec(self._space, 'observation'))
         self.actions = Nest(to_spec(environment.action_space, 'action'), 'action')
         self.observation = self.observations.map(_reader).apply
         self.action = self.actions.map(
@@ -126,21 +150,9 @@ class Converter:
         return _REWARD.fit(np.squeeze(value))
 
     def first(self, result: Any) -> tuple[Any, Any]:
-        """Reads what `reset` gave: the observation and, since Gym 0.26, the info."""
-        if _looks_like_a_pair(result):
-            try:
-                return self.observation(result[0]), result[1]
-            except ValueError:
-                # No nest fits the spec of its own first part, so no guess is made.
-                if not _looks_like_a_pair(self.observations.spec):
-                    raise
-        return self.observation(result), None
-
-
-def _looks_like_a_pair(value: Any) -> bool:
-    return (
-        isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Mapping)
-    )
+        """Reads what `reset` gave: the observation and any info."""
+        observation, info = split_reset(result, self._space)
+        return self.observation(observation), info
 
 
 def _reader(leaf: Leaf) -> Transform:

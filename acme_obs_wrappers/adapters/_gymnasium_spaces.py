@@ -20,21 +20,17 @@ from acme_obs_wrappers._arrays.leaf import Function, Place, size
 from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.adapters import _gym_spaces
 from acme_obs_wrappers.adapters._gym_spaces import is_space, space_of, to_spec
-from acme_obs_wrappers.single_precision import (
-    SinglePrecisionWrapper,
-    SinglePrecisionWrapperFloat,
-)
+from acme_obs_wrappers.single_precision import CASTS
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 Space = spaces.Space[Any]
 Origin = tuple[Leaf, Any]  # A leaf of a Gym task's, and its space.
-_CASTS = (SinglePrecisionWrapper, SinglePrecisionWrapperFloat)
 
 
 def changed_leaves(link: Any, role: str) -> list[Leaf]:
     """The inner leaves that one of our wrappers neither passes on nor merely casts."""
-    if not isinstance(link, TransformWrapper) or isinstance(link, _CASTS):
+    if not isinstance(link, TransformWrapper) or isinstance(link, CASTS):
         return []
     return access.changed_leaves(link, role)
 
@@ -50,9 +46,10 @@ class Part:
 
     def __init__(self, spec: Any, role: str, origins: list[Origin], own: Any) -> None:
         """Takes a chain's specs, and any Gym task's leaves and own space."""
-        inner, outer = Nest(spec, role), Nest(_rebuilt(spec, dict, tuple), role)
+        inner = Nest(spec, role)
         each = [_space(leaf, _origin(leaf, origins)) for leaf in inner.leaves]
-        space = _rebuilt(outer.unflatten(each), _dict_space, spaces.Tuple)
+        space = _joined(spec, iter(each))
+        outer = Nest(to_spec(space, role), role)
         # An unchanged space is shared, as by Gymnasium's own wrappers.
         self.space: Space = own if is_same(space, own) else space
         self.outward = _mapper(inner, list(map(_outward, inner.leaves, each)), outer)
@@ -69,19 +66,13 @@ def number_reader(spec: Any, role: str) -> Callable[[Any], float]:
     return lambda x: float(x if type(x) in exact else leaf.read(x).item())
 
 
-def _rebuilt(nest: Any, make_dict: Any, make_tuple: Any) -> Any:
-    if isinstance(nest, (specs.Array, spaces.Space)):
-        return nest
-    items = {
-        k: _rebuilt(x, make_dict, make_tuple)
-        for k, x in containers.by_key(nest).items()
-    }
-    if containers.is_named(nest):
-        return make_dict(items)
-    return make_tuple(list(items.values()))
-
-
-def _dict_space(items: dict[Any, Space]) -> Space:
+def _joined(spec: Any, each: Iterator[Space]) -> Space:
+    """Puts one space for each leaf into Gymnasium's containers."""
+    if isinstance(spec, specs.Array):
+        return next(each)
+    items = {key: _joined(x, each) for key, x in containers.by_key(spec).items()}
+    if not containers.is_named(spec):
+        return spaces.Tuple(list(items.values()))
     space = spaces.Dict(list(items.items()))  # Given a dict, Gymnasium would sort it.
     # From 1.4 on, its wrappers sort the spaces that they make unless this is false.
     space.sort_keys = list(items) == sorted(items, key=str)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from acme_obs_wrappers import checks
-from acme_obs_wrappers._dm_control import rendering, simulators
+from acme_obs_wrappers import _chains, checks
+from acme_obs_wrappers._dm_control import render_options, rendering
 from acme_obs_wrappers.images import _gym_images
 
 _DEFAULT_VIEW = {'height': 240, 'width': 320, 'camera_id': -1}  # `physics.render`'s.
@@ -25,7 +25,7 @@ def choose(environment: Any, gym: Any, mode: Any, options: Any) -> tuple[Any, An
                 'and any size or camera, to gymnasium.make'
             )
     view = rendering.check_view(*(rest.pop(k, x) for k, x in _DEFAULT_VIEW.items()))
-    view.update(rendering.check_options(rest))
+    view.update(render_options.check(rest))
     if mode:
         for name in 'depth', 'segmentation':
             if view.get(name):
@@ -41,7 +41,7 @@ def metadata(environment: Any, gym: Any) -> dict[str, Any]:
     """A Gym task's metadata, and the rate at which a chain plays in real time."""
     repeats = _gym_images.repeats(environment)
     if gym is None:
-        if (simulator := simulators.simulator(environment)) is None:
+        if (simulator := _chains.simulator(environment)) is None:
             return {}
         return {'render_fps': 1 / (simulator.control_timestep() * repeats)}
     # The adapter returns NumPy arrays, whichever library the task computes with.

@@ -13,6 +13,7 @@ from dm_env import StepType, TimeStep, specs
 from acme_obs_wrappers import _chains, _migrations, base, checks
 from acme_obs_wrappers._arrays import containers, timesteps
 from acme_obs_wrappers._arrays.leaf import copy_of
+from acme_obs_wrappers.adapters import _gym_spaces
 from acme_obs_wrappers.adapters._gym_spaces import Converter, gym_layers, is_gyms
 
 __all__ = ['GymAtariAdapter', 'GymWrapper']
@@ -122,14 +123,10 @@ class GymWrapper(base.EnvironmentWrapper):
             return self.reset()
         convert = self._converter or self._convert
         result = self._environment.step(convert.action(action))
-        if len(result) == 4:  # Before Gym 0.26.
-            observation, reward, done, info = result
-            truncated = done and info.get('TimeLimit.truncated')
-            terminated = done and not truncated
-        else:
-            observation, reward, terminated, truncated, info = result
-            done = terminated or truncated
-        self._note_step(info, bool(done), bool(truncated))
+        observation, reward, terminated, truncated, info = _gym_spaces.split_step(
+            result
+        )
+        self._note_step(info, done := bool(terminated or truncated), bool(truncated))
         reward, discount = convert.reward(reward), 0.0 if terminated else 1.0
         observation = convert.observation(observation)
         return timesteps.make((LAST if done else MID, reward, discount, observation))

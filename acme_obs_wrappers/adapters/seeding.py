@@ -18,7 +18,7 @@ import dm_env
 import numpy as np
 
 from acme_obs_wrappers import _chains, checks
-from acme_obs_wrappers._dm_control import private_names, simulators
+from acme_obs_wrappers._dm_control import private_names
 from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.adapters.gym_wrapper import GymWrapper, links_to_task
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
@@ -164,9 +164,9 @@ def global_generators(states: dict[str, Any]) -> Iterator[None]:
 
 def _task_generator(simulator: Any) -> np.random.RandomState | None:
     found = None
-    if simulators.is_composer(simulator):
+    if _chains.is_composer(simulator):
         found = simulator.random_state
-    elif simulators.is_suite(simulator):
+    elif _chains.is_suite(simulator):
         found = getattr(simulator.task, 'random', None)
     return found if isinstance(found, np.random.RandomState) else None
 
@@ -183,11 +183,11 @@ def _unseeded_parts(links: Sequence[Any]) -> list[Any]:
     if not isinstance(bottom, GymWrapper):  # A Gym task is trusted with its seed.
         holders.append(bottom)
         seeded.add(id(_task_generator(bottom)))
-        if simulators.is_composer(bottom):
+        if _chains.is_composer(bottom):
             entities = list(bottom.task.iter_entities())
             mazes = [x.maze for x in entities if _MAZE in _bases(type(x))]
             holders += bottom.task, *entities, *mazes
-        elif simulators.is_suite(bottom):
+        elif _chains.is_suite(bottom):
             holders.append(bottom.task)
     parts = holders[len(links) :]  # The task or an entity may be an obstacle itself.
     for holder in holders:
@@ -262,7 +262,7 @@ def _doubt(simulator: Any) -> str:
         return ''
     if _task_generator(simulator) is None:
         return 'it is not a suite, composer or Gym task'
-    if simulators.is_composer(simulator) and not private_names.has(
+    if _chains.is_composer(simulator) and not private_names.has(
         simulator, private_names.FIXED_RANDOM_STATE
     ):
         composer = sys.modules[_chains.COMPOSER].Environment

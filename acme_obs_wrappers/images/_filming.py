@@ -10,7 +10,7 @@ from dm_env import specs
 
 from acme_obs_wrappers._arrays import axes
 from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers._dm_control import rendering
+from acme_obs_wrappers._dm_control import render_options, rendering
 from acme_obs_wrappers.images import _gym_images, _gym_opengl
 from acme_obs_wrappers.transforms import Leaf, Nest
 
@@ -26,7 +26,7 @@ def source(environment: Any, nest: Nest, arguments: Mapping[str, Any]) -> Source
     """Returns the source that the recorder's arguments choose."""
     if arguments['key'] is not None:
         return _observed(nest, arguments['key'])
-    view = {name: arguments[name] for name in rendering.VIEW}
+    view = {name: arguments[name] for name in render_options.VIEW}
     if _gym_task(environment) is None:
         rendering.check_camera(environment, view, f' Or {_ADVICE}.')
         renderer = rendering.Renderer(environment, view)

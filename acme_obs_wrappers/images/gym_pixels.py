@@ -39,8 +39,6 @@ class GymPixelWrapper(TransformWrapper):
         (400, 600, 3)
     """
 
-    renders_each_timestep = True
-
     def __init__(
         self, environment: dm_env.Environment, *, into: str | None = None
     ) -> None:

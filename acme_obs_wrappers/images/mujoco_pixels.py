@@ -11,7 +11,7 @@ from dm_env import specs
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import axes
-from acme_obs_wrappers._dm_control import cameras, opengl, rendering
+from acme_obs_wrappers._dm_control import cameras, opengl, render_options, rendering
 from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.images import _pixels
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
@@ -40,7 +40,6 @@ class MujocoPixelWrapper(TransformWrapper):
         (84, 84, 3)
     """
 
-    renders_each_timestep = True
     not_pickled = ('_renderers',)
     _renderers: Sequence[rendering.Renderer] = ()
 
@@ -85,7 +84,7 @@ class MujocoPixelWrapper(TransformWrapper):
             rendering.check_camera(environment, view)
         ids = tuple(view['camera_id'] for view in views)
         if render_kwargs is not None:
-            render_kwargs = rendering.check_options(render_kwargs)
+            render_kwargs = render_options.check(render_kwargs)
         into = checks.key('into', into)
         super().__init__(
             environment,
@@ -100,7 +99,7 @@ class MujocoPixelWrapper(TransformWrapper):
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Puts the images in place of the observation, or beside it."""
-        view = {k: self._arguments[k] for k in rendering.VIEW}
+        view = {k: self._arguments[k] for k in render_options.VIEW}
         view.update(self._arguments['render_kwargs'] or {})
         into, depth_into = self._arguments['into'], self._arguments['depth_into']
         self._renderers = renderers = [

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import dm_env
 
-from acme_obs_wrappers import checks
-from acme_obs_wrappers._dm_control import opengl, simulators
+from acme_obs_wrappers import _chains, checks
+from acme_obs_wrappers._dm_control import cameras, opengl
 
 __all__ = ['lower_render_quality']
 
@@ -62,13 +62,13 @@ def lower_render_quality(
     """
     checks.environment(environment)
     checks.choice('quality', quality, list(_CEILINGS))
-    simulator = simulators.simulator(environment)
+    simulator = _chains.simulator(environment)
     if simulator is None:
         raise TypeError(
             f'environment must wrap a suite or composer task, got {environment!r}'
         )
-    if simulators.is_composer(simulator):  # It compiles a new model at each reset.
-        simulators.at_each_reset(simulator, functools.partial(_lower, quality))
+    if _chains.is_composer(simulator):  # It compiles a new model at each reset.
+        cameras.at_each_reset(simulator, functools.partial(_lower, quality))
     else:
         _lower(quality, simulator.physics)
 

@@ -13,18 +13,7 @@ from acme_obs_wrappers._arrays.leaf import Function, Leaf, copy_of
 from acme_obs_wrappers.transforms import Transform
 
 Trial = tuple[tuple[int, ...], np.dtype[Any]]  # The shape and dtype of a result.
-_NAMES = ('min', 'max', 'mean', 'median', 'sum')
-
-
-def check(value: object) -> None:
-    """Accepts a name, a function or None."""
-    if value is None or callable(value):
-        return
-    complaint = f'aggregator must be one of {_NAMES}, a function or None'
-    if not isinstance(value, str):
-        raise TypeError(f'{complaint}, got {value!r}')
-    if value not in _NAMES:
-        raise ValueError(f'{complaint}, got {value!r}')
+NAMES = ('min', 'max', 'mean', 'median', 'sum')
 
 
 def try_out(aggregator: Any, buffer: Leaf) -> Trial:

@@ -96,7 +96,9 @@ class ObservationBufferWrapper(TransformWrapper):
             ValueError: An argument is out of range, or history would be over 1 GiB.
                 Each sample that has yet to arrive counts 400 bytes more than its data.
         """
-        _aggregators.check(aggregator)
+        if not callable(aggregator):
+            names = *_aggregators.NAMES, None
+            checks.choice('aggregator, if not a function,', aggregator, names)
         self._trials: dict[Any, Any] = {}
         self._is_new = True
         strip = checks.flag('strip_singleton_buffer_dim', strip_singleton_buffer_dim)

@@ -15,10 +15,7 @@ from acme_obs_wrappers._arrays.leaf import unchanged
 from acme_obs_wrappers._dm_control.asking import ROLES
 from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.actions.canonical import CanonicalSpecWrapper
-from acme_obs_wrappers.single_precision import (
-    SinglePrecisionWrapper,
-    SinglePrecisionWrapperFloat,
-)
+from acme_obs_wrappers.single_precision import CASTS
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.tools import _layers
 from acme_obs_wrappers.tools._columns import Table
@@ -28,7 +25,7 @@ from acme_obs_wrappers.transforms import Leaf, Nest
 
 _MID = StepType.MID  # Looking it up for every layer and row is measurable.
 # Their inverses work element by element, so one call inverts a whole column.
-_ELEMENTWISE = CanonicalSpecWrapper, SinglePrecisionWrapper, SinglePrecisionWrapperFloat
+_ELEMENTWISE = CanonicalSpecWrapper, *CASTS
 
 
 class Lockstep:
@@ -66,6 +63,8 @@ class Lockstep:
         """Returns the chain's FIRST timestep."""
         with _layers.intercepted(self.layers[:-1], self._watch_reset, 'reset'):
             timestep = self._run(-1, self.layers[-1].reset)
+        if self._tape.was_rendered:
+            raise self._tape.asked_for('physics')
         if self._tape.position:
             raise self._tape.cannot_run(None, 'it does not play the environment it got')
         if 'action' in self._tape.tables:

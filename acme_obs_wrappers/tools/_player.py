@@ -36,8 +36,8 @@ class Player:
         if not self.is_gym:
             return self.fields(self.environment.reset())
         result = _gym_spaces.resetter(self.environment)(seed, None)
-        has_info = _pair_depth(result) > _pair_depth(self.environment.observation_space)
-        return {'observation': result[0] if has_info else result}
+        space = self.environment.observation_space
+        return {'observation': _gym_spaces.split_reset(result, space)[0]}
 
     def fields(self, result: Any) -> Fields:
         """Names the parts of what a step returned, with the ending first."""
@@ -45,17 +45,12 @@ class Player:
             timestep = timesteps.plain(result, self)
             self.has_ended = timestep.last()
             return {**timestep._asdict(), **timesteps.extras(result)}
-        observation, reward, *ending, info = result
-        self.has_ended = any(ending)
-        if len(ending) == 2:
-            terminated, truncated = map(bool, ending)
-        else:  # Gym before 0.26 has only `done`.
-            truncated = self.has_ended and bool(info.get('TimeLimit.truncated'))
-            terminated = self.has_ended and not truncated
+        observation, reward, terminated, truncated, _ = _gym_spaces.split_step(result)
+        self.has_ended = bool(terminated or truncated)
         return {
-            'terminated': terminated,
+            'terminated': bool(terminated),
             # The old API cannot say whether a terminal step was also truncated.
-            'truncated': None if terminated and len(ending) == 1 else truncated,
+            'truncated': None if terminated and len(result) == 4 else bool(truncated),
             'reward': float(np.squeeze(reward)),  # Gym leaves its type open.
             'observation': observation,
         }
@@ -68,15 +63,6 @@ class Player:
         space = copy.deepcopy(self.environment.action_space)  # It holds a generator.
         space.seed(int(random.integers(2**31)))
         return lambda: _draw_space(space, random)
-
-
-def _pair_depth(value: Any) -> int:
-    """Counts nested `(anything, dict)` pairs. Since Gym 0.26, `reset` adds one."""
-    value = getattr(value, 'spaces', value)
-    if not (isinstance(value, (tuple, list)) and len(value) == 2):
-        return 0
-    is_pair = isinstance(getattr(value[1], 'spaces', value[1]), Mapping)
-    return 1 + _pair_depth(value[0]) if is_pair else 0
 
 
 def _draw_leaf(leaf: Leaf, random: np.random.Generator) -> Any:

@@ -31,6 +31,7 @@ class Tape:
     Attributes:
         position: The number of steps that it has taken, or -1 before a reset.
         running: The layer whose own code is running, or None for `wrap` itself.
+        was_rendered: Whether `wrap` itself has been given a made-up image.
         errors: What `cannot_run` has returned. A wrapper may have caught the error.
     """
 
@@ -38,6 +39,7 @@ class Tape:
         self.tables, self.position = tables, -1
         self.num_steps, self.last_row = layout.num_steps, layout.num_observations - 1
         self.running: Any = None
+        self.was_rendered = False
         self.errors: list[ValueError] = []
 
     def cannot_run(self, layer: Any, reason: str) -> ValueError:
@@ -94,8 +96,10 @@ class Recording(_StandIn, dm_env.Environment):
         super().__init__(like, tape, _recorded_specs=nests)
 
         def render(*_: Any, **__: Any) -> Any:
-            """Lets a camera be built, so that the finished chain can name it."""
-            tape.asked_for('physics')
+            """Lets a camera be built, so that the error can name it as it runs."""
+            if tape.running:
+                raise tape.asked_for('physics')
+            tape.was_rendered = True
             return np.zeros((1, 1, 3), np.uint8)
 
         self.physics = _StandIn(getattr(like, 'physics', None), tape, render=render)

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import dm_env
 
+from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays.leaf import copy_of
-from acme_obs_wrappers._dm_control import cameras, simulators
 from acme_obs_wrappers._engine.inner_specs import InnerSpecs
 from acme_obs_wrappers.adapters.gym_wrapper import GymWrapper
 from acme_obs_wrappers.observations.normalize import NormalizeObservationWrapper
@@ -135,7 +135,7 @@ def _ends_at_zero_discount(like: Any) -> bool:
     Another library's wrapper may mark a lost life with such a discount.
     """
     task, *wrappers = (x for x in _layers.of(like) if not _layers.is_gym(x))
-    is_known = simulators.is_suite(task) or type(task) is GymWrapper
+    is_known = _chains.is_suite(task) or type(task) is GymWrapper
     return is_known and all(isinstance(x, TransformWrapper) for x in wrappers)
 
 
@@ -148,8 +148,6 @@ def _build(wrap: Any, tape: Tape, nests: Mapping[str, Nest], like: Any) -> list[
     for layer in layers:
         if _layers.is_gym(layer):
             raise tape.cannot_run(layer, f'it is not a dm_env. {LEAVE_IT_OUT}')
-        if cameras.renders_each_timestep(layer):
-            raise tape.cannot_run(layer, f'it renders. {LEAVE_IT_OUT}')
     return [x for x in layers if x is not recording] or [recording]
 
 

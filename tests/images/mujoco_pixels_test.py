@@ -123,7 +123,7 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         ({'into': 1}, TypeError, 'into must be a string'),
         ({'render_kwargs': ['depth']}, TypeError, 'must be a dict'),
         ({'render_kwargs': {'height': 8}}, ValueError, 'Pass height as an argument'),
-        ({'render_kwargs': {'dept': True}}, ValueError, "takes .*'depth'.*got 'dept'"),
+        ({'render_kwargs': {'dept': True}}, ValueError, "be 'depth'.*got 'dept'"),
         ({'render_kwargs': {'scene_option': 3}}, TypeError, 'scene_option, if not'),
         ({'render_kwargs': {'overlays': 'text'}}, TypeError, 'overlays must be'),
         ({'render_kwargs': {'scene_callback': 3}}, TypeError, 'scene_callback must be'),

@@ -22,7 +22,7 @@ import helpers
 import scenes
 import simulators
 from acme_obs_wrappers import gymnasium_adapter, testing
-from acme_obs_wrappers._dm_control import cameras, forks
+from acme_obs_wrappers._dm_control import forks
 from helpers import assert_same
 from scenes import MODES, SIZE, WIRES, act, pendulum, psnr, shapes
 from simulators import needs_rendering, suite_task
@@ -31,7 +31,6 @@ from simulators import needs_rendering, suite_task
 import mujoco
 from dm_control import composer
 from dm_control.mujoco import engine, wrapper
-from dm_control.suite.wrappers import pixels
 
 
 def raise_limits(env):
@@ -224,15 +223,15 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
             aow.MujocoPixelWrapper(env, height=481)
 
     @parameterized.parameters(
-        ('scene_option', {'geomgruop': [0] * 6}, "takes .*'geomgroup'.*'geomgruop'"),
-        ('scene_option', {'geomgroup': [0, 1]}, 'geomgroup must be like'),
-        ('scene_option', {'frame': 'body'}, 'frame must be like'),
-        ('render_flag_overrides', {'shadows': False}, "takes .*'shadow'.*'shadows'"),
-        ('render_flag_overrides', {99: False}, 'got .99'),
-        ('render_flag_overrides', {'shadow': 'no'}, 'True or False.*no'),
+        ('scene_option', {'geomgruop': [0] * 6}),
+        ('scene_option', {'geomgroup': [0, 1]}),
+        ('scene_option', {'frame': 'body'}),
+        ('render_flag_overrides', {'shadows': False}),
+        ('render_flag_overrides', {99: False}),
+        ('render_flag_overrides', {'shadow': 'no'}),
     )
-    def test_names_that_mujoco_lacks_fail_at_construction(self, name, value, message):
-        with self.assertRaisesRegex(ValueError, f'{name}.*{message}'):
+    def test_names_that_mujoco_lacks_fail_at_construction(self, name, value):
+        with self.assertRaisesRegex(ValueError, f'Got .*{name}.*{next(iter(value))}'):
             aow.MujocoPixelWrapper(pendulum(), render_kwargs={name: value})
 
     @parameterized.parameters(
@@ -313,17 +312,6 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         with mock.patch.object(mujoco, 'mjr_render', wraps=mujoco.mjr_render) as spy:
             catalog.play(env, 3)
         self.assertEqual(spy.call_count, 6)
-
-    def test_which_links_render_at_each_timestep(self):
-        task = simulators.manipulation_task()
-        arm = simulators.composed(task)
-        ours = aow.MujocoPixelWrapper(pendulum())
-        theirs = pixels.Wrapper(pendulum(), render_kwargs=SIZE)
-        links = arm, ours, theirs, aow.CopyGuardWrapper(ours), pendulum()
-        got = [cameras.renders_each_timestep(link) for link in links]
-        self.assertEqual(got, [True, True, True, False, False])
-        aow.disable_cameras(task)
-        self.assertFalse(cameras.renders_each_timestep(arm))
 
     @parameterized.parameters('step', 'reset', 'build', 'lower')
     def test_a_forked_child_is_refused(self, call):

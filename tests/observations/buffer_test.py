@@ -242,8 +242,8 @@ class ObservationBufferWrapperTest(parameterized.TestCase):
         ({'delay': 10**9}, ValueError, 'delay of 1000000000 .* 1 GiB'),
         ({'delay': -1}, ValueError, 'delay must be at least 0'),
         ({'update_interval': 1.5}, TypeError, 'update_interval must be an integer'),
-        ({'aggregator': 'average'}, ValueError, "one of .*'mean'"),
-        ({'aggregator': 3}, TypeError, 'a function or None'),
+        ({'aggregator': 'average'}, ValueError, "must be .*'mean'"),
+        ({'aggregator': 3}, TypeError, 'if not a function'),
         ({'fill_behavior': 'last'}, ValueError, 'must be a FillBehavior'),
         (
             {'spec': {'t': specs.StringArray(())}, 'aggregator': 'max'},
