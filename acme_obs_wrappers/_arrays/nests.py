@@ -57,8 +57,6 @@ def details(spec: specs.Array) -> list[Any]:
 class ContainerLayout:
     """The layout of a container of specs."""
 
-    _is_flat = False  # For a layout in an older pickle.
-
     def __init__(self, spec: Any, place: Place) -> None:
         self.place = place
         self.kind = spec.__class__
@@ -72,7 +70,6 @@ class ContainerLayout:
             leaf for child in self.children.values() for leaf in child.leaves
         ]
         self._keys = list(self.children)
-        self._is_flat = all(isinstance(x, LeafLayout) for x in self.children.values())
         # These two classes are filled directly, which is much faster than `join`.
         self._plain = self.kind if self.kind in _PLAIN else None
 
@@ -114,10 +111,7 @@ class ContainerLayout:
 
     def flatten(self, value: Any) -> Sequence[Any]:
         """Returns the value of each of `leaves`."""
-        items = self.split(value).values()
-        if self._is_flat:
-            return list(items)
-        pairs = zip(self.children.values(), items)
+        pairs = zip(self.children.values(), self.split(value).values())
         return [leaf for child, item in pairs for leaf in child.flatten(item)]
 
     def unflatten(self, values: Iterable[Any]) -> Any:
@@ -142,7 +136,7 @@ class ContainerLayout:
             emptied = child.leaves and all(leaf in dropped for leaf in child.leaves)
             if not (emptied and (self.is_named or isinstance(child, LeafLayout))):
                 work.append((key, child.mapper(functions, dropped)))
-        plain, keys = self._plain, self._keys
+        plain = self._plain
 
         def apply(value: Any) -> Any:
             items, result = self.split(value), plain() if plain else {}
@@ -150,9 +144,7 @@ class ContainerLayout:
                 result[key] = function(items[key])
             return result if plain else self.join(result)
 
-        if work != [(key, unchanged) for key in keys]:
-            return apply
-        return lambda x: x.copy() if type(x) is plain and list(x) == keys else apply(x)
+        return apply
 
 
 Layout = Union[LeafLayout, ContainerLayout]
