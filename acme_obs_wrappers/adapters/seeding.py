@@ -11,7 +11,7 @@ import sys
 import threading
 import types
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import dm_env
@@ -27,13 +27,13 @@ __all__ = ['reseed']
 
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 _GLOBAL_IDS = {id(np.random.mtrand._rand), id(vars(random)['_inst'])}
-_MAZE = 'dm_control.locomotion.arenas.mazes.MazeWithTargets'
+_MAZE = ('dm_control.locomotion.arenas.mazes', 'MazeWithTargets')
 # These classes of dm_control's use NumPy's global generator, in `step` too.
-_GLOBAL_USERS = {
+_GLOBAL_USERS = (
     _MAZE,
-    'dm_control.locomotion.tasks.reach.TwoTouch',
-    'dm_control.locomotion.walkers.initializers.RandomlySampledInitializer',
-}
+    ('dm_control.locomotion.tasks.reach', 'TwoTouch'),
+    ('dm_control.locomotion.walkers.initializers', 'RandomlySampledInitializer'),
+)
 _PLAIN = frozenset({type(None), bool, int, float, str, np.float64, np.ndarray})
 _MOST_ITEMS = 100  # A longer list or dict is data, such as a log or a dataset.
 _LOCK = threading.RLock()
@@ -185,7 +185,7 @@ def _unseeded_parts(links: Sequence[Any]) -> list[Any]:
         seeded.add(id(_task_generator(bottom)))
         if _chains.is_composer(bottom):
             entities = list(bottom.task.iter_entities())
-            mazes = [x.maze for x in entities if _MAZE in _bases(type(x))]
+            mazes = [x.maze for x in entities if _chains.is_instance(x, *_MAZE)]
             holders += bottom.task, *entities, *mazes
         elif _chains.is_suite(bottom):
             holders.append(bottom.task)
@@ -230,28 +230,23 @@ def _opened(values: Iterable[Any]) -> list[Any]:
     return found
 
 
-# Names a class and its bases, so that dm_control need not be imported.
-_bases: Callable[[Any], set[str]] = functools.lru_cache(256)(
-    lambda kind: {f'{x.__module__}.{x.__name__}' for x in kind.__mro__}
-)
-
-
 def _is_global_user(part: Any) -> bool:
-    return id(part) in _GLOBAL_IDS or bool(_GLOBAL_USERS & _bases(type(part)))
+    is_known = any(_chains.is_instance(part, *kind) for kind in _GLOBAL_USERS)
+    return is_known or id(part) in _GLOBAL_IDS
 
 
 def _obstacle(part: Any, seeds_globals: bool) -> str:
     """Why a part of a chain keeps its episodes from repeating, or '' if it does not."""
-    name, bases = type(part).__name__, _bases(type(part))
+    name = type(part).__name__
     if _is_global_user(part):
         return '' if seeds_globals else f'its {name} uses a global generator'
     if issubclass(type(part), _GENERATORS):
         return f'it holds a {name} of its own, which no reseed hook seeds'
-    if 'labmaze.random_maze.RandomMaze' in bases:
+    if _chains.is_instance(part, 'labmaze.random_maze', 'RandomMaze'):
         return 'it holds a RandomMaze, which has a generator of its own'
-    if 'dm_control.manipulation.bricks.Reassemble' in bases and any(
-        getattr(part, x, True) for x in private_names.SHUFFLES_BRICKS
-    ):
+    if _chains.is_instance(
+        part, 'dm_control.manipulation.bricks', 'Reassemble'
+    ) and any(getattr(part, x, True) for x in private_names.SHUFFLES_BRICKS):
         return 'it shuffles the order of bricks that the last episode left'
     return ''
 
