@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from acme_obs_wrappers import base, checks
 from acme_obs_wrappers._dm_control import asking
 from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.adapters import _gymnasium_spaces as spaces
-from acme_obs_wrappers.adapters import gym_wrapper, seeding
+from acme_obs_wrappers.adapters import seeding
+from acme_obs_wrappers.adapters._gym_spaces import from_gym, to_gym
+from acme_obs_wrappers.adapters.gym_wrapper import GymWrapper, links_to_task
 from acme_obs_wrappers.observations.normalizer import NormalizingWrapper
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 
+_SPACE_ROLES = ('observation', 'action')
 _GOAL_FUNCTIONS = ('compute_reward', 'compute_terminated', 'compute_truncated')
 _GOALS = {'achieved_goal', 'desired_goal'}
 
@@ -24,8 +27,12 @@ class Chain:
     Attributes:
         links: The dm_envs, from the outside in.
         gym: The `GymWrapper` at the bottom, or None.
+        layers: The links, and then any of Gym's wrappers and its task.
         specs: The chain's specs, by role.
         task_spaces: The Gym task's observation and action spaces, by role.
+        spaces: The chain's observation and action spaces, by role.
+        read_action: Turns a member of the action space into the chain's action.
+        read_observation: Turns the chain's observation into a member of its space.
         read_reward: Makes a float of a reward, as `read_discount` does of a discount.
     """
 
@@ -37,31 +44,24 @@ class Chain:
         A copy must not ask for the specs, as that may run the task in mid-episode.
         """
         checks.environment(environment)
-        self.links = links = list(gym_wrapper.links_to_task(environment))
-        gym = links[-1] if isinstance(links[-1], gym_wrapper.GymWrapper) else None
-        self.gym, self._gym_layers = gym, gym._convert.layers if gym else []
+        self.links = links = list(links_to_task(environment))
+        self.gym = gym = links[-1] if isinstance(links[-1], GymWrapper) else None
+        self.layers = links + (gym._convert.layers if gym else [])
         self.uses_global_generator = not gym and seeding.uses_global_generator(links)
         if specs is None:
             for link in links:
                 if isinstance(link, NormalizingWrapper):
                     link._note_as_made()
             specs = {x: asking.Asker(environment).ask(x) for x in asking.ROLES}
-            roles = ('observation', 'action') if gym else ()
-            task_spaces = {x: getattr(gym, f'{x}_space') for x in roles}
+            task_spaces = {x: getattr(gym, f'{x}_space') for x in _SPACE_ROLES if gym}
         self.specs, self.task_spaces = specs, task_spaces
-
-        def part(role: str, origins: Iterable[spaces.Origin]) -> spaces.Part:
-            return spaces.Part(specs[role], role, list(origins), task_spaces.get(role))
-
         self.read_reward = spaces.number_reader(specs['reward'], 'reward')
         self.read_discount = spaces.number_reader(specs['discount'], 'discount')
-        origins = spaces.origins_of(task_spaces)
-        self.action = part('action', origins)
-        self.observation = part('observation', spaces.with_padding(origins, links))
-
-    def owner(self, name: str) -> Any:
-        """The outermost layer that has an attribute itself, or None."""
-        return base.owner_of(name, self.links + self._gym_layers)
+        self.spaces = {
+            x: spaces.to_space(specs[x], x, task_spaces, links) for x in _SPACE_ROLES
+        }
+        self.read_action = from_gym(specs['action'], 'action')
+        self.read_observation = to_gym(self.spaces['observation'], 'observation')
 
     def get(self, name: str) -> Any:
         """Returns an attribute, or a function that raises in place of a wrong one.
@@ -69,8 +69,7 @@ class Chain:
         Hindsight replay calls `compute_reward` on goals that came out of the chain, and
         mixes the results with rewards that came out of it too.
         """
-        owner = self.owner(name)
-        value = getattr(self.links[0] if owner is None else owner, name)
+        value = getattr(base.owner_of(name, self.layers, self.links[0]), name)
         culprits = [x for x in self.links if _invalidates(x, name)]
 
         def refuse(*arguments: Any, **options: Any) -> Any:
@@ -87,7 +86,7 @@ class Chain:
         """Sets an attribute on the layer that has it, and returns whether one does."""
         # Gym's wrappers only show their task's render mode, and cannot set it.
         is_tasks = self.gym and name == 'render_mode'
-        owner = self._gym_layers[-1] if is_tasks else self.owner(name)
+        owner = self.layers[-1] if is_tasks else base.owner_of(name, self.layers)
         if owner is not None:
             setattr(owner, name, value)
         return owner is not None

@@ -43,28 +43,28 @@ def gym_layers(environment: Any) -> list[Any]:
     return layers
 
 
-def resetter(environment: Any) -> Callable[[Any, Any], Any]:
-    """Returns a function of a seed and options, which resets a task of either API."""
+def reset(layers: list[Any], seed: int | None, options: Any = None) -> Sequence[Any]:
+    """Resets `gym_layers` of either API. Returns the observation, and any info."""
     # Gym's wrappers take any keyword, so only the task shows which API this is.
-    task = gym_layers(environment)[-1]
-    takes = functools.cache(functools.partial(_reset_takes, task))
+    environment, task, arguments = layers[0], layers[-1], {}
+    if options is not None and _reset_takes(task, 'options'):
+        arguments['options'] = options
+    elif options:
+        raise ValueError(
+            f'{type(task).__name__}.reset takes no options, got {options!r}'
+        )
+    if seed is not None:
+        if not _reset_takes(task, 'seed') and hasattr(task, 'seed'):
+            environment.seed(seed)
+        else:
+            arguments['seed'] = seed
+    result = environment.reset(**arguments)
+    has_info = _pair_depth(result) > _pair_depth(environment.observation_space)
+    return result if has_info else (result, None)
 
-    def reset(seed: int | None, options: dict[str, Any] | None) -> Any:
-        arguments: dict[str, Any] = {}
-        if options is not None and takes('options'):
-            arguments['options'] = options
-        elif options:
-            raise ValueError(
-                f'{type(task).__name__}.reset takes no options, got {options!r}'
-            )
-        if seed is not None:
-            if not takes('seed') and hasattr(task, 'seed'):
-                environment.seed(seed)
-            else:
-                arguments['seed'] = seed
-        return environment.reset(**arguments)
 
-    return reset
+def resetter(environment: Any) -> Callable[[Any, Any], Any]:
+    return functools.partial(reset, gym_layers(environment))
 
 
 def _reset_takes(task: Any, name: str) -> bool:
@@ -80,9 +80,8 @@ def _reset_takes(task: Any, name: str) -> bool:
     return takes_any and (is_new or not hasattr(task, 'seed'))
 
 
-def split_reset(result: Any, space: Any) -> Sequence[Any]:
-    """Returns the observation and the info, which is None before Gym 0.26."""
-    return result if _pair_depth(result) > _pair_depth(space) else (result, None)
+def split_reset(result: Sequence[Any], space: Any) -> Sequence[Any]:
+    return result
 
 
 def _pair_depth(value: Any) -> int:
@@ -129,18 +128,23 @@ def to_spec(space: Any, name: str) -> Any:
     return specs.BoundedArray(space.shape, space.dtype, low, high, name)
 
 
+def nest_of(space: Any, role: str) -> Nest:
+    return Nest(to_spec(space, role), role)
+
+
+def space_of(leaf: Leaf, space: Any) -> Any:
+    """The part of a space from which `to_spec` made a leaf."""
+    return functools.reduce(lambda x, key: x.spaces[key], leaf.place.keys, space)
+
+
 class Converter:
     """A Gym environment's specs, and functions for its values. It is never pickled."""
 
     def __init__(self, environment: Any) -> None:
-        self._space = environment.observation_space
-        self.observations = Nest(to_spec(self._space, 'observation'))
-        self.actions = Nest(to_spec(environment.action_space, 'action'), 'action')
-        self.observation = self.observations.map(_reader).apply
-        self.action = self.actions.map(
-            lambda x: Transform(x.spec, _sender(x, environment.action_space))
-        ).apply
-        self.reset = resetter(environment)
+        self.observations = nest_of(environment.observation_space, 'observation')
+        self.actions = nest_of(environment.action_space, 'action')
+        self.observation = from_gym(self.observations.spec, 'observation')
+        self.action = to_gym(environment.action_space, 'action')
         self.layers = gym_layers(environment)
 
     def reward(self, value: Any) -> Any:
@@ -149,43 +153,48 @@ class Converter:
             return np.float64(value)
         return _REWARD.fit(np.squeeze(value))
 
-    def first(self, result: Any) -> tuple[Any, Any]:
-        """Reads what `reset` gave: the observation and any info."""
-        observation, info = split_reset(result, self._space)
-        return self.observation(observation), info
+
+def from_gym(spec: Any, role: str) -> Function:
+    """Returns a function that makes Gym's values fit some specs. It copies actions."""
+
+    def convert(leaf: Leaf) -> Transform:
+        def read(value: Any) -> Any:
+            array = leaf.read(value)
+            return casting.plain(array.copy() if role == 'action' else array)
+
+        return Transform(leaf.spec, _with_fast_choices(leaf, leaf.dtype.type, read))
+
+    return Nest(spec, role).map(convert).apply
 
 
-def _reader(leaf: Leaf) -> Transform:
-    """Makes a leaf of Gym's observation fit its spec."""
-    if leaf.shape:
-        return Transform(leaf.spec, leaf.read)
-    return Transform(leaf.spec, lambda value: casting.plain(leaf.read(value)))
+def to_gym(whole: Any, role: str) -> Function:
+    """Returns a function that makes a dm_env's values fresh members of a space."""
+
+    def convert(leaf: Leaf) -> Transform:
+        return Transform(leaf.spec, _to_member(leaf, space_of(leaf, whole)))
+
+    return nest_of(whole, role).map(convert).apply
 
 
-def space_of(leaf: Leaf, space: Any) -> Any:
-    """The part of a space from which `to_spec` made a leaf."""
-    return functools.reduce(lambda x, key: x.spaces[key], leaf.place.keys, space)
-
-
-def _sender(leaf: Leaf, whole: Any) -> Function:
-    """Returns a function that makes a leaf of an action a member of its space."""
-    if is_space(space := space_of(leaf, whole), 'Box'):
-        # Noisy agents overshoot the bounds, and count on the task to clip.
-        return lambda value: leaf.read(value).copy()
+def _to_member(leaf: Leaf, space: Any) -> Function:
+    is_scalar = is_space(space, 'Discrete') or leaf.dtype == object
+    # Noisy agents overshoot the bounds of a Box, and count on the task to clip.
+    if leaf.place.role == 'observation' or is_space(space, 'Box'):
+        return lambda x: leaf.read(x)[()] if is_scalar else leaf.read(x).copy()
 
     def send(value: Any) -> Any:
         array = leaf.read(value)
         # Tasks use a scalar as a key, or as an index, where -1 would be the last.
-        member = array.copy() if leaf.shape else array.item()
+        member = array.item() if is_scalar else array.copy()
         if member not in space:
             raise ValueError(f'{leaf.label}: {member!r} is not in {space}')
         return member
 
-    return with_fast_choices(leaf, int, send)
+    return _with_fast_choices(leaf, int, send)
 
 
-def with_fast_choices(leaf: Leaf, kind: Function, general: Function) -> Function:
-    """Spares a valid discrete action a checked cast, which takes microseconds."""
+def _with_fast_choices(leaf: Leaf, kind: Function, general: Function) -> Function:
+    """Spares a valid discrete value a checked cast, which takes microseconds."""
     if not isinstance(leaf.spec, specs.DiscreteArray):
         return general
     count = leaf.spec.num_values

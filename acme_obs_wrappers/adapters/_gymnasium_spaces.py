@@ -1,4 +1,4 @@
-"""Turns specs into Gymnasium's spaces, and values from one form into the other.
+"""Turns specs into Gymnasium's spaces.
 
 A spec says less than a space: `MultiDiscrete`, `MultiBinary` and a `Box` of integers
 all become a `BoundedArray`. So a leaf that is still as a Gym task gave it gets the
@@ -8,7 +8,7 @@ task's own space back.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,9 @@ from dm_env import specs
 from gymnasium import spaces
 
 from acme_obs_wrappers._arrays import bounds, casting, containers, nests
-from acme_obs_wrappers._arrays.leaf import Function, Place, size
+from acme_obs_wrappers._arrays.leaf import Place, size
 from acme_obs_wrappers._engine import access
-from acme_obs_wrappers.adapters import _gym_spaces
-from acme_obs_wrappers.adapters._gym_spaces import is_space, space_of, to_spec
+from acme_obs_wrappers.adapters._gym_spaces import is_space, nest_of, space_of, to_spec
 from acme_obs_wrappers.single_precision import CASTS
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest
@@ -35,25 +34,13 @@ def changed_leaves(link: Any, role: str) -> list[Leaf]:
     return access.changed_leaves(link, role)
 
 
-class Part:
-    """The observation or the action, on both sides of the adapter.
-
-    Attributes:
-        space: Its space.
-        outward: Turns a value of the dm_env's into a fresh member of the space.
-        inward: Does the reverse.
-    """
-
-    def __init__(self, spec: Any, role: str, origins: list[Origin], own: Any) -> None:
-        """Takes a chain's specs, and any Gym task's leaves and own space."""
-        inner = Nest(spec, role)
-        each = [_space(leaf, _origin(leaf, origins)) for leaf in inner.leaves]
-        space = _joined(spec, iter(each))
-        outer = Nest(to_spec(space, role), role)
-        # An unchanged space is shared, as by Gymnasium's own wrappers.
-        self.space: Space = own if is_same(space, own) else space
-        self.outward = _mapper(inner, list(map(_outward, inner.leaves, each)), outer)
-        self.inward = _mapper(outer, list(map(_inward, inner.leaves)), inner)
+def to_space(spec: Any, role: str, task_spaces: Any, links: list[Any]) -> Space:
+    """The space of a chain's specs, given any Gym task's own spaces by role."""
+    origins = list(_origins(role, task_spaces, links))
+    each = (_space(leaf, _origin(leaf, origins)) for leaf in Nest(spec, role).leaves)
+    space, own = _joined(spec, each), task_spaces.get(role)
+    # An unchanged space is shared, as by Gymnasium's own wrappers.
+    return own if is_same(space, own) else space
 
 
 def number_reader(spec: Any, role: str) -> Callable[[Any], float]:
@@ -86,27 +73,22 @@ def is_same(space: Any, other: Any) -> bool:
     return nests.parse(to_spec(space, ''), Place('')).has_spec(to_spec(other, ''))
 
 
-def origins_of(task_spaces: Mapping[str, Any]) -> list[Origin]:
-    """Each leaf of a Gym task's spaces, which are given by role."""
-    return [
-        (leaf, space_of(leaf, whole))
-        for role, whole in task_spaces.items()
-        for leaf in Nest(to_spec(whole, role), role).leaves
-    ]
+def _origins(role: str, task_spaces: Any, links: list[Any]) -> Iterator[Origin]:
+    """Each leaf of a Gym task's, with the space that it would have in one of our roles.
 
-
-def with_padding(origins: list[Origin], links: list[Any]) -> Iterator[Origin]:
-    """Adds '' to the space of each string that a chain may pad in its observation.
-
-    A delay pads, and so does showing the action before there is one. A padded number
-    shows in the bounds of its spec, but a string's spec has no bounds.
+    That gains '' for a string that the chain may pad in its observation. A delay pads,
+    and so does showing the action before there is one. A padded number shows in the
+    bounds of its spec, but a string's spec has no bounds.
     """
     changed = {x.spec.name for y in links for x in changed_leaves(y, 'observation')}
-    for leaf, space in origins:
-        may_be_padded = leaf.place.role == 'action' or leaf.spec.name in changed
-        if may_be_padded and leaf.dtype == object and '' not in space:
-            space = _text(space, 0) if is_space(space, 'Text') else None
-        yield leaf, space
+    for its_role, whole in task_spaces.items():
+        for leaf in nest_of(whole, its_role).leaves:
+            space = space_of(leaf, whole)
+            may_be_padded = its_role == 'action' or leaf.spec.name in changed
+            is_shown_text = role == 'observation' and leaf.dtype == object
+            if is_shown_text and may_be_padded and '' not in space:
+                space = _text(space, 0) if is_space(space, 'Text') else None
+            yield leaf, space
 
 
 def _origin(leaf: Leaf, origins: list[Origin]) -> Any:
@@ -121,9 +103,9 @@ def _origin(leaf: Leaf, origins: list[Origin]) -> Any:
         return all(np.all(x == y) for x, y in zip(leaf.bounds or (), old.bounds or ()))
 
     def likeness(old: Leaf) -> tuple[int, bool]:
-        """Wrappers put a nest under more keys, so the old path ends the new one."""
-        keys, path = old.place.keys, leaf.place.keys
-        depth = len(keys) if path[len(path) - len(keys) :] == keys else -1
+        """Wrappers put a nest under more keys, such as its role: paths end alike."""
+        ours, its = ((x.place.role, *x.place.keys) for x in (leaf, old))
+        depth = sum(ours[-n:] == its[-n:] for n in range(1, len(its) + 1))
         return depth, old.place.role == leaf.place.role
 
     found = [(likeness(old), space) for old, space in origins if fits(old, space)]
@@ -175,27 +157,3 @@ def _discrete(leaf: Leaf, count: int) -> Space:
         space: Space = spaces.Discrete(count)
         space.dtype = leaf.dtype
         return space
-
-
-def _mapper(source: Nest, functions: Sequence[Function], target: Nest) -> Function:
-    if isinstance(source.spec, specs.Array):
-        return functions[0]
-    return lambda nest: target.unflatten(
-        [function(x) for function, x in zip(functions, source.flatten(nest))]
-    )
-
-
-def _outward(leaf: Leaf, space: Any) -> Function:
-    dtype = space.dtype
-    if isinstance(space, spaces.Discrete):
-        return lambda value: dtype.type(leaf.read(value))
-    if not casting.is_real(leaf.dtype):
-        return lambda value: leaf.read(value).item()
-    return lambda value: leaf.read(value).astype(dtype, 'C')
-
-
-def _inward(leaf: Leaf) -> Function:
-    def read(value: Any) -> Any:
-        return casting.plain(leaf.read(value).copy())
-
-    return _gym_spaces.with_fast_choices(leaf, leaf.dtype.type, read)

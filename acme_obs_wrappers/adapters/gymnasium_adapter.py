@@ -104,8 +104,8 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
         self.environment = environment
         self._chain = chain = Chain(environment)
         self._specs, self._task_spaces = chain.specs, chain.task_spaces
-        self.observation_space = chain.observation.space
-        self.action_space = chain.action.space
+        self.observation_space = chain.spaces['observation']
+        self.action_space = chain.spaces['action']
         self.render_mode, self._view = _gymnasium_views.choose(
             environment, chain.gym, render_mode, render_kwargs
         )
@@ -223,7 +223,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
         with gym._with_options(options) if gym else self._seeded_globals():
             timestep = self.environment.reset()
         self._is_closed = False  # The reset may have opened something again.
-        observation = chain.observation.outward(timestep.observation)
+        observation = chain.read_observation(timestep.observation)
         self._in_episode = True
         return observation, (gym and gym.get_info()) or {}
 
@@ -237,8 +237,8 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
         with self._seeded_globals():
             environment = make(seed)
         old, new = self._chain, Chain(environment)
-        for role in 'observation', 'action':
-            before, now = getattr(old, role).space, getattr(new, role).space
+        for role, before in old.spaces.items():
+            now = new.spaces[role]
             if not is_same(now, before):
                 environment.close()
                 raise ValueError(
@@ -251,8 +251,8 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
         """Takes a step."""
         if not self._in_episode:
             raise gymnasium.error.ResetNeeded('No episode is under way: call reset()')
-        chain = self._chain
-        action, gym = chain.action.inward(action), chain.gym
+        chain, gym = self._chain, self._chain.gym
+        action = chain.read_action(action)
         if chain.uses_global_generator:
             with self._seeded_globals():
                 timestep = self.environment.step(action)
@@ -268,7 +268,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
         truncated = has_ended and (not terminated or bool(gym and gym._is_truncated))
         info = (gym and gym.get_info()) or {}
         info.setdefault('discount', discount)
-        observation = chain.observation.outward(timestep.observation)
+        observation = chain.read_observation(timestep.observation)
         return observation, reward, terminated, truncated, info
 
     def render(self) -> Any:
@@ -288,7 +288,7 @@ class GymnasiumAdapter(gymnasium.Env[Any, Any], base.Settings):
 
     def has_wrapper_attr(self, name: str) -> bool:
         """Whether the adapter or its chain has an attribute."""
-        is_owned = base.owns(self, name) or self._chain.owner(name) is not None
+        is_owned = any(base.owns(x, name) for x in (self, *self._chain.layers))
         return is_owned or hasattr(self.environment, name)
 
     def get_wrapper_attr(self, name: str) -> Any:

@@ -101,6 +101,22 @@ class SpacesTest(parameterized.TestCase):
         self.assertEqual(space['observation'], twins)
         self.assertEqual(space['action'], task.action_space)
 
+    def test_a_shown_action_does_not_get_the_space_of_an_observation_of_its_name(self):
+        seen, said = (spaces.Dict(words=spaces.Text(x, min_length=0)) for x in (3, 9))
+        env = trip(sampling(seen, said), aow.ObservationActionRewardWrapper)
+        env.reset(seed=0)
+        self.assertIn(env.step({'words': 'abcdefghi'})[0], env.observation_space)
+        self.assertEqual(env.observation_space['observation'], seen)
+        self.assertEqual(env.observation_space['action'], said)
+
+    def test_choices_of_no_dimensions_are_arrays(self):
+        space = spaces.MultiDiscrete(3)
+        env = trip(task := sampling(space, space))
+        task.observe = lambda: np.array(1)
+        env.reset(seed=0)
+        self.assertIn(env.step(np.array(2))[0], space)
+        assert_same(task.actions, [np.array(2)])
+
     @parameterized.parameters(
         spaces.Text(3, min_length=2),
         spaces.Discrete(3, start=5),
