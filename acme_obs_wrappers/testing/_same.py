@@ -9,11 +9,12 @@ import tree  # type: ignore[import-untyped]
 
 from acme_obs_wrappers import checks
 from acme_obs_wrappers.testing import _differences
-from acme_obs_wrappers.testing._differences import Tolerance
+from acme_obs_wrappers.testing._differences import Comparer
 from acme_obs_wrappers.testing._sides import Side
 from acme_obs_wrappers.tools import _outlines, _player
 
 _ROUNDING = 1e-6  # A few float32 roundings, as a fraction of the largest control.
+_ABSENT = _outlines.Part('none')
 
 
 def assert_same(
@@ -71,7 +72,7 @@ def assert_same(
         'The same in 20 steps. 2 of 2 episodes reached their end, and 20 rewards ...'
         >>> testing.assert_same(old, aow.StepLimitWrapper(new, 5))
         Traceback (most recent call last):
-        AssertionError: The ending differs in episode 1 at step 5 (expected ...
+        AssertionError: The ending differs in episode 1 at step 5, in value ...
     """
     num_episodes = checks.integer('num_episodes', num_episodes, minimum=1)
     max_steps = checks.integer('max_steps', max_steps, minimum=1)
@@ -80,7 +81,8 @@ def assert_same(
     seed = checks.integer('seed', seed, minimum=0)
     skip_last = checks.flag('skip_last_observation', skip_last_observation)
     first, second = Side(expected, 'expected'), Side(actual, 'actual')
-    pair = _Pair(first, second, Tolerance(rtol, atol))
+    # Code that uses Gym takes the order of keys from the space.
+    pair = _Pair(first, second, Comparer(rtol, atol, ignores_key_order=first.is_gym))
     if checks.flag('resync', resync) and not pair.are_mujoco:
         raise ValueError('resync needs a MuJoCo simulator in both environments')
     random = np.random.default_rng(seed)
@@ -112,7 +114,7 @@ class _Pair:
             with the outcome, as chains that differ there on purpose are common.
     """
 
-    def __init__(self, first: Side, second: Side, tolerance: Tolerance) -> None:
+    def __init__(self, first: Side, second: Side, comparer: Comparer) -> None:
         if first.is_gym != second.is_gym:
             raise TypeError(
                 'One environment is a dm_env and the other a Gym environment. Put '
@@ -120,7 +122,7 @@ class _Pair:
             )
         if first.simulator is second.simulator:
             raise ValueError('expected and actual share a simulator. Build two')
-        self._sides, self._tolerance = (first, second), tolerance
+        self._sides, self._comparer = (first, second), comparer
         self.are_mujoco = first.mujoco is not None and second.mujoco is not None
         are_one_class = type(first.simulator) is type(second.simulator)
         self._are_alike = self.are_mujoco or are_one_class
@@ -152,31 +154,32 @@ class _Pair:
     def _compare_specs(self) -> Side:
         """Returns the side whose actions are valid on both sides."""
         expected, actual = (_outlines.outline(x.environment) for x in self._sides)
-        for finding in _differences.of_forms(expected, actual):
-            self._fail(f'{finding} in episode {self._episode}.')
-        is_narrower = _differences.actions_fit(expected, actual)
-        narrower = self._sides[0]
-        for place, finding in _differences.of_bounds(expected, actual, self._tolerance):
-            finding = f'{finding} in episode {self._episode}.'
-            if place.role == 'action' and not is_narrower:
-                if not _differences.actions_fit(actual, expected):
-                    self._fail(finding)
-                narrower = self._sides[1]
-            self.bounds_finding = self.bounds_finding or finding
-        return narrower
+        when = f'in episode {self._episode}'
+        suits_both = np.ones(2, bool)
+        for place in {**expected, **actual}:
+            wanted, got = expected.get(place, _ABSENT), actual.get(place, _ABSENT)
+            if wanted.form != got.form:
+                both = f'expected {wanted.form}, got {got.form}'
+                self._fail(f'The spec of {place} differs ({both}) {when}.')
+            for finding in self._comparer.bounds(wanted, got, place):
+                if place.role == 'action':
+                    suits_both &= [wanted.is_within(got), got.is_within(wanted)]
+                if not suits_both.any():
+                    self._fail(f'{finding} {when}.')
+                self.bounds_finding = self.bounds_finding or f'{finding} {when}.'
+        return self._sides[suits_both.argmax()]
 
     def step(self, action: Any, skip_last_observation: bool) -> Any:
         """Steps both sides, and returns the reward."""
         self._step += 1
-        fields = [side.step(action) for side in self._sides]
+        expected, actual = (side.step(action) for side in self._sides)
         if self._sides[0].has_ended and skip_last_observation:
-            fields = [{**x, 'observation': None} for x in fields]
+            del expected['observation']
         if controls := self._controls:
             self._note_gap(*controls)
-        self._compare(*fields)
-        if controls:
-            self._compare_values('control', *controls)
-        return fields[0]['reward']
+            expected['control'], actual['control'] = controls
+        self._compare(expected, actual)
+        return expected['reward']
 
     @property
     def _controls(self) -> list[Any]:
@@ -195,24 +198,11 @@ class _Pair:
             self._largest = np.abs(expected).max(initial=self._largest)
 
     def _compare(self, expected: _player.Fields, actual: _player.Fields) -> None:
-        if set(expected) != set(actual):
-            both = f'expected {list(expected)}, got {list(actual)}'
-            self._fail(f'The fields of the timestep differ {self._when} ({both}).')
-        for name, wanted in expected.items():
-            got = actual[name]
-            if name not in ('step_type', 'terminated', 'truncated'):
-                self._compare_values(name, wanted, got)
-            elif got != wanted and None not in (got, wanted):
-                wanted, got = (getattr(x, 'name', x) for x in (wanted, got))
-                both = f'expected {name} {wanted}, got {got}'
-                self._fail(f'The ending differs {self._when} ({both}).', self._cause())
-
-    def _compare_values(self, name: str, wanted: Any, got: Any) -> None:
-        # Code that uses Gym takes the order of keys from the space.
-        ordered, tolerance = not self._sides[0].is_gym, self._tolerance
-        if found := _differences.of_values(wanted, got, name, tolerance, ordered):
-            place, how = found
-            self._fail(f'The {place} differs {self._when}, {how}.', self._cause())
+        """Compares each field that is known on both sides."""
+        for name in (x for x in expected if x in actual):
+            if found := self._comparer.values(expected[name], actual[name], name):
+                place, how = found
+                self._fail(f'The {place} differs {self._when}, {how}.', self._cause())
 
     def _fail(self, *lines: str) -> NoReturn:
         raise AssertionError('\n'.join([self.bounds_finding, *lines]).lstrip())

@@ -34,6 +34,12 @@ class Part(NamedTuple):
         ends = f'[{float(low.min()):g}, {float(high.max()):g}]'
         return f'{self.form} {"in" if is_even else "unevenly in"} {ends}'
 
+    def is_within(self, other: Part) -> bool:
+        """Whether this part's bounds allow nothing that the other's do not."""
+        low, high = self.bounds or (-np.inf, np.inf)
+        lowest, highest = other.bounds or (-np.inf, np.inf)
+        return not (np.any(low < lowest) or np.any(high > highest))
+
     def is_like(self, other: Part) -> bool:
         """Whether two parts have the same form and bounds."""
         if self.bounds is None or other.bounds is None:

@@ -40,20 +40,24 @@ class Player:
         return {'observation': _gym_spaces.split_reset(result, space)[0]}
 
     def fields(self, result: Any) -> Fields:
-        """Names the parts of what a step returned, with the ending first."""
+        """Names the parts of what a step returned, and leaves out what is unknown.
+
+        The ending comes first. It is text, so that no tolerance applies to it.
+        """
         if not self.is_gym:
-            timestep = timesteps.plain(result, self)
-            self.has_ended = timestep.last()
-            return {**timestep._asdict(), **timesteps.extras(result)}
+            values = timesteps.plain(result, self)._asdict()
+            ending = values.pop('step_type').name
+            self.has_ended = ending == 'LAST'
+            extras = dict(sorted(timesteps.extras(result).items()))
+            return {'ending': ending, 'extra field': extras, **values}
         observation, reward, terminated, truncated, _ = _gym_spaces.split_step(result)
         self.has_ended = bool(terminated or truncated)
-        return {
-            'terminated': bool(terminated),
-            # The old API cannot say whether a terminal step was also truncated.
-            'truncated': None if terminated and len(result) == 4 else bool(truncated),
-            'reward': float(np.squeeze(reward)),  # Gym leaves its type open.
-            'observation': observation,
-        }
+        fields = {'termination': str(bool(terminated))}
+        # The old API cannot say whether a terminal step was also truncated.
+        if len(result) != 4 or not terminated:
+            fields['truncation'] = str(bool(truncated))
+        reward = float(np.squeeze(reward))  # Gym leaves its type open.
+        return {**fields, 'reward': reward, 'observation': observation}
 
     def drawer(self, random: np.random.Generator) -> Callable[[], Any]:
         """Returns a function that draws actions for the present episode."""

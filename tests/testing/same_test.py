@@ -95,8 +95,25 @@ class DifferenceTest(parameterized.TestCase):
         with self.assertRaisesRegex(AssertionError, f'{wanted}.*\n.*the same controls'):
             testing.assert_same(catalog.fake(), Tampered(edit))
 
+    def test_no_tolerance_covers_an_ending(self):
+        for envs in (
+            (catalog.fake(), aow.StepLimitWrapper(catalog.fake(), 5)),
+            (gym_chain(), gym_chain(max_episode_steps=5)),
+        ):
+            with self.assertRaisesRegex(AssertionError, '(ending|truncation) differs'):
+                testing.assert_same(*envs, atol=9)
+
+    def test_each_action_must_suit_the_same_side(self):
+        narrow, wide = (specs.BoundedArray((), float, -x, x) for x in (1, 2))
+        envs = [
+            testing.FakeEnvironment(helpers.FLOAT, spec)
+            for spec in ([narrow, wide], [wide, narrow])
+        ]
+        with self.assertRaisesRegex(AssertionError, r'minimum of action\[1\].*1\.$'):
+            testing.assert_same(*envs)
+
     def test_in_a_timesteps_fields(self):
-        with self.assertRaisesRegex(AssertionError, "fields .* step 9 .*'more'"):
+        with self.assertRaisesRegex(AssertionError, "field .* step 9, .*'more'"):
             testing.assert_same(catalog.fake(), Tampered(lambda x: Extra(*x, 1)))
 
     @parameterized.parameters(
@@ -330,7 +347,7 @@ class OldApiTest(parameterized.TestCase):
             return gymnasium.make('Pendulum-v1', max_episode_steps=3)
 
         testing.assert_same(OldApi(make()), gym_chain(max_episode_steps=3))
-        with self.assertRaisesRegex(AssertionError, 'terminated True, got False'):
+        with self.assertRaisesRegex(AssertionError, 'termination.*True, got False'):
             testing.assert_same(OldApi(make(), marks_time_limits=False), make())
 
     def test_a_difference_is_found(self):
@@ -347,7 +364,7 @@ class GymnasiumTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ({'g': 9.0}, 'observation differs in episode 1 at step 1.*\n.*same controls'),
-        ({'max_episode_steps': 5}, 'ending .* step 5 .*truncated False, got True'),
+        ({'max_episode_steps': 5}, 'truncation .* step 5, .*False, got True'),
         ({'wrap': aow.CanonicalSpecWrapper}, 'minimum of action'),
         ({'wrap': aow.FrameStackingWrapper}, r'spec of observation.*\(3, 4\)'),
         ({'name': 'Acrobot-v1'}, 'spec of observation'),
