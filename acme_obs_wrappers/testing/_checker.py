@@ -70,9 +70,13 @@ def check_environment(
     """
     checks.integer('num_episodes', num_episodes, minimum=1)
     checks.integer('max_steps', max_steps, minimum=1)
-    run, has_ended = _Run(environment), False
+    run, step_type = _Run(environment), None
     for _ in range(num_episodes):
-        has_ended = run.play_episode(has_ended, max_steps)
+        step_type = run.check('step() after LAST' if step_type == _LAST else 'reset()')
+        for _ in range(max_steps):
+            if step_type in (None, _LAST):
+                break
+            step_type = run.check('step()')
     for parts in run.watched:
         run.check_unchanged(parts)
     run.raise_faults(f'{len(run.faults)} fault(s) in {environment!r}')
@@ -109,20 +113,11 @@ class _Run:
         fault = f'{label} (timestep {self.count}): {finding}. {_REMEDIES[kind]}'
         self.faults.setdefault((label, kind), fault)
 
-    def play_episode(self, after_last: bool, max_steps: int) -> bool:
-        """Returns whether the episode reached LAST."""
-        call = 'step() after LAST' if after_last else 'reset()'
-        step_type = self._call(call, 0)
-        for tick in range(max_steps if step_type is not None else 0):
-            if (step_type := self._call('step()', tick)) in (None, _LAST):
-                return step_type is not None
-        return False
-
-    def _call(self, call: str, tick: int) -> Any:
+    def check(self, call: str) -> Any:
         """Checks one timestep, and returns its step type, or None if there is none."""
         self.count += 1
         env, is_reset = self._environment, call == 'reset()'
-        action = None if is_reset else _values.action(env.action_spec(), tick)
+        action = None if is_reset else _values.action(env.action_spec(), self.count)
         try:
             timestep = env.reset() if is_reset else env.step(action)
         except Exception as error:  # Reported like any fault, so that all are listed.

@@ -15,6 +15,8 @@ from acme_obs_wrappers.tools._outlines import walk
 
 ROLES = ('observation', 'reward', 'discount')
 Snapshot = dict[str, Any]
+# The address of an array's first byte, and of the one after its last. NumPy 2 moved it.
+_span = getattr(np.lib, 'array_utils', np).byte_bounds
 
 
 class Parts:
@@ -90,14 +92,6 @@ def held_bytes(found: Parts) -> int:
             is_opaque = array.dtype.hasobject
             sizes[id(value)] = len(_contents(array)) if is_opaque else array.nbytes
     return sum(sizes.values())
-
-
-def _span(array: Array) -> tuple[int, int]:
-    """The address of an array's first byte, and of the one after its last."""
-    start = array.__array_interface__['data'][0]
-    reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides)]
-    low, high = sum(min(x, 0) for x in reaches), sum(max(x, 0) for x in reaches)
-    return start + low, start + high + array.itemsize
 
 
 def sharing(found: Parts, others: Parts) -> list[str]:

@@ -177,10 +177,8 @@ WITH_LAST: dict[str, Move] = {
     'an episode of one step': Rig.play_one_step_episode,
     'a LAST and a failed step': Rig.fail_to_restart,
 }
-WITH_NO_LAST: dict[str, Move] = {
-    'a MID timestep': lambda rig: None,
-    'a FIRST timestep': Rig.reset,
-}
+AT_MID: dict[str, Move] = {'a MID timestep': lambda rig: None}
+WITH_NO_LAST: dict[str, Move] = {**AT_MID, 'a FIRST timestep': Rig.reset}
 BY_STEP: dict[str, Move] = {
     'step(None)': lambda rig: rig.start_by_step(None),
     'step(action)': Rig.start_by_step,
