@@ -102,16 +102,16 @@ class _Run:
         self._latest = _inspect.Parts()
         self.count = self._held_bytes = 0
         self.watched: list[_inspect.Parts] = []
-        self.faults: dict[tuple[str, str], str] = {}
+        self.faults: dict[tuple[object, str], str] = {}
 
     def raise_faults(self, heading: str) -> None:
         """Raises an AssertionError that lists the faults, if there are any."""
         if self.faults:
             raise AssertionError('\n- '.join([f'{heading}:', *self.faults.values()]))
 
-    def _report(self, label: str, kind: str, finding: str) -> None:
-        fault = f'{label} (timestep {self.count}): {finding}. {_REMEDIES[kind]}'
-        self.faults.setdefault((label, kind), fault)
+    def _report(self, where: Place | str, kind: str, finding: str) -> None:
+        fault = f'{where} (timestep {self.count}): {finding}. {_REMEDIES[kind]}'
+        self.faults.setdefault((where, kind), fault)
 
     def check(self, call: str) -> Any:
         """Checks one timestep, and returns its step type, or None if there is none."""
@@ -183,11 +183,11 @@ class _Run:
             self._report(leaf.label, 'nan', 'is NaN, which is outside its bounds')
 
     def _check_memory(self, parts: _inspect.Parts, action: Any) -> None:
-        for label in _inspect.sharing(parts, _inspect.Parts(action=action)):
-            self._report(label, 'action', "shares memory with the caller's action")
+        for place in _inspect.sharing(parts, _inspect.Parts(action=action)):
+            self._report(place, 'action', "shares memory with the caller's action")
         self.check_unchanged(self._latest)
-        for label in _inspect.sharing(parts, self._latest):
-            self._report(label, 'shared', 'shares memory with the timestep before')
+        for place in _inspect.sharing(parts, self._latest):
+            self._report(place, 'shared', 'shares memory with the timestep before')
         self._latest = parts
         if len(self.watched) < _MAX_WATCHED:
             self._held_bytes += _inspect.held_bytes(parts)
@@ -196,5 +196,5 @@ class _Run:
 
     def check_unchanged(self, parts: _inspect.Parts) -> None:
         """Reports what has changed in a timestep since it was returned."""
-        for label in parts.changes():
-            self._report(label, 'changed', 'changed after it was returned')
+        for place in parts.changes():
+            self._report(place, 'changed', 'changed after it was returned')

@@ -12,6 +12,7 @@ import tree  # type: ignore[import-untyped]
 
 from acme_obs_wrappers._arrays import casting
 from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers._arrays.leaf import Place
 from acme_obs_wrappers.testing import _checker, _inspect
 from acme_obs_wrappers.testing._rig import EPISODE_LENGTH, Edit, Record, Rig, expect
 from acme_obs_wrappers.transforms import Leaf, Nest
@@ -122,19 +123,19 @@ def _check_high_bits(make: MakeRig, leaf: Leaf) -> None:
         _episode(rig, leaf, lambda x: np.asarray(x + step, leaf.dtype))
         return rig.record
 
-    def heeding(shift: int) -> set[str]:
+    def heeding(shift: int) -> set[Place]:
         shifted = record(shift)
         if len(shifted) < len(usual):  # The wrapper raised.
-            return {label for snapshot in usual for label in snapshot}
+            return {place for snapshot in usual for place in snapshot}
         return {x for pair in zip(usual, shifted) for x in _inspect.differences(*pair)}
 
     usual = record(0)
     for bits in (x for x in (8, 16, 32) if 2**x <= room):
-        for label in sorted(heeding(2 ** (bits - 1)) - heeding(2**bits)):
-            dtype = next(x[label] for x in usual if label in x)[1]
+        for place in sorted(heeding(2 ** (bits - 1)) - heeding(2**bits), key=str):
+            dtype = next(x[place] for x in usual if place in x)[1]
             # A remainder by 256 that is kept in a wider integer is probably intended.
             is_intended = bits == 8 and dtype.kind in 'iu' and dtype.itemsize > 1
-            finding = f'{label} is unchanged when {leaf.label} is 2**{bits} more'
+            finding = f'{place} is unchanged when {leaf.label} is 2**{bits} more'
             expect(is_intended, finding)
 
 
@@ -144,7 +145,8 @@ def _check_sign(make: MakeRig, leaf: Leaf) -> None:
     def result(frame: Any) -> Any:
         """The leaf in the wrapper's FIRST timestep, or None if there is none."""
         played = _episode(make(), leaf, _in_turn(leaf, [frame]))
-        return _inspect.parts(played[0]).values.get(leaf.label) if played else None
+        found = _inspect.parts(played[0]).values if played else {}
+        return found.get(leaf.place._replace(rank=()))
 
     low, high = _ends(leaf)
     ordinary = np.clip(7, low, high)

@@ -14,7 +14,7 @@ from acme_obs_wrappers._arrays.leaf import Place
 from acme_obs_wrappers.tools._outlines import walk
 
 ROLES = ('observation', 'reward', 'discount')
-Snapshot = dict[str, Any]
+Snapshot = dict[Place, Any]
 # The address of an array's first byte, and of the one after its last. NumPy 2 moved it.
 _span = getattr(np.lib, 'array_utils', np).byte_bounds
 
@@ -23,21 +23,21 @@ class Parts:
     """Every container and leaf of some nests, which are passed by role.
 
     Attributes:
-        values: The containers and leaves themselves, by label.
+        values: The containers and leaves themselves, by place.
         arrays: Those that are NumPy arrays.
         snapshot: Their keys and checksums when this object was made.
     """
 
     def __init__(self, /, **nests: Any) -> None:
         nodes = (x for role, nest in nests.items() for x in walk(nest, Place(role)))
-        self.values = {str(place): value for place, value in nodes}
+        self.values = dict(nodes)
         self.arrays = {
             k: x for k, x in self.values.items() if isinstance(x, np.ndarray)
         }
         self.snapshot = self._summarize()
 
     def _summarize(self) -> Snapshot:
-        return {label: _summary(value) for label, value in self.values.items()}
+        return {place: _summary(value) for place, value in self.values.items()}
 
     def overwrite(self) -> None:
         """Fills each writable array with zeros."""
@@ -45,8 +45,8 @@ class Parts:
             if array.flags.writeable:
                 array[...] = 0
 
-    def changes(self) -> list[str]:
-        """The labels of the parts that have changed since the snapshot."""
+    def changes(self) -> list[Place]:
+        """The places of the parts that have changed since the snapshot."""
         return differences(self.snapshot, self._summarize())
 
 
@@ -76,8 +76,8 @@ def _frozen(item: Any) -> bytes:
         return repr(item).encode()
 
 
-def differences(first: Snapshot, second: Snapshot) -> list[str]:
-    """The labels at which two snapshots differ."""
+def differences(first: Snapshot, second: Snapshot) -> list[Place]:
+    """The places at which two snapshots differ."""
     return [k for k in {**first, **second} if first.get(k) != second.get(k)]
 
 
@@ -94,8 +94,8 @@ def held_bytes(found: Parts) -> int:
     return sum(sizes.values())
 
 
-def sharing(found: Parts, others: Parts) -> list[str]:
-    """The labels of the arrays that share memory with any of `others`."""
+def sharing(found: Parts, others: Parts) -> list[Place]:
+    """The places of the arrays that share memory with any of `others`."""
     theirs = list(others.arrays.values())
     starts, ends = np.reshape([_span(x) for x in theirs], (-1, 2)).T
 
@@ -105,4 +105,4 @@ def sharing(found: Parts, others: Parts) -> list[str]:
         near = np.flatnonzero((starts < end) & (start < ends))
         return any(np.shares_memory(array, theirs[i]) for i in near)
 
-    return [label for label, array in found.arrays.items() if shares(array)]
+    return [place for place, array in found.arrays.items() if shares(array)]

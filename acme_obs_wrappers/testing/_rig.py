@@ -120,7 +120,8 @@ class Rig:
         timestep: dm_env.TimeStep = self.wrapper.step(action)
         row = _inspect.parts(timestep).snapshot
         for i, inner in enumerate(self.inner.received[taken:]):
-            row.update({f'{k}{"+" * i}': x for k, x in inner.snapshot.items()})
+            role = 'inner action' + '+' * i
+            row.update({k._replace(role=role): x for k, x in inner.snapshot.items()})
         self.record.append(row)
         return timestep
 
@@ -193,11 +194,11 @@ def expect(holds: object, finding: str) -> None:
 def assert_same(got: Record, wanted: Record, when: str) -> None:
     """Raises an AssertionError that names the first leaves that differ."""
     for index, pair in enumerate(zip(got, wanted)):
-        labels = _inspect.differences(*pair)
-        expect(not labels, f'{", ".join(labels)} differs {when} (timestep {index})')
+        labels = ', '.join(map(str, _inspect.differences(*pair)))
+        expect(not labels, f'{labels} differs {when} (timestep {index})')
 
 
 def assert_unchanged(watched: list[_inspect.Parts], finding: str) -> None:
     """Raises an AssertionError that names the leaves that have changed."""
-    for labels in (parts.changes() for parts in watched):
-        expect(not labels, f'{", ".join(labels)} {finding}')
+    for places in (parts.changes() for parts in watched):
+        expect(not places, f'{", ".join(map(str, places))} {finding}')

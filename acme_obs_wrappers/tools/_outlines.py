@@ -59,13 +59,13 @@ def outline(layer: Any) -> Outline:
         ask = asking.Asker(layer).ask
         specs = {x: ask(x) for x in asking.ROLES if hasattr(layer, f'{x}_spec')}
     nodes = (x for role, spec in specs.items() for x in walk(spec, Place(role)))
-    # Without its rank, a key has the same place in a dict and in a namedtuple.
-    return {place._replace(rank=()): _part(node) for place, node in nodes}
+    return {place: _part(node) for place, node in nodes}
 
 
 def walk(nest: Any, place: Place) -> Iterator[tuple[Place, Any]]:
     """Each container and leaf of specs, spaces or values, parents before children."""
-    yield place, nest
+    # Without its rank, a key has the same place in a dict and in a namedtuple.
+    yield place._replace(rank=()), nest
     if containers.is_container(nest):
         items = containers.by_key(nest)
         for key, child in containers.places(nest, place).items():

@@ -162,6 +162,12 @@ class CheckEnvironmentTest(parameterized.TestCase):
         env = Broken(lambda x: x if x.first() else changing(a=env.last_action)(x))
         self.assertRegex(faults(env)[-1], "'a'.*shares memory with the caller's action")
 
+    def test_tells_apart_two_leaves_of_one_path(self):
+        pair, reused = specs.Array((2,), float), np.zeros(2)
+        frames = [{'a/b': reused, 'a': {'b': np.zeros(2)}} for _ in range(2)]
+        env = Scripted({'a/b': pair, 'a': {'b': pair}}, frames)
+        self.assertRegex(''.join(faults(env, num_episodes=1)), "'a/b'.*shares memory")
+
     def test_finds_memory_that_is_shared_across_leaves_and_no_other(self):
         spec = {key: specs.Array((2,), float) for key in 'abc'}
         block = np.zeros(24)
