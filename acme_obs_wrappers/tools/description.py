@@ -7,7 +7,7 @@ import inspect
 import numbers
 import os
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -64,20 +64,16 @@ def describe(environment: Any) -> str:
 def _changes(before: _outlines.Outline, after: _outlines.Outline) -> Iterator[str]:
     for place, new in after.items():
         old = before.get(place)
-        if new.keys is None and not (old and new.is_like(old)):
-            yield f'{place}: {new}'
-        elif new.keys and old and old.keys and _is_reordered(old.keys, new.keys):
-            yield f'{place}: in the order {new.keys}'
-    # A container that vanished is not listed, because its replacement was listed above.
-    for place, old in before.items():
-        if old.keys and place in after and (kept := after[place].keys) is not None:
-            lost = [key for key in old.keys if key not in kept]
+        if new.keys is None:
+            if not (old and new.is_like(old)):
+                yield f'{place}: {new}'
+        elif old and old.keys:
+            kept = [key for key in old.keys if key in new.keys]
+            lost = [key for key in old.keys if key not in new.keys]
+            if kept != [key for key in new.keys if key in kept]:
+                yield f'{place}: in the order {new.keys}'
             if lost:
                 yield f'{place}: without {", ".join(map(repr, lost))}'
-
-
-def _is_reordered(old: Sequence[Any], new: Sequence[Any]) -> bool:
-    return [key for key in old if key in new] != [key for key in new if key in old]
 
 
 def _arguments(layer: Any) -> Iterator[str]:
