@@ -55,7 +55,9 @@ def read(
     found = {}
     for role, nest in nests.items():
         if any(str(key).split('/')[0] == role for key in episode):
-            found[role] = list(zip(nest.leaves, _gather(episode, role, nest)))
+            whole = _find(episode, [role])  # A pickled nest is read only once.
+            source, spec = episode if whole is _MISSING else {role: whole}, nest.spec
+            found[role] = [(x, _gather(source, spec, x)) for x in nest.leaves]
         elif f'{role}s' in set(episode):
             raise ValueError(f"episode has '{role}s', and no {role!r}. Rename it")
     if not found.get('observation') or not len(found['observation'][0][1]):
@@ -71,31 +73,28 @@ def read(
     return tables, layout
 
 
-def _gather(episode: Mapping[Any, Any], role: str, nest: Nest) -> list[Any]:
-    """Returns each leaf's rows, from a nest of columns or from a list of nests."""
-    whole = _find(episode, [role])
-    if whole is _MISSING:
-        columns = [_get(episode, [role, *x.place.keys], x) for x in nest.leaves]
-    elif _is_list_of_nests(whole, nest.spec, role):
-        rows, spec = list(whole), nest.spec
-        for row in filter(_has_rows, rows[1:2] or rows):  # Row 0 may be a dummy.
-            if containers.is_named(spec) or len(row) != len(spec):
-                raise ValueError(
-                    f'{role}: expected {list(containers.by_key(spec))} in each row, '
-                    f'got one array of {len(row)}. If it was recorded flat, give a '
-                    '`like` that flattens too'
-                )
-        columns = [
-            [None if x is None else _get(x, leaf.place.keys, leaf) for x in rows]
-            for leaf in nest.leaves
-        ]
-    else:
-        columns = [_get(whole, x.place.keys, x) for x in nest.leaves]
-    for leaf, column in zip(nest.leaves, columns):
-        if not _has_rows(column):
-            kind = type(column).__name__
-            raise ValueError(f'{leaf.label}: expected an array of rows, got a {kind}')
-    return columns
+def _gather(episode: Mapping[Any, Any], spec: Any, leaf: Leaf) -> Any:
+    """Returns a leaf's rows. Any container on the way to it may be a list of nests."""
+    rows, keys = None, [leaf.place.role]
+    for key in leaf.place.keys:
+        if rows is None and _is_list_of_nests(node := _find(episode, keys), spec, leaf):
+            rows, keys = list(node), []
+        # Row 0 may be a dummy, so the next one shows how the rows are built.
+        sample: Any = _find(rows[:2][-1], keys) if rows else None
+        if _has_rows(sample) and not _lines_up(sample, spec):
+            raise ValueError(
+                f'{leaf.label}: expected {list(containers.by_key(spec))} in each row, '
+                f'got one array of {len(sample)}. If it was recorded flat, give a '
+                '`like` that flattens too'
+            )
+        keys, spec = [*keys, key], containers.by_key(spec)[key]
+    if rows is not None:
+        return [None if row is None else _get(row, keys, leaf) for row in rows]
+    column = _get(episode, keys, leaf)
+    if not _has_rows(column):
+        kind = type(column).__name__
+        raise ValueError(f'{leaf.label}: expected an array of rows, got a {kind}')
+    return column
 
 
 def _has_rows(value: Any) -> bool:
@@ -104,21 +103,25 @@ def _has_rows(value: Any) -> bool:
     return containers.is_sequence(value) or bool(np.ndim(value))
 
 
-def _is_list_of_nests(value: Any, spec: Any, role: str) -> bool:
+def _lines_up(items: Any, spec: Any) -> bool:
+    """Whether some items could be those of a container's spec, by position."""
+    return not containers.is_named(spec) and len(items) == len(spec)
+
+
+def _is_list_of_nests(value: Any, spec: Any, leaf: Leaf) -> bool:
     """Decides by the containers' types and lengths. An array's first axis is time."""
-    if not (containers.is_container(spec) and _has_rows(value)):
+    if not _has_rows(value):
         return False
-    is_array = not containers.is_sequence(value)
-    if is_array or containers.is_named(spec) or len(value) != len(spec):
+    if not (containers.is_sequence(value) and _lines_up(value, spec)):
         return True
     if isinstance(value, tuple):
         return False
     has_tuples = all(isinstance(x, tuple) for x in value)
-    is_square = all(containers.is_sequence(x) and len(x) == len(spec) for x in value)
+    is_square = all(containers.is_sequence(x) and _lines_up(x, spec) for x in value)
     if is_square and not has_tuples:
         raise ValueError(
-            f'{role}: cannot tell the rows from the {len(spec)} columns. Give a tuple '
-            'of columns, or a list with a tuple for each row'
+            f'{leaf.label}: cannot tell the rows from the {len(spec)} columns. Give a '
+            'tuple of columns, or a list with a tuple for each row'
         )
     return has_tuples
 
@@ -137,19 +140,16 @@ def _find(node: Any, keys: Sequence[Any]) -> Any:
         node = node.item()  # `np.savez` stores a dict in this form.
     if not keys:
         return node
-    key, *rest = keys
-    if isinstance(node, dict) and key in node and not rest:  # As in a list of dicts.
-        return _find(node[key], rest)
-    if not containers.is_named(node):
-        is_there = _has_rows(node) and isinstance(key, int) and key < len(node)
-        return _find(node[key], rest) if is_there else _MISSING
-    items = containers.by_key(node)
+    is_container = containers.is_named(node) or _has_rows(node)
+    items = containers.by_key(node) if is_container else {}
     names = set(items)  # On an .npz file, `in` would read the array.
+    if keys[0] in names:
+        return _find(items[keys[0]], keys[1:])
     parts = '/'.join(map(str, keys)).split('/')
-    joined = [('/'.join(parts[:n]), *parts[n:]) for n in range(1, len(parts) + 1)]
-    ways = dict.fromkeys([tuple(keys), *joined])
-    found = (_find(items[name], left) for name, *left in ways if name in names)
-    return next((x for x in found if x is not _MISSING), _MISSING)
+    for count in range(len(parts), 0, -1):
+        if (name := '/'.join(parts[:count])) in names:
+            return _find(items[name], parts[count:])
+    return _MISSING
 
 
 def _fit(leaf: Leaf, rows: Any) -> Array:

@@ -115,11 +115,10 @@ def replay(
     rows.check_markers(episode, _ends_at_zero_discount(like))
     tape = Tape(tables, rows)
     wrappers = _build(wrap, tape, nests, like)
-    for layer in _normalizers(wrappers):
-        if layer.statistics.count:
-            continue
-        # Empty statistics are the caller's only if a second chain gets the same ones.
-        others = _normalizers(_build(wrap, tape, nests, like))
+    empty = [x for x in _normalizers(wrappers) if not x.statistics.count]
+    # Empty statistics are the caller's only if a second chain gets the same ones.
+    others = _normalizers(_build(wrap, tape, nests, like)) if empty else []
+    for layer in empty:
         if not any(x.statistics is layer.statistics for x in others):
             raise tape.cannot_run(
                 layer,

@@ -217,6 +217,19 @@ class StatisticsTest(parameterized.TestCase):
             replay({'observation': rows}, wrap=wrap)
         self.assertEqual((statistics.count, statistics.mean), (4, 3))
 
+    def test_wrap_is_called_twice_only_while_they_are_empty(self):
+        observations, rewards = (aow.RunningStatistics(helpers.FLOAT) for _ in 'ab')
+        calls = []
+
+        def wrap(env):
+            calls.append(env)
+            env = aow.NormalizeObservationWrapper(env, observations)
+            return aow.NormalizeRewardWrapper(env, rewards)
+
+        for total in 2, 3:
+            replay({'observation': [1, 2], 'reward': [1]}, wrap=wrap)
+            self.assertLen(calls, total)
+
     def test_wrap_may_load_frozen_ones(self):
         statistics = aow.RunningStatistics(helpers.FLOAT)
         statistics.update(np.array([0.0, 4.0]))

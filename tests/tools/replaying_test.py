@@ -147,6 +147,25 @@ class LiveTest(parameterized.TestCase):
         got = aow.replay(unwrapped, {'observation': form(wanted)}, like=like)
         helpers.assert_same(got, {'observation': wanted})
 
+    @parameterized.parameters(
+        lambda x: {'pair': x},
+        lambda x: {'pair': list(map(tuple, x))},
+        lambda x: {'pair': tuple(x.T)},
+        lambda x: [{'pair': row} for row in x],
+    )
+    def test_the_rows_of_an_inner_tuple_are_not_taken_for_its_columns(self, form):
+        like, rows = fake({'pair': (helpers.FLOAT,) * 2}), np.arange(6.0).reshape(3, 2)
+        got = aow.replay(unwrapped, {'observation': form(rows)}, like=like)
+        helpers.assert_same(got['observation'], {'pair': tuple(rows.T)})
+        with self.assertRaisesRegex(ValueError, "'pair'.*got one array of"):
+            aow.replay(unwrapped, {'observation': form(np.eye(4, 5))}, like=like)
+
+    def test_a_key_that_begins_with_another_key(self):
+        like = fake({'arm': helpers.FLOAT, 'arm/angle': helpers.FLOAT})
+        episode, live = record(unwrapped, like)
+        for form in episode, flat(episode):
+            helpers.assert_same(aow.replay(unwrapped, form, like=like), live)
+
     def test_text(self):
         like = fake({'mission': specs.StringArray(())})
         for rows in (
@@ -361,6 +380,15 @@ class RefusalTest(parameterized.TestCase):
         episode, _ = record(unwrapped, like)
         with self.assertRaisesRegex(ValueError, '^wrap cannot .* asks the simulator'):
             aow.replay(aow.GymPixelWrapper, episode, like=like)
+
+    def test_a_wrap_that_renders_only_as_it_is_built(self):
+        def wrap(env):
+            brightness = env.physics.render().mean()
+            return aow.ScaleRewardWrapper(env, 1.0 + brightness)
+
+        episode, _ = record(unwrapped, like := helpers.Simulated(helpers.FLOAT))
+        with self.assertRaisesRegex(ValueError, "^wrap cannot .* for 'physics'"):
+            aow.replay(wrap, episode, like=like)
 
     def test_harmless_ones_run_even_if_they_hide_what_is_inside(self):
         def wrap(env):
