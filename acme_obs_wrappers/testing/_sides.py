@@ -52,15 +52,12 @@ class Side(_player.Player):
             self.control = np.array(self.mujoco.data.ctrl, float)
         return fields
 
-    def _watch(self, _: int, step: _layers.Step) -> _layers.Step:
-        def note(action: Any) -> Any:
-            self.num_steps += 1
-            leaves = [np.ravel(x) for x in tree.flatten(action)]
-            if leaves and all(casting.is_real(x.dtype) for x in leaves):
-                self.control = np.concatenate(leaves, dtype=float)
-            return step(action)
-
-        return _layers.reading_no_observation(note)
+    def _watch(self, _: int, step: _layers.Step, action: Any) -> Any:
+        self.num_steps += 1
+        leaves = [np.ravel(x) for x in tree.flatten(action)]
+        if leaves and all(casting.is_real(x.dtype) for x in leaves):
+            self.control = np.concatenate(leaves, dtype=float)
+        return step(action)
 
     def copy_state(self, source: Side) -> None:
         """Makes this side's MuJoCo continue from the state of the other side's."""

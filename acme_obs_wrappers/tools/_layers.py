@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -37,18 +38,13 @@ def name(layer: Any) -> str:
     return f'{module}.{kind.__name__}'
 
 
-def reading_no_observation(step: Step) -> Step:
-    """Marks a replacement of `step`, so that the chain still skips unread images."""
-    vars(step)['reads_no_observation'] = True
-    return step
-
-
 @contextlib.contextmanager
 def intercepted(
-    layers: Sequence[Any], replace: Callable[[int, Step], Step], method: str = 'step'
+    layers: Sequence[Any], around: Step, method: str = 'step'
 ) -> Iterator[None]:
-    """Temporarily replaces a method of each `layers[i]` with `replace(i, original)`.
+    """Temporarily sends calls of `layers[i]` to `around(i, original, *arguments)`.
 
+    `around` must read no observation, as the chain goes on skipping unread images.
     `AtariWrapper` takes its general path for an episode that begins on a patched layer,
     so reset a game outside this block. A layer with no `__dict__` is not patched.
     """
@@ -59,5 +55,7 @@ def intercepted(
                 stack.callback(attributes.__setitem__, method, attributes[method])
             else:
                 stack.callback(attributes.pop, method, None)
-            attributes[method] = replace(index, getattr(layer, method))
+            replacement = functools.partial(around, index, getattr(layer, method))
+            vars(replacement)['reads_no_observation'] = True
+            attributes[method] = replacement
         yield

@@ -52,16 +52,9 @@ class Lockstep:
         self._inverses: dict[int, Any] = {}  # Those that are called at each step.
         self._outcome: Any = None  # The latest layer's last reward and discount.
 
-    def watch_step(self, index: int, step: _layers.Step) -> _layers.Step:
-        """Returns what must replace each inner layer's `step`, from before `reset`."""
-        return lambda action: self._take(index, step, action)
-
-    def _watch_reset(self, index: int, reset: _layers.Step) -> _layers.Step:
-        return lambda: self._run(index, reset)
-
     def reset(self) -> Any:
         """Returns the chain's FIRST timestep."""
-        with _layers.intercepted(self.layers[:-1], self._watch_reset, 'reset'):
+        with _layers.intercepted(self.layers[:-1], self._run, 'reset'):
             timestep = self._run(-1, self.layers[-1].reset)
         if self._tape.was_rendered:
             raise self._tape.asked_for('physics')
@@ -97,10 +90,13 @@ class Lockstep:
             except ValueError as error:
                 raise self._no_inverse(index, str(error)) from error
         action = self.actions[-1].get(row) if self.actions else None
-        return self._take(-1, self.layers[-1].step, action)
+        return self.take(-1, self.layers[-1].step, action)
 
-    def _take(self, index: int, step: _layers.Step, action: Any) -> Any:
-        """Takes one layer's step, and checks the call and its result."""
+    def take(self, index: int, step: _layers.Step, action: Any) -> Any:
+        """Takes one layer's step, and checks the call and its result.
+
+        It must intercept each inner layer's `step`, from before `reset`.
+        """
         tape, number, layer = self._tape, self._number, self.layers[index]
         if not number or tape.position == number:
             does = 'repeats steps' if number else 'drops steps'

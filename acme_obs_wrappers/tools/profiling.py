@@ -16,6 +16,8 @@ from acme_obs_wrappers.tools import _layers, _player, _table
 
 __all__ = ['Profile', 'ProfileRow', 'profile']
 
+_OUTERMOST = -1  # That layer's depth. The intercepted layers inside it count from 0.
+
 
 class ProfileRow(NamedTuple):
     """One layer's mean cost for one step of the whole chain.
@@ -89,26 +91,22 @@ def profile(environment: Any, *, num_steps: int = 200) -> Profile:
     calls: dict[int, float] = collections.defaultdict(float)
     seconds: dict[int, float] = collections.defaultdict(float)
 
-    def timed(depth: int, step: _layers.Step) -> _layers.Step:
-        def run(action: Any) -> Any:
-            start = time.perf_counter()
-            result = step(action)
-            seconds[depth] += time.perf_counter() - start
-            calls[depth] += 1
-            return result
+    def timed(depth: int, step: _layers.Step, action: Any) -> Any:
+        start = time.perf_counter()
+        result = step(action)
+        seconds[depth] += time.perf_counter() - start
+        calls[depth] += 1
+        return result
 
-        return _layers.reading_no_observation(run)
-
-    step = timed(0, environment.step)
-    while calls[0] < num_steps:
+    while calls[_OUTERMOST] < num_steps:
         player.reset()
         draw = player.drawer(random)
         layers = _layers.of(environment)  # A reset may bring another simulator.
-        with _layers.intercepted(layers[-2::-1], lambda i, x: timed(i + 1, x)):
-            while calls[0] < num_steps and not player.has_ended:
-                player.fields(step(draw()))
+        with _layers.intercepted(layers[-2::-1], timed):
+            while calls[_OUTERMOST] < num_steps and not player.has_ended:
+                player.fields(timed(_OUTERMOST, environment.step, draw()))
     rows, inside = [], 0.0
-    for depth, layer in zip(reversed(range(len(layers))), layers):
+    for depth, layer in zip(reversed(range(_OUTERMOST, len(layers) - 1)), layers):
         own = max(seconds[depth] / num_steps - inside, 0)  # A bypassed layer has none.
         inside += own
         rows.append(ProfileRow(_layers.name(layer), calls[depth] / num_steps, own))

@@ -152,7 +152,7 @@ def _build(wrap: Any, tape: Tape, nests: Mapping[str, Nest], like: Any) -> list[
 
 def _play(tape: Tape, wrappers: Sequence[Any]) -> dict[str, Any]:
     run = Lockstep(tape, wrappers)
-    with _layers.intercepted(run.layers[:-1], run.watch_step):
+    with _layers.intercepted(run.layers[:-1], run.take):
         first, results = run.reset(), {}
         for role in tape.tables.keys() - {'action'}:
             count = tape.last_row + 1 if role == 'observation' else tape.num_steps
