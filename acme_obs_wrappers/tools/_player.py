@@ -35,9 +35,8 @@ class Player:
         self.has_ended = False
         if not self.is_gym:
             return self.fields(self.environment.reset())
-        result = _gym_spaces.resetter(self.environment)(seed, None)
-        space = self.environment.observation_space
-        return {'observation': _gym_spaces.split_reset(result, space)[0]}
+        layers = _gym_spaces.gym_layers(self.environment)
+        return {'observation': _gym_spaces.reset(layers, seed)[0]}
 
     def fields(self, result: Any) -> Fields:
         """Names the parts of what a step returned, and leaves out what is unknown.
