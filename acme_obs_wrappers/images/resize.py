@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ _OPENCV_FILTERS = {
     'cv2_linear': 'INTER_LINEAR',
     'cv2_cubic': 'INTER_CUBIC',
 }
+# By dtype and channels. Any other image is resized one channel at a time.
+_PILLOW_MODES = {('B', ()): 'L', ('B', (3,)): 'RGB', ('f', ()): 'F'}
 METHODS = (*PILLOW_FILTERS, *_OPENCV_FILTERS)
 _Image = npt.NDArray[Any]
 
@@ -86,7 +89,7 @@ class ResizeImageWrapper(common.ImageWrapper):
 
     def _transform_image(self, leaf: Leaf) -> Transform:
         size, method = self._arguments['size'], self._arguments['method']
-        resize = make_resize(size, method)
+        resize = functools.partial(make_resize(method), size=size)
         known, axis = common.height_and_width(leaf)
         common.check_pixels(leaf.dtype)
         shape = (*leaf.shape[:axis], *size, *leaf.shape[axis + 2 :])
@@ -96,25 +99,29 @@ class ResizeImageWrapper(common.ImageWrapper):
         return known.attach(Transform(spec, _for_floats(leaf, resize, method)))
 
 
-def make_resize(size: tuple[int, int], method: str) -> Callable[[_Image], _Image]:
-    """Returns a function from (H, W) or (..., H, W, C) to a fresh, resized array.
+def make_resize(method: str) -> Callable[..., _Image]:
+    """Returns a function from (H, W) or (..., H, W, C) and a size to a fresh array.
 
     It takes bytes and float32, and for OpenCV's methods float64 too.
     """
-    height, width = size
     cv2: Any = common.opencv(method) if method in _OPENCV_FILTERS else None
     code = getattr(cv2, _OPENCV_FILTERS[method]) if cv2 else PILLOW_FILTERS[method]
 
-    def resize(image: _Image) -> _Image:
+    def resize(image: _Image, size: tuple[int, int]) -> _Image:
         if image.ndim > 3:
-            return np.stack([resize(x) for x in image])
+            return np.stack([resize(x, size) for x in image])
         channels = image.shape[2:]
         if cv2 and channels <= (4,):
-            result: _Image = cv2.resize(image, (width, height), interpolation=code)
+            result: _Image = cv2.resize(image, size[::-1], interpolation=code)
             return result.reshape(size + channels)  # It drops a lone channel.
-        if not channels or (channels == (3,) and image.dtype == np.uint8):
-            return np.array(Image.fromarray(image).resize((width, height), code))
-        return np.stack([resize(image[..., i]) for i in range(*channels)], axis=-1)
+        mode = _PILLOW_MODES.get((image.dtype.char, channels))
+        if mode is None:
+            return np.dstack([resize(image[..., i], size) for i in range(*channels)])
+        # `fromarray` and `np.array` would take as long as resizing a few dozen rows.
+        pixels = np.ascontiguousarray(image)
+        source = Image.frombuffer(mode, image.shape[1::-1], pixels, 'raw', mode, 0, 1)
+        resized = bytearray(source.resize(size[::-1], code).tobytes())
+        return np.ndarray(size + channels, image.dtype, resized)
 
     return resize
 
