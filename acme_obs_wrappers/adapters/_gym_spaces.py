@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,10 +63,6 @@ def reset(layers: list[Any], seed: int | None, options: Any = None) -> Sequence[
     return result if has_info else (result, None)
 
 
-def resetter(environment: Any) -> Callable[[Any, Any], Any]:
-    return functools.partial(reset, gym_layers(environment))
-
-
 def _reset_takes(task: Any, name: str) -> bool:
     parameters = inspect.signature(task.reset).parameters
     if name in parameters:
@@ -78,10 +74,6 @@ def _reset_takes(task: Any, name: str) -> bool:
     )
     takes_any = any(x.kind is x.VAR_KEYWORD for x in parameters.values())
     return takes_any and (is_new or not hasattr(task, 'seed'))
-
-
-def split_reset(result: Sequence[Any], space: Any) -> Sequence[Any]:
-    return result
 
 
 def _pair_depth(value: Any) -> int:
