@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from dm_env.specs import DiscreteArray
+from dm_env.specs import Array, DiscreteArray
 
 from acme_obs_wrappers._arrays import casting
-from acme_obs_wrappers.observations._moments import Vector
+from acme_obs_wrappers.observations._moments import Row, Vector
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest
 
 Shapes = dict[str, tuple[int, ...]]
@@ -25,51 +25,60 @@ class Columns:
         clip: The limit of normalised values, or None.
         shapes: The shape of each chosen leaf, by its name.
         width: Their number of elements.
-        largest: The largest number that all their dtypes hold.
     """
 
     def __init__(
         self, nest: Nest, keys: Keys, exclude: Keys, clip: float | None
     ) -> None:
         selected = nest.select(keys, exclude)
-        chosen = {leaf for leaf in selected if leaf.dtype.kind == 'f'}
-        others = [x for x in selected if x not in chosen]
+        chosen = [leaf for leaf in selected if leaf.dtype.kind == 'f']
+        others = [x for x in selected if x.dtype.kind != 'f']
         if others and (keys is not None or not chosen):
             raise ValueError(_not_floats(others[0]))
         if not chosen:
             raise ValueError('At least one leaf must be left to normalise, got none')
         self.nest, self.clip, self.width = nest, clip, 0
         self.shapes: Shapes = {}
-        self._spans: list[tuple[int, Leaf, slice]] = []
-        for name, index in sorted((x, i) for i, x in enumerate(_names(nest.leaves))):
-            if (leaf := nest.leaves[index]) in chosen:
-                if any(length < 0 for length in leaf.shape):
-                    raise ValueError(f'{leaf.label}: its shape varies, so exclude it')
-                start, self.width = self.width, self.width + math.prod(leaf.shape)
-                self.shapes[name] = leaf.shape
-                self._spans.append((index, leaf, slice(start, self.width)))
-        self._only_chosen = nest.drop(set(nest.leaves) - chosen).apply
-        self.largest = min(_largest(leaf) for leaf in chosen)
+        self._spans: dict[Leaf, slice] = {}
+        names = dict(zip(nest.leaves, _names(nest.leaves)))
+        for leaf in sorted(chosen, key=names.__getitem__):
+            if any(length < 0 for length in leaf.shape):
+                raise ValueError(f'{leaf.label}: its shape varies, so exclude it')
+            start, self.width = self.width, self.width + math.prod(leaf.shape)
+            self.shapes[names[leaf]] = leaf.shape
+            self._spans[leaf] = slice(start, self.width)
+        self._only_chosen = nest.drop(set(nest.leaves) - set(chosen)).apply
+        self._limit = min(map(self._limit_of, chosen))
+        is_bare = isinstance(nest.spec, Array) and nest.spec.dtype.isnative
+        self._number = chosen[0] if is_bare and not nest.spec.shape else None
 
-    def spec(self) -> Any:
-        """The specs of normalised values."""
-        result = [leaf.spec for leaf in self.nest.leaves]
-        for index, leaf, _ in self._spans:
-            limit = self.clip and min(self.clip, _largest(leaf))
-            result[index] = leaf.spec_with(bounds=(-limit, limit) if limit else None)
-        return self.nest.unflatten(result)
+    def spec_of(self, leaf: Leaf) -> Array:
+        """The spec of a leaf's results."""
+        if leaf not in self._spans:
+            return leaf.spec
+        limit = self._limit_of(leaf)
+        return leaf.spec_with(bounds=(-limit, limit) if self.clip else None)
 
-    def read_row(self, values: Sequence[Any]) -> Vector:
-        """Takes one value for each leaf, and returns a fresh (width,)."""
-        parts = [leaf.read(values[index]) for index, leaf, _ in self._spans]
+    def _limit_of(self, leaf: Leaf) -> float:
+        return min(self.clip or math.inf, float(np.finfo(leaf.dtype).max))
+
+    def by_leaf(self, values: Any) -> dict[Leaf, Any]:
+        """Checks a nest of values, and returns the value of each of its leaves."""
+        return dict(zip(self.nest.leaves, self.nest.flatten(values)))
+
+    def read_row(self, values: Mapping[Leaf, Any]) -> Row:
+        """Returns one sample as a fresh row."""
+        if self._number:
+            return float(self._number.read(values[self._number]))
+        parts = [leaf.read(values[leaf]) for leaf in self._spans]
         return np.concatenate(parts, axis=None, dtype=np.float64)
 
-    def read_batch(self, values: Sequence[Any]) -> list[Vector]:
+    def read_batch(self, values: Mapping[Leaf, Any]) -> list[Vector]:
         """Takes values with any leading axes. Returns each chosen leaf as (..., n)."""
         parts: list[Vector] = []
-        for index, leaf, span in self._spans:
-            array = np.asarray(values[index])
-            if array.dtype.kind not in 'biuf':
+        for leaf, span in self._spans.items():
+            array = np.asarray(values[leaf])
+            if not casting.is_real(array.dtype):
                 raise ValueError(f'{leaf.label}: expected numbers, got {array.dtype}')
             own = array.shape[: max(array.ndim - len(leaf.shape), 0)]
             leading = parts[0].shape[:-1] if parts else own
@@ -82,25 +91,39 @@ class Columns:
             parts.append(array.reshape(*leading, span.stop - span.start))
         return parts
 
-    def write(self, rows: Vector, values: Sequence[Any]) -> Any:
-        """Returns the nest of `values`, with fresh `rows` clipped and put in place."""
-        peak = max(rows.max(initial=0), -rows.min(initial=0))
-        if self.clip and peak > self.clip:
-            self.check_finite(rows)
-            rows, peak = rows.clip(-self.clip, self.clip, out=rows), self.clip
-        result, leading, is_split = list(values), rows.shape[:-1], len(self._spans) > 1
-        for index, leaf, span in self._spans:
-            array = rows[..., span].astype(leaf.dtype, 'C', copy=is_split)
-            if not peak <= self.largest:  # It is NaN, or the cast may have overflowed.
-                _check_finite(leaf, array)
-            result[index] = casting.plain(array.reshape(leading + leaf.shape))
-        return self.nest.unflatten(result)
+    def split(self, row: Row) -> dict[Leaf, Vector]:
+        """A fresh float64 array for each chosen leaf."""
+        vector = np.array(row, ndmin=1)
+        return {x: vector[span].reshape(x.shape) for x, span in self._spans.items()}
 
-    def check_finite(self, rows: Vector) -> None:
+    def to_nest(self, row: Row) -> Any:
+        """A copy of a row in the nest's containers, without the other leaves."""
+        parts = self.split(row)
+        return self._only_chosen(self.nest.unflatten(map(parts.get, self.nest.leaves)))
+
+    def write(self, rows: Row, values: Mapping[Leaf, Any]) -> Any:
+        """Returns the nest of `values`, with fresh `rows` clipped and put in place."""
+        if self._number and isinstance(rows, float) and abs(rows) <= self._limit:
+            return self._number.dtype.type(rows)
+        rows, result = np.atleast_1d(rows), dict(values)
+        leading, is_split = rows.shape[:-1], len(self._spans) > 1
+        fits = max(rows.max(initial=0), -rows.min(initial=0)) <= self._limit
+        if self.clip and not fits:
+            self.check_finite(rows)
+            rows.clip(-self.clip, self.clip, out=rows)
+        for leaf, span in self._spans.items():
+            array = rows[..., span].astype(leaf.dtype, 'C', copy=is_split)
+            if not fits:  # It is NaN, or the cast may have overflowed.
+                _check_finite(leaf, array)
+            result[leaf] = casting.plain(array.reshape(leading + leaf.shape))
+        return self.nest.unflatten(result.values())
+
+    def check_finite(self, rows: Row) -> None:
         """Raises a ValueError that names a leaf with NaN or an infinity."""
-        if not np.isfinite(rows).all():
-            for _, leaf, span in self._spans:
-                _check_finite(leaf, rows[..., span])
+        is_number = isinstance(rows, float)
+        if not (math.isfinite(rows) if is_number else np.isfinite(rows).all()):
+            for leaf, span in self._spans.items():
+                _check_finite(leaf, np.atleast_1d(rows)[..., span])
 
     def check_same(self, shapes: Shapes, whose: str) -> None:
         """Raises a ValueError if `shapes` has other leaves, or other shapes."""
@@ -110,17 +133,6 @@ class Columns:
                     f'{whose} are for other specs: {name or "the array"!r} has '
                     f'{_described(theirs)} in them, and {_described(ours)} here'
                 )
-
-    def split(self, row: Vector) -> list[Vector]:
-        """A fresh float64 array for each of `shapes`."""
-        return [row[span].reshape(leaf.shape).copy() for _, leaf, span in self._spans]
-
-    def to_nest(self, row: Vector) -> Any:
-        """The same, in the nest's containers."""
-        result: list[Any] = [None] * len(self.nest.leaves)
-        for (index, _, _), array in zip(self._spans, self.split(row)):
-            result[index] = array
-        return self._only_chosen(self.nest.unflatten(result))
 
 
 def _names(leaves: Sequence[Leaf]) -> list[str]:
@@ -136,10 +148,6 @@ def _not_floats(leaf: Leaf) -> str:
     can_cast = leaf.dtype.kind in 'biu' and not isinstance(leaf.spec, DiscreteArray)
     remedy = f'Cast it first with {cast}' if can_cast else 'Choose leaves of floats'
     return f'{leaf.label}: expected floats to normalise, got {leaf.dtype}. {remedy}'
-
-
-def _largest(leaf: Leaf) -> float:
-    return float(np.finfo(leaf.dtype).max)
 
 
 def _check_finite(leaf: Leaf, array: Vector) -> None:

@@ -10,16 +10,22 @@ import numpy as np
 import numpy.typing as npt
 
 Vector = npt.NDArray[np.float64]
+Row = Any  # A vector. A float may stand for one of length 1: see `as_row`.
 _EPSILON = 1e-8
 _BLOCK = 2**17  # So many float64 values stay in a processor's cache.
+
+
+def as_row(vector: Vector) -> Row:
+    """Makes one number a float, with which a whole walker step is a fifth faster."""
+    return vector.item() if vector.shape == (1,) else vector
 
 
 class Moments(NamedTuple):
     """Moments are never edited, so another thread never sees them half updated."""
 
     size: int
-    mean: Any  # A vector, or a number that stands for each element.
-    variance: Any
+    mean: Row
+    variance: Row
 
     @classmethod
     def of(cls, parts: Sequence[npt.NDArray[Any]]) -> Moments:
@@ -35,14 +41,12 @@ class Moments(NamedTuple):
             variance = _mean_square(rows) - mean * mean
             if (mean * mean > 100 * variance).any():  # The subtraction lost digits.
                 variance = _mean_square(rows - mean)
-            block = cls(len(rows), first + mean, variance)
+            block = cls(len(rows), as_row(first + mean), as_row(variance))
             total = total.merged(block) if i else block
         return total
 
     def merged(self, other: Moments) -> Moments:
-        """The moments of both sets. A mean that is not finite spoils the variance."""
-        if not other.size:
-            return self
+        """Adds a nonempty set. A mean that is not finite spoils the variance."""
         size = self.size + other.size
         ours, theirs = self.size / size, other.size / size
         gap = other.mean - self.mean

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from acme_obs_wrappers.observations._columns import Columns, Shapes
-from acme_obs_wrappers.observations._moments import Moments
+from acme_obs_wrappers.observations._moments import Moments, as_row
 
 VERSION = 2
 Sources = dict[str, Moments]  # The moments of each source of samples, by its id.
@@ -28,11 +28,12 @@ def encode(total: Moments, sources: Sources, columns: Columns) -> dict[str, Any]
         'names': np.array(list(columns.shapes)),
         'source_ids': np.array(list(sources), str),
         'source_counts': np.array([x.size for x in sources.values()], np.int64),
-        'source_means': np.array([x.mean for x in sources.values()]),
-        'source_variances': np.array([x.variance for x in sources.values()]),
+        'source_means': np.array([np.ravel(x.mean) for x in sources.values()]),
+        'source_variances': np.array([np.ravel(x.variance) for x in sources.values()]),
     }
     for field, row in ('mean', total.mean), ('variance', total.variance):
-        arrays.update({f'{field}_{i}': x for i, x in enumerate(columns.split(row))})
+        for i, part in enumerate(columns.split(row).values()):
+            arrays[f'{field}_{i}'] = part
     return arrays
 
 
@@ -63,26 +64,28 @@ def decode(
 
 def _parse(arrays: Mapping[str, Any]) -> tuple[Shapes, Moments, Sources]:
     names = sorted((str(name), i) for i, name in enumerate(arrays['names']))
-    means = [arrays[f'mean_{i}'] for _, i in names]
-    variances = [arrays[f'variance_{i}'] for _, i in names]
-    if [x.shape for x in means] != [x.shape for x in variances]:
+    shapes = {name: arrays[f'mean_{i}'].shape for name, i in names}
+    if shapes != {name: arrays[f'variance_{i}'].shape for name, i in names}:
         raise ValueError('the means and variances differ in shape')
-    mean, variance = (np.concatenate(x, None, dtype=float) for x in (means, variances))
-    total = Moments(int(arrays['count']), mean, variance)
+    width = sum(map(math.prod, shapes.values()))
+
+    def checked(size: Any, mean: Any, variance: Any) -> Moments:
+        rows = np.array([mean, variance], float).reshape(2, width)
+        if size < 0 or not np.isfinite(rows).all() or (rows[1] < 0).any():
+            raise ValueError('a number is out of range')
+        return Moments(int(size), *map(as_row, rows))
+
+    parts = ([arrays[f'{x}_{i}'] for _, i in names] for x in ('mean', 'variance'))
+    total = checked(arrays['count'], *(np.concatenate(x, None) for x in parts))
     # Version 1 is one source. Every reader must give that source the same id.
     sources = {hashlib.sha256(total.to_bytes()).hexdigest()[:32]: total}
     if arrays['version'] > 1:
-        sizes, means = arrays['source_counts'], arrays['source_means']
+        fields = [arrays[f'source_{x}'] for x in ('counts', 'means', 'variances')]
         sources = {
-            str(key): Moments(int(sizes[i]), means[i], arrays['source_variances'][i])
+            str(key): checked(*(field[i] for field in fields))
             for i, key in enumerate(arrays['source_ids'])
         }
-    for x in total, *sources.values():
-        rows = np.stack([mean, x.mean, x.variance])  # It checks the widths too.
-        if x.size < 0 or not np.isfinite(rows).all() or (x.variance < 0).any():
-            raise ValueError('a number is out of range')
-    shapes = {name: arrays[f'mean_{i}'].shape for name, i in names}
-    return shapes, total, sources if total.size else {}
+    return shapes, total, {key: x for key, x in sources.items() if x.size}
 
 
 def write(path: str, arrays: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import dm_env
 
@@ -68,5 +69,10 @@ class NormalizeObservationWrapper(NormalizingWrapper):
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Normalises the leaves that the statistics follow."""
-        state = self._make_normalizer(inner['observation'])
-        return {'observation': Transform(state.spec, state.standardize, [state])}
+        normalizer = self._make_normalizer(inner['observation'])
+
+        def standardize(row: Any) -> Any:
+            moments = normalizer.moments(row)
+            return (row - moments.mean) / moments.deviation()
+
+        return {'observation': normalizer.transform(standardize)}

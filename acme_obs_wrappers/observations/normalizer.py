@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import dm_env
 import numpy as np
-from dm_env import specs
 
 from acme_obs_wrappers import _chains, checks
 from acme_obs_wrappers.observations._columns import Columns
-from acme_obs_wrappers.observations._moments import Moments, Vector
+from acme_obs_wrappers.observations._moments import Moments, Row
 from acme_obs_wrappers.observations.running_statistics import RunningStatistics
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Nest, State
+from acme_obs_wrappers.transforms import Nest, State, Transform
 
 
 class NormalizingWrapper(TransformWrapper):
@@ -99,7 +97,7 @@ class Normalizer(State):
     statistics only in `commit`, so a failed step has nothing to take back from them.
 
     Attributes:
-        spec: The specs of normalised values.
+        is_first: Whether the timestep under way is a FIRST.
     """
 
     def __init__(self, nest: Nest, arguments: Mapping[str, Any]) -> None:
@@ -108,85 +106,41 @@ class Normalizer(State):
         statistics, self._arguments = arguments['statistics'], arguments
         self._columns = Columns(nest, **statistics._arguments)
         self._columns.check_same(statistics._columns.shapes, 'The statistics')
-        self._is_first = False
+        self.is_first = False
         self._pending: tuple[Moments, Moments, Moments] | None = None
-        self.spec = self._columns.spec()
-        is_bare = isinstance(self.spec, specs.Array) and self.spec.dtype.isnative
-        self._number = nest.leaves[0] if is_bare and not self.spec.shape else None
 
-    def standardize(self, values: Any) -> Any:
-        """Takes values as a sample, and returns them normalised."""
-        leaves = self._columns.nest.flatten(values)
-        row = self._columns.read_row(leaves)
-        with np.errstate(all='ignore'):
-            moments = self._with(row)
-            result = row - moments.mean
-            result /= moments.deviation()
-            return self._columns.write(result, leaves)
+    def transform(self, formula: Callable[[Row], Row], *states: State) -> Transform:
+        """Applies a formula to the normalised leaves, laid side by side in one row."""
+        columns = self._columns
 
-    def rescale(self, values: Any, carried: Any, gamma: float) -> tuple[Any, Any]:
-        """Takes `values + carried` as a sample, and divides by the standard deviation.
+        def apply(values: Any) -> Any:
+            leaves = columns.by_leaf(values)
+            with np.errstate(all='ignore'):
+                return columns.write(formula(columns.read_row(leaves)), leaves)
 
-        Returns:
-            The result, and what to carry next: the sample times `gamma`, in floats.
-        """
-        if fast := self._rescale_number(values, carried, gamma):
-            return fast
-        leaves = self._columns.nest.flatten(values)
-        row = self._columns.read_row(leaves)
-        with np.errstate(all='ignore'):
-            if self._is_first:  # Its reward is a dummy, and is no sample.
-                return self._columns.write(row / self._now().deviation(), leaves), 0.0
-            sample = row + carried
-            result = self._columns.write(row / self._with(sample).deviation(), leaves)
-            return result, (sample * gamma).squeeze().tolist()
+        spec = columns.nest.unflatten(map(columns.spec_of, columns.nest.leaves))
+        return Transform(spec, apply, [self, *states])
 
-    def _rescale_number(
-        self, reward: Any, carried: float, gamma: float
-    ) -> tuple[Any, float] | None:
-        """The same in Python's floats, which makes a whole walker step a fifth faster.
-
-        It returns None for the general path to handle, such as a value out of range.
-        """
-        if self._is_first or not (leaf := self._number):
-            return None
-        value, frozen = float(leaf.read(reward)), self._arguments['frozen']
-        before, sample = self._now(), Moments(1, value + carried, 0)
-        moments = Moments(before.size, before.mean.item(), before.variance.item())
-        if not frozen:
-            moments = moments.merged(sample)
-        size, mean, variance = moments
-        result = value / moments.deviation()
-        if not (math.isfinite(variance) and abs(result) <= self._columns.largest):
-            return None
-        if not frozen:
-            after = Moments(size, np.array([mean]), np.array([variance]))
-            self._pending = sample, before, after
-        if clip := self._columns.clip:
-            result = min(max(result, -clip), clip)
-        return leaf.dtype.type(result), sample.mean * gamma
-
-    def _now(self) -> Moments:
+    def moments(self, sample: Row | None) -> Moments:
+        """The moments to use, which include this step's sample unless frozen."""
         statistics: RunningStatistics = self._arguments['statistics']
-        frozen = self._arguments['frozen']
-        return statistics._nonempty_total() if frozen else statistics._total
-
-    def _with(self, row: Vector) -> Moments:
-        before = self._now()
         if self._arguments['frozen']:
+            return statistics._nonempty_total()
+        before = statistics._total
+        if sample is None:
             return before
-        after = before.merged(sample := Moments(1, row, 0))
+        after = before.merged(more := Moments(1, sample, 0))
         self._columns.check_finite(after.variance)
-        self._pending = sample, before, after
+        self._pending = more, before, after
         return after
 
     def clear(self) -> None:
         """Notes that the timestep under way is a FIRST."""
-        self._pending, self._is_first = None, True
+        self._pending, self.is_first = None, True
 
     def commit(self) -> None:
         """Adds this step's sample, whatever other wrappers have added meanwhile."""
-        pending, self._pending, self._is_first = self._pending, None, False
+        pending, self._pending, self.is_first = self._pending, None, False
         if pending:
             self._arguments['statistics']._add(*pending)
 

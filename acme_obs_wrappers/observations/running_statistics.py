@@ -17,7 +17,7 @@ from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays import selection
 from acme_obs_wrappers.observations import _statistics_file
 from acme_obs_wrappers.observations._columns import Columns
-from acme_obs_wrappers.observations._moments import Moments
+from acme_obs_wrappers.observations._moments import Moments, as_row
 from acme_obs_wrappers.transforms import Keys, Nest
 
 __all__ = ['RunningStatistics']
@@ -87,7 +87,8 @@ class RunningStatistics:
         # two records of one source, the larger contains all the samples of the smaller.
         self._sources: _statistics_file.Sources = {}
         # The total is kept too, so that a step takes no longer with more sources.
-        self._total = self._empty = Moments(0, *np.zeros((2, self._columns.width)))
+        zeros = as_row(np.zeros(self._columns.width))
+        self._total = self._empty = Moments(0, zeros, zeros)
         self._become_new_source()
         _LIVE[id(self)] = self
 
@@ -112,11 +113,12 @@ class RunningStatistics:
         Raises:
             ValueError: A key or a shape is wrong, or a value is not finite.
         """
-        columns = self._columns
+        leaves = self._columns.by_leaf(values)
         with np.errstate(all='ignore'):
-            moments = Moments.of(columns.read_batch(columns.nest.flatten(values)))
+            moments = Moments.of(self._columns.read_batch(leaves))
         if moments.size:
-            self._add(moments)
+            total = self._total
+            self._add(moments, total, self._sum(total, moments))
 
     def normalize(self, values: Any) -> Any:
         """Returns one sample or a batch normalised, without adding it.
@@ -126,7 +128,7 @@ class RunningStatistics:
                 statistics have no samples.
         """
         columns, moments = self._columns, self._nonempty_total()
-        leaves = columns.nest.flatten(values)
+        leaves = columns.by_leaf(values)
         with np.errstate(all='ignore'):
             rows = np.concatenate(columns.read_batch(leaves), axis=-1, dtype=float)
             rows -= moments.mean
@@ -221,19 +223,13 @@ class RunningStatistics:
         self._columns.check_finite(total.variance)
         return total
 
-    def _add(
-        self, more: Moments, before: Moments | None = None, after: Moments | None = None
-    ) -> None:
-        """Adds new samples. A caller that has `before.merged(more)` passes both."""
+    def _add(self, more: Moments, before: Moments, after: Moments) -> None:
+        """Adds samples that take the total from `before` to `after`."""
         with self._lock:
-            if not (after and self._total is before):
+            if self._total is not before:  # Others have added theirs meanwhile.
                 after = self._sum(self._total, more)
             own = self._record(self._id)
-            if own.size == self._total.size:
-                own = after
-            else:
-                with np.errstate(all='ignore'):
-                    own = own.merged(more)
+            own = after if own.size == self._total.size else self._sum(own, more)
             self._sources[self._id], self._total = own, after
 
     def _share(self) -> tuple[Moments, _statistics_file.Sources]:

@@ -76,15 +76,14 @@ class NormalizeRewardWrapper(NormalizingWrapper):
         normalizer = self._make_normalizer(Nest(rewards.map(_as_float).spec, 'reward'))
         discounted = State(rewards, 0.0)  # The return so far, times gamma.
 
-        def normalize(reward: Any) -> Any:
-            result, discounted.value = normalizer.rescale(
-                reward, discounted.value, gamma
-            )
-            return result
+        def divide(reward: Any) -> Any:
+            sample = None
+            if not normalizer.is_first:  # The reward of a FIRST is a dummy.
+                sample = reward + discounted.value
+                discounted.value = sample * gamma
+            return reward / normalizer.moments(sample).deviation()
 
-        return {
-            'reward': Transform(normalizer.spec, normalize, [normalizer, discounted])
-        }
+        return {'reward': normalizer.transform(divide, discounted)}
 
 
 def _as_float(leaf: Leaf) -> Transform:

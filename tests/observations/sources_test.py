@@ -137,6 +137,13 @@ class SourcesTest(parameterized.TestCase):
         for statistics in whole, *actors:
             np.testing.assert_allclose(summary(statistics), [4000, 4.5, 8.25])
 
+    def test_a_source_that_overflows_alone_is_refused(self):
+        statistics, other = aow.RunningStatistics(FLOAT), aow.RunningStatistics(FLOAT)
+        other.update(np.zeros(1000))
+        statistics.merge(other).update(2e154)
+        self.assertRaisesRegex(ValueError, 'far too large', statistics.update, -2e154)
+        self.assertEqual(copy.deepcopy(statistics).count, 1001)
+
     def test_a_process_that_forks_gains_no_source(self):
         holder = Holder(0)
         for _ in range(3):
