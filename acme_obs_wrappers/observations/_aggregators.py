@@ -16,15 +16,8 @@ Trial = tuple[tuple[int, ...], np.dtype[Any]]  # The shape and dtype of a result
 NAMES = ('min', 'max', 'mean', 'median', 'sum')
 
 
-def try_out(aggregator: Any, buffer: Leaf) -> Trial:
+def try_out(aggregator: Function, buffer: Leaf) -> Trial:
     """Aggregates a valid buffer, to learn the shape and dtype of the result."""
-    if not callable(aggregator):
-        if not casting.is_real(buffer.dtype):
-            raise ValueError(
-                f'{buffer.label}: expected real numbers for aggregator={aggregator!r}, '
-                f'got dtype {buffer.dtype}. Name this leaf in `exclude`'
-            )
-        aggregator = functools.partial(getattr(np, aggregator), axis=0)
     try:
         with np.errstate(all='ignore'):
             sample = np.asarray(aggregator(bounds.blank(buffer.spec)))
@@ -37,43 +30,44 @@ def try_out(aggregator: Any, buffer: Leaf) -> Trial:
     return sample.shape, np.dtype(object) if sample.dtype.kind in 'SU' else sample.dtype
 
 
-def after(sensor: Transform, buffer: Leaf, aggregator: Any, trial: Trial) -> Transform:
+def after(sensor: Transform, buffer: Leaf, reduce: Function, trial: Trial) -> Transform:
     """Returns a transform that aggregates the buffer that `sensor` returns."""
     shape, dtype = trial
-    if callable(aggregator):
-        keeps_bounds = getattr(aggregator, 'preserves_bounds', False)
-    else:
-        keeps_bounds = aggregator != 'sum'
-    limits = bounds.of(buffer.spec) if keeps_bounds else None
-    if limits and any(x.shape not in ((), shape) for x in limits):
-        limits = _bounds_for(shape, *limits)
-    spec = bounds.rewrite(buffer.spec, shape, dtype, limits)
+    limits = buffer.bounds if getattr(reduce, 'preserves_bounds', False) else None
+    spec = bounds.rewrite(buffer.spec, shape, dtype, _fitted(limits, shape))
     result = Leaf(spec, buffer.place._replace(role='aggregated observation'))
-    reduce = aggregator if callable(aggregator) else _named(aggregator, result)
     return Transform(
         spec, lambda x: copy_of(result.read(reduce(sensor.apply(x)))), sensor.states
     )
 
 
-def _bounds_for(shape: tuple[int, ...], low: Array, high: Array) -> bounds.Bounds:
+def _fitted(limits: bounds.Bounds, shape: tuple[int, ...]) -> bounds.Bounds:
     try:
-        return bounds.rearranged((low, high), shape, np.asarray)
+        return bounds.rearranged(limits, shape, np.asarray)
     except ValueError:  # The aggregator has reduced an axis that the bounds vary on.
-        return np.asarray(low.min()), np.asarray(high.max())
+        return limits and (np.asarray(limits[0].min()), np.asarray(limits[1].max()))
 
 
-def _named(name: str, result: Leaf) -> Function:
+def for_leaf(aggregator: Any, leaf: Leaf) -> Any:
+    """Returns a function as it is, and turns one of `NAMES` into a function."""
+    if callable(aggregator):
+        return aggregator
+    if not casting.is_real(leaf.dtype):
+        raise ValueError(
+            f'{leaf.label}: expected real numbers for aggregator={aggregator!r}, '
+            f'got dtype {leaf.dtype}. Name this leaf in `exclude`'
+        )
     # An array's own methods are faster than NumPy's functions, but it has no median.
-    function = functools.partial(getattr(np.ndarray, name, np.median), axis=0)
+    function = functools.partial(getattr(np.ndarray, aggregator, np.median), axis=0)
 
     def total(buffer: Array) -> Any:
-        with casting.refusing_overflow(result.label):
+        with casting.refusing_overflow(leaf.label):
             value = function(buffer)
-        if result.dtype.kind in 'iu':
+        if value.dtype.kind in 'iu':
             # An overflowed sum is wrong by 2**64, which even a float sum reveals.
             rough = buffer.sum(axis=0, dtype=float)
-            if np.any(np.abs(rough - value) > 2.0 ** (8 * result.dtype.itemsize - 1)):
-                raise ValueError(f'{result.label}: the sum overflows {result.dtype}')
+            if np.any(np.abs(rough - value) > 2.0 ** (8 * value.dtype.itemsize - 1)):
+                raise ValueError(f'{leaf.label}: the sum overflows {value.dtype}')
         return value
 
     def average(buffer: Array) -> Any:
@@ -82,12 +76,15 @@ def _named(name: str, result: Leaf) -> Function:
                 value = function(buffer)
         except FloatingPointError:
             value = _average_of_huge(function, buffer)
-        if name == 'mean' and result.bounds:
+        if aggregator == 'mean' and leaf.bounds:
             # Rounding can carry a mean past a bound: that of three 0.1s is above 0.1.
             return np.clip(value, buffer.min(axis=0), buffer.max(axis=0))
         return value
 
-    return {'sum': total, 'mean': average, 'median': average}.get(name, function)
+    careful = {'sum': total, 'mean': average, 'median': average}
+    made: Any = careful.get(aggregator, function)
+    made.preserves_bounds = aggregator != 'sum'
+    return made
 
 
 def _average_of_huge(average: Any, buffer: Array) -> Any:

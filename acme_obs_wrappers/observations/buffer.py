@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import types
 from collections.abc import Callable, Mapping
@@ -129,11 +128,12 @@ class ObservationBufferWrapper(TransformWrapper):
             trials = self._trials
             for leaf, sensor in made.items():
                 buffer = Leaf(sensor.spec, leaf.place)
+                reduce = _aggregators.for_leaf(aggregator, leaf)
                 key = leaf.place.keys, buffer.shape, buffer.dtype.str
                 if key not in trials:
-                    tried = aggregator if self._is_new else copy_of(aggregator)
+                    tried = reduce if self._is_new else copy_of(reduce)
                     trials[key] = _aggregators.try_out(tried, buffer)
-                made[leaf] = _aggregators.after(sensor, buffer, aggregator, trials[key])
+                made[leaf] = _aggregators.after(sensor, buffer, reduce, trials[key])
         return {'observation': nest.map(made.get)}
 
 
@@ -187,10 +187,10 @@ class _Sensor(State):
         self.restore({'time': 0, 'schedule': [], 'in_flight': {}, 'buffer': None})
 
     def save(self) -> dict[str, Any]:
-        return _copied(vars(self._kept))
+        return copy_of(vars(self._kept))
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self._kept = types.SimpleNamespace(**_copied(saved))
+        self._kept = types.SimpleNamespace(**copy_of(saved))
 
     def _draw(self, name: str) -> Any:
         if not callable(value := self._arguments[name]):
@@ -213,8 +213,8 @@ class _Sensor(State):
             latest += self._draw('update_interval')
             schedule.append((latest, latest + self._draw('delay')))
         if buffer is None:
-            buffer = np.empty((self._size, *frame.shape), frame.dtype)
-            buffer[...] = copy_of(history.padding(frame, self._fill))
+            padding = history.padding(frame, self._fill)
+            buffer = copy_of(np.broadcast_to(padding, (self._size, *frame.shape)))
         arrivals = kept.in_flight.get(time, [])
         taken, arrives = schedule[0]
         sample = copy_of(frame[np.newaxis]) if taken == time else None
@@ -236,8 +236,3 @@ class _Sensor(State):
             kept.in_flight[arrives] = [*kept.in_flight.get(arrives, ()), sample]
         kept.in_flight.pop(kept.time, None)
         kept.time += 1
-
-
-def _copied(kept: Mapping[str, Any]) -> dict[str, Any]:
-    """Copies a sensor's memory. Samples, and lists of them, are never edited."""
-    return {name: copy.copy(x) for name, x in kept.items()}
