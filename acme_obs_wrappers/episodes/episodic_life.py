@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import dm_env
-import numpy as np
 
 from acme_obs_wrappers import checks
+from acme_obs_wrappers.episodes import noop_starts
 from acme_obs_wrappers.step_wrapper import StepWrapper
 from acme_obs_wrappers.transforms import Nest, Transform
 
@@ -72,10 +72,7 @@ class EpisodicLifeWrapper(StepWrapper):
             raise TypeError(f'environment must be an Atari game, got {game!r}')
         self._ale = game.ale
         if (noop := self._arguments['noop_action']) is not None:
-            for leaf in inner['action'].leaves:
-                low, high = leaf.bounds or (noop, noop)
-                if not np.all((low <= noop) & (noop <= high)):
-                    raise ValueError(f'noop_action must be {low} to {high}, got {noop}')
+            noop_starts.make_noop(inner['action'], noop)
         return {}
 
     def order_effects(self) -> Collection[str]:

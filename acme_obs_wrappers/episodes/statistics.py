@@ -39,8 +39,6 @@ class EpisodeStatisticsWrapper(StepWrapper):
         {'return': -200.0, 'length': 200.0}
     """
 
-    not_pickled = ('_add',)
-
     def __init__(
         self,
         environment: dm_env.Environment,
@@ -80,7 +78,6 @@ class EpisodeStatisticsWrapper(StepWrapper):
                     f'{leaf.label}: expected numbers of a fixed shape, got '
                     f'{leaf.dtype} of shape {leaf.shape}'
                 )
-        self._add = inner['reward'].add
         return {}
 
     def begin_episode(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
@@ -101,7 +98,7 @@ class EpisodeStatisticsWrapper(StepWrapper):
     ) -> dm_env.TimeStep:
         """Takes a step, and adds it to the return and the length."""
         timestep = step(action)
-        self._return = self._add(self._return, timestep.reward)
+        self._return = self.inner_specs['reward'].add(self._return, timestep.reward)
         self._length += 1
         for name in self._counts_at_start:
             if name not in self._reported and (

@@ -94,15 +94,11 @@ class ObservationActionRewardWrapper(TransformWrapper):
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Records each action and reward, and adds them to the observation."""
         zero_first = self._arguments['zero_first']
-        actions, rewards = inner['action'], inner['reward']
-        action, reward = (
-            x.map(lambda leaf: _copy(leaf, zero_first)) for x in (actions, rewards)
-        )
-        first = [
-            x.unflatten(_first_value(leaf, zero_first) for leaf in x.leaves)
-            for x in (actions, rewards)
-        ]
-        nest, noted = inner['observation'], _ThisStep(actions, {})
+        nest, actions, rewards = inner['observation'], inner['action'], inner['reward']
+        action = actions.map(lambda leaf: _copy(leaf, zero_first))
+        reward = rewards.map(lambda leaf: _copy(leaf, zero_first))
+        both, noted = Nest([actions.spec, rewards.spec]), _ThisStep(actions, {})
+        first = both.unflatten(_first_value(leaf, zero_first) for leaf in both.leaves)
 
         def note_action(value: Any) -> Any:
             noted.value['action'] = action.apply(value)
@@ -115,9 +111,7 @@ class ObservationActionRewardWrapper(TransformWrapper):
         def previous(_: Any = None) -> Iterable[Any]:
             if 'action' not in noted.value:  # The timestep is a FIRST.
                 return map(copy_of, first)
-            if 'reward' not in noted.value:
-                raise ValueError('reward: expected a value mid-episode, got None')
-            return noted.value['action'], reward.apply(noted.value['reward'])
+            return noted.value['action'], reward.apply(noted.value.get('reward'))
 
         if self._arguments['merge']:
             made = nest.extend({'action': action.spec, 'reward': reward.spec}, previous)
@@ -144,10 +138,8 @@ class _ThisStep(State):
 
 
 def _copy(leaf: Leaf, zero_first: bool) -> Transform:
-    limits = bounds.of(leaf.spec)
-    limits = bounds.with_zero(limits) if zero_first else limits
-    spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, limits)
-    return Transform(spec, copier(leaf))
+    limits = bounds.with_zero(leaf.bounds) if zero_first else leaf.bounds
+    return Transform(leaf.spec_with(bounds=limits), copier(leaf))
 
 
 def _first_value(leaf: Leaf, zero_first: bool) -> Any:

@@ -47,14 +47,10 @@ class ConcatObservationWrapper(TransformWrapper):
             ValueError: A key is absent, nothing is left to join, or a leaf is not a
                 scalar or a vector of real numbers.
         """
-        if isinstance(name_filter, str):
-            name_filter = [name_filter]
-        if not (name_filter is None or isinstance(name_filter, Iterable)):
-            raise TypeError(
-                f'name_filter must be a sequence of keys, got {name_filter!r}'
-            )
-        names = None if name_filter is None else tuple(name_filter)
-        super().__init__(environment, name_filter=names)
+        names = selection.frozen(name_filter)
+        if not (names is None or isinstance(names, Iterable)):
+            raise TypeError(f'name_filter must be a sequence of keys, got {names!r}')
+        super().__init__(environment, name_filter=names and tuple(names))
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Joins the leaves under the chosen keys."""
