@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import fractions
-import importlib
 import os
 import pathlib
 import weakref
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from acme_obs_wrappers._arrays.casting import Array
+from acme_obs_wrappers.images import common
 
 # A file is written in fragments, so that it plays however it was cut short. Finishing
 # it adds the index of an ordinary mp4.
@@ -34,13 +34,7 @@ _COLOURS = {
 
 def encoder() -> Any:
     """Imports PyAV."""
-    try:
-        return importlib.import_module('av')
-    except ImportError as error:
-        raise ImportError(
-            'Recording video needs the `video` extra of acme_obs_wrappers: '
-            'pip install av'
-        ) from error
+    return common.import_extra('av', 'Recording video')
 
 
 def attempt(function: Callable[..., object], *arguments: Any) -> str | None:

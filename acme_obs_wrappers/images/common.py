@@ -1,4 +1,4 @@
-"""What the layout, resize, crop and grayscale wrappers share."""
+"""What the image wrappers share."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ import numpy as np
 from acme_obs_wrappers._arrays import axes, bounds
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform, stateless
+
+_EXTRAS = {'av': ('video', 'av'), 'cv2': ('opencv', 'opencv-python-headless')}
 
 
 class ImageWrapper(TransformWrapper):
@@ -94,12 +96,13 @@ def loose_bounds(leaf: Leaf) -> tuple[int, int] | None:
     return (0, 255) if leaf.bounds and leaf.dtype == np.uint8 else None
 
 
-def opencv(method: str) -> Any:
-    """Imports OpenCV, for a method that needs it."""
+def import_extra(module: str, needed_by: str) -> Any:
+    """Imports 'av' or 'cv2', or raises an ImportError that says what to install."""
     try:
-        return importlib.import_module('cv2')
+        return importlib.import_module(module)
     except ImportError as error:
+        extra, package = _EXTRAS[module]
         raise ImportError(
-            f'{method!r} needs the `opencv` extra of acme_obs_wrappers: '
-            'pip install opencv-python-headless'
+            f'{needed_by} needs the `{extra}` extra of acme_obs_wrappers: '
+            f'pip install {package}'
         ) from error

@@ -96,7 +96,7 @@ def make_grayscale(method: str) -> Callable[[_Image], _Image]:
     """Returns a function from (..., W, 3) to a fresh (..., W) of the same dtype."""
     if method != 'cv2':
         return {'acme': _as_acme, 'gymnasium': _as_gymnasium}[method]
-    cv2 = common.opencv(method)
+    cv2 = common.import_extra('cv2', repr(method))
 
     def as_opencv(image: _Image) -> _Image:
         rows = image.reshape(-1, *image.shape[-2:])

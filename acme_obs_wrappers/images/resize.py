@@ -104,7 +104,7 @@ def make_resize(method: str) -> Callable[..., _Image]:
 
     It takes bytes and float32, and for OpenCV's methods float64 too.
     """
-    cv2: Any = common.opencv(method) if method in _OPENCV_FILTERS else None
+    cv2: Any = method in _OPENCV_FILTERS and common.import_extra('cv2', repr(method))
     code = getattr(cv2, _OPENCV_FILTERS[method]) if cv2 else PILLOW_FILTERS[method]
 
     def resize(image: _Image, size: tuple[int, int]) -> _Image:
