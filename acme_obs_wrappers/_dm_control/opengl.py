@@ -29,7 +29,7 @@ _ADVICE = {
 def check_process(physics: Any) -> None:
     """Raises if a physics cannot render because this process was forked."""
     if _chains.is_instance(physics, _ENGINE, 'Physics'):
-        contexts = _existing(physics)
+        contexts = existing(physics)
         forks.check(contexts and contexts.gl)
 
 
@@ -41,26 +41,21 @@ def forget_current() -> None:
         base._CURRENT_THREAD_FOR_CONTEXT.pop(context, None)
 
 
-def is_open(physics: Any) -> bool:
-    """Whether a physics has its contexts."""
-    return _existing(physics) is not None
-
-
 def is_offscreen(contexts: Any) -> bool:
     """A viewer leaves contexts drawing to its window. A new camera turns them back."""
     offscreen = sys.modules['mujoco'].mjtFramebuffer.mjFB_OFFSCREEN.value
     return bool(contexts.mujoco.ptr.currentBuffer == offscreen)
 
 
-def _existing(physics: Any) -> Any:
-    """The contexts, under whatever name. Asking for `contexts` would open them."""
+def existing(physics: Any) -> Any:
+    """The contexts under any name, or None. Asking for `contexts` would open them."""
     kind = sys.modules[_ENGINE].Contexts
     return next((x for x in vars(physics).values() if type(x) is kind), None)
 
 
 def close(physics: Any) -> None:
     """Frees any contexts, so that the next render builds them from the model."""
-    if not is_open(physics):
+    if not existing(physics):
         return
     check_process(physics)
     if not private_names.has(physics, private_names.CONTEXTS):

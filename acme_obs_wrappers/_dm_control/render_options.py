@@ -41,6 +41,16 @@ def check(given: object) -> dict[str, Any]:
     return options
 
 
+def check_colour(options: Mapping[str, Any], needed_by: str) -> None:
+    """Raises if the options ask for another kind of image."""
+    for kind in 'depth', 'segmentation':
+        if options.get(kind):
+            raise ValueError(
+                f'{needed_by} is for colour, and not {kind}. To observe {kind}, use a '
+                'MujocoPixelWrapper of its own'
+            )
+
+
 def scene_option(fields: Mapping[str, Any]) -> Any:
     """Builds an `MjvOption` from some of its fields."""
     option = sys.modules[_WRAPPER].MjvOption()

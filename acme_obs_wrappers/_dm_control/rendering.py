@@ -152,8 +152,8 @@ class Renderer:
                 self._opener.open(physics, fit=keep)
                 if keep:
                     return self._kept_camera(physics).render(**options)
-            if opengl.is_open(physics):
-                opengl.grow(physics.contexts, physics.model.vis.global_)
+            if contexts := opengl.existing(physics):
+                opengl.grow(contexts, physics.model.vis.global_)
         return physics.render(**self._view, **options)
 
     def _kept_camera(self, physics: Any) -> Any:

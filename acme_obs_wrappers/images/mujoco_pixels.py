@@ -174,10 +174,5 @@ def _check_depth_into(
         return None
     if key == ('pixels' if into is None else into):
         raise ValueError(f"depth_into={key!r} is the image's key. Choose another")
-    for kind in 'depth', 'segmentation':
-        if options.get(kind):
-            raise ValueError(
-                f'depth_into needs an image in colours, but render_kwargs has {kind}. '
-                f'Render {kind} with a second wrapper'
-            )
+    render_options.check_colour(options, 'depth_into')
     return key

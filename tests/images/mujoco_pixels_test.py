@@ -115,7 +115,7 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         ({'depth_into': 'pixels'}, ValueError, "is the image's key"),
         ({'depth_into': 'a', 'into': 'a'}, ValueError, "is the image's key"),
         ({'depth_into': 'x', 'into': 'a'}, ValueError, "overwrite observation 'x'"),
-        ({'depth_into': 'a', 'render_kwargs': {'depth': 1}}, ValueError, 'colours'),
+        ({'depth_into': 'a', 'render_kwargs': {'depth': 1}}, ValueError, 'not depth'),
         ({'height': 0}, ValueError, 'height must be at least 1'),
         ({'width': 8.5}, TypeError, 'width must be an integer'),
         ({'camera_id': None}, TypeError, 'camera_id, if not a name, must be'),
