@@ -96,8 +96,9 @@ class Emulator:
         self._read = game.ale.getScreenRGB if channels else game.ale.getScreenGrayscale
 
     def can_play(self, action: Any) -> bool:
-        """The general path must raise for None, and start an episode that is due."""
-        return action is not None and not self._adapter._reset_next_step
+        """Only the general path raises for None, resets, and counts a frame's flags."""
+        adapter = self._adapter
+        return not (action is None or adapter._reset_next_step or adapter._flag_counts)
 
     def play(self, action: int, count: int, frames: Frames) -> None:
         """Plays `count` frames, or until the episode ends."""

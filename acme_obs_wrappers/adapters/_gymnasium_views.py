@@ -27,12 +27,7 @@ def choose(environment: Any, gym: Any, mode: Any, options: Any) -> tuple[Any, An
     view = rendering.check_view(*(rest.pop(k, x) for k, x in _DEFAULT_VIEW.items()))
     view.update(render_options.check(rest))
     if mode:
-        for name in 'depth', 'segmentation':
-            if view.get(name):
-                raise ValueError(
-                    f"render_mode='rgb_array' is for colour, and not {name}. "
-                    f'To observe {name}, use MujocoPixelWrapper'
-                )
+        render_options.check_colour(view, "render_mode='rgb_array'")
         rendering.check_camera(environment, view)
     return mode, view
 

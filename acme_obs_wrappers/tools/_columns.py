@@ -140,15 +140,16 @@ def _find(node: Any, keys: Sequence[Any]) -> Any:
         node = node.item()  # `np.savez` stores a dict in this form.
     if not keys:
         return node
+    if isinstance(node, dict) and len(keys) == 1 and keys[0] in node:  # A usual row.
+        return _find(node[keys[0]], ())
     is_container = containers.is_named(node) or _has_rows(node)
     items = containers.by_key(node) if is_container else {}
     names = set(items)  # On an .npz file, `in` would read the array.
-    if keys[0] in names:
-        return _find(items[keys[0]], keys[1:])
     parts = '/'.join(map(str, keys)).split('/')
-    for count in range(len(parts), 0, -1):
-        if (name := '/'.join(parts[:count])) in names:
-            return _find(items[name], parts[count:])
+    joined = (('/'.join(parts[:n]), *parts[n:]) for n in range(len(parts), 0, -1))
+    for name, *rest in dict.fromkeys([tuple(keys), *joined]):
+        if name in names and (found := _find(items[name], rest)) is not _MISSING:
+            return found
     return _MISSING
 
 

@@ -234,6 +234,14 @@ class DirectEmulatorTest(parameterized.TestCase):
             env.reset(), env.step(0)
             self.assertEqual(env.get_info()['episode_frame_number'], 3)
 
+    def test_a_flag_is_counted_at_each_frame(self):
+        for game in breakout(), gymnasium.Wrapper(breakout()):
+            env = gym_fakes.atari(game)
+            env.reset()
+            env.count_flag('lives')
+            env.step(0)
+            self.assertEqual(env.count_flag('lives'), 4)
+
     def test_the_adapter_is_shared_rightly(self):
         adapter = aow.GymAtariAdapter(breakout(max_num_frames_per_episode=6))
         env = aow.AtariWrapper(adapter)

@@ -166,6 +166,13 @@ class LiveTest(parameterized.TestCase):
         for form in episode, flat(episode):
             helpers.assert_same(aow.replay(unwrapped, form, like=like), live)
 
+    def test_a_container_that_is_stored_partly_under_slashes(self):
+        like = fake({'arm': {'x': helpers.FLOAT, 'y': helpers.FLOAT}})
+        x, y = np.arange(6.0).reshape(2, 3)
+        episode = {'observation': {'arm': {'x': x}, 'arm/y': y}}
+        got = aow.replay(unwrapped, episode, like=like)
+        helpers.assert_same(got['observation'], {'arm': {'x': x, 'y': y}})
+
     def test_text(self):
         like = fake({'mission': specs.StringArray(())})
         for rows in (
