@@ -82,6 +82,11 @@ class CameraGate:
 
     Only the updater's own calls are skipped, key by key. Whatever else calls the same
     camera, such as a reward, gets the true image.
+
+    Attributes:
+        dropped: The cameras that nobody reads during this call.
+        is_early: Whether none is read, unless the step begins or ends an episode.
+        missing: For each camera whose latest value is a blank, what renders its image.
     """
 
     def __init__(self, environment: Any) -> None:
@@ -89,8 +94,7 @@ class CameraGate:
         self._make_updater: Any = weakref.WeakMethod(
             environment._make_observation_updater
         )
-        # For each camera whose latest value is a blank, what renders the true image.
-        self._missing: dict[Address, Callable[[], Any]] = {}
+        self.missing: dict[Address, Callable[[], Any]] = {}
         self.skip((), False)
         environment._observation_updater = self
         environment._make_observation_updater = self._renew
@@ -99,7 +103,7 @@ class CameraGate:
         return getattr(object.__getattribute__(self, '_updater'), name)
 
     def skip(self, dropped: Collection[Address], is_early: bool) -> None:
-        self._dropped, self._is_early = dropped, is_early
+        self.dropped, self.is_early = dropped, is_early
 
     def complete(self, timestep: TimeStep) -> TimeStep:
         self._fill(timestep.observation)
@@ -107,20 +111,23 @@ class CameraGate:
 
     def reset(self, physics: Any, random_state: Any) -> None:
         """Has the updater begin an episode, with a stand-in for each camera."""
-        self._missing.clear()
-        found = self._updater._observables
+        self.missing.clear()
+
+        def gated(address: Address, found: Any) -> Any:
+            is_plain = cameras.shows_only_the_present(found)
+            return _Camera(found, address, self) if is_plain else found
+
+        originals = self._updater._observables
         try:
-            self._updater._observables = tree.map_structure_with_path(
-                self._gated, found
-            )
+            self._updater._observables = tree.map_structure_with_path(gated, originals)
             self._updater.reset(physics, random_state)
         finally:
-            self._updater._observables = found
+            self._updater._observables = originals
 
     def get_observation(self) -> Any:
         """Fills in any blanks, which composer repeats after a physics error."""
         observation = self._updater.get_observation()
-        if not self._is_early:
+        if not self.is_early:
             self._fill(observation)
         return observation
 
@@ -129,50 +136,44 @@ class CameraGate:
         return self
 
     def _fill(self, observation: Any) -> None:
-        for address, render in self._missing.items():
-            if address not in self._dropped:
+        for address, render in self.missing.items():
+            if address not in self.dropped:
                 image = functools.reduce(operator.getitem, address, observation)
                 image[...] = np.reshape(render(), image.shape)
 
-    def _gated(self, address: Address, found: Any) -> Any:
-        if not cameras.shows_only_the_present(found):
-            return found
-        gate = weakref.proxy(self)  # The updater keeps the result, so avoid a cycle.
-        return _Camera(
-            found, functools.partial(CameraGate._callable, gate, found, address)
-        )
 
-    def _callable(self, camera: Any, address: Address, physics: Any, _: Any) -> Any:
+class _Camera:
+    """Stands in for a camera, and gives a blank while its gate says to skip it."""
+
+    def __init__(self, camera: Any, address: Address, gate: CameraGate) -> None:
+        self._camera, self._address = camera, address
+        self._gate = weakref.proxy(gate)  # Its updater keeps us, so avoid a cycle.
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, '_camera'), name)
+
+    def observation_callable(self, physics: Any, random_state: Any) -> Any:
+        camera, address, gate = self._camera, self._address, self._gate
         render, spec = camera.observation_callable(physics), camera.array_spec
         blank, scene = np.zeros(spec.shape, spec.dtype), _Scene(physics)
         set_up = camera.observation_callable(scene)
 
         def observe() -> Any:
-            self._missing.pop(address, None)
+            gate.missing.pop(address, None)
             if camera.aggregator:  # Composer reads this option anew at each step.
                 return render()
-            if address in self._dropped:
-                self._missing[address] = render
+            if address in gate.dropped:
+                gate.missing[address] = render
                 return blank
-            if not (self._is_early or scene.camera):
+            if not (gate.is_early or scene.camera):
                 return render()
             set_up()
-            if not self._is_early:
+            if not gate.is_early:
                 return scene.draw().reshape(spec.shape)
-            self._missing[address] = scene.draw
+            gate.missing[address] = scene.draw
             return blank
 
         return observe if rendering.has_stock_render(physics) else render
-
-
-class _Camera:
-    """A camera with another `observation_callable`."""
-
-    def __init__(self, camera: Any, observation_callable: Callable[..., Any]) -> None:
-        self._camera, self.observation_callable = camera, observation_callable
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, '_camera'), name)
 
 
 class _Scene:
