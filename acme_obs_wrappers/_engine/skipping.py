@@ -6,7 +6,7 @@ layer that is not known to ignore the values, such as a subclass.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Set
 from typing import Any, TypeVar
 
 from acme_obs_wrappers import _chains
@@ -40,7 +40,6 @@ _PASSING = {
     'SinglePrecisionWrapperFloat',
     'StepLimitWrapper',
 }
-_NOTHING: frozenset[Address] = frozenset()
 _T = TypeVar('_T')
 
 
@@ -59,10 +58,11 @@ class Skipper:
     """
 
     def __init__(self) -> None:
-        self.own = self.dropped = _NOTHING
+        self.own = self.dropped = frozenset[Address]()
         self.is_early = self.is_repeat = False
         self._environment: Any = None  # The one that `_gate` was looked for in.
-        self._gate: gates.SuiteGate | gates.CameraGate | _Layer | None = None
+        self._gate: gates.SuiteGate | gates.CameraGate | None = None
+        self._passes = False  # Whether that environment hands the message on instead.
 
     def plan(self, wrapper: Any, pipeline: Pipeline) -> None:
         """Works out what a wrapper discards, for the present specs."""
@@ -71,67 +71,52 @@ class Skipper:
             dropped = pipeline.changed_leaves('observation')
             self.own = frozenset(leaf.place.keys for leaf in dropped)
         if self.is_repeat:  # Composer's gate must be in place as an episode begins.
-            self.hand_inward(wrapper._environment, self.dropped, False)
+            self.hand_inward(wrapper, self.dropped, False)
 
     def is_unread(self, addresses: Collection[Address]) -> bool:
         """Whether nobody reads these leaves of the timestep that is being made."""
         return self.is_early or self.dropped.issuperset(addresses)
 
-    def call(
-        self, environment: Any, is_early: bool, call: Callable[..., _T], *arguments: Any
-    ) -> _T:
-        """Calls a function while the inner environment skips what is unread."""
+    def call(self, wrapper: Any, function: Callable[..., _T], *arguments: Any) -> _T:
+        """Calls a function while the inner environment skips what is discarded."""
         was_early = self.is_early
         try:
-            dropped = self.own | self.dropped if self.own else self.dropped
-            self.hand_inward(environment, dropped, is_early)
-            result = call(*arguments)
-            self.hand_inward(environment, self.dropped, was_early and self.is_early)
+            is_early = was_early or self.is_repeat
+            self.hand_inward(wrapper, self.own | self.dropped, is_early)
+            result = function(*arguments)
+            self.hand_inward(wrapper, self.dropped, was_early and self.is_early)
         except BaseException:  # Unlike `finally`, this also repairs an interrupted one.
-            self.hand_inward(environment, self.dropped, False)
+            self.hand_inward(wrapper, self.dropped, False)
             raise
         return result
 
-    def hand_inward(
-        self, environment: Any, dropped: frozenset[Address], is_early: bool
-    ) -> None:
-        """Tells the inner environment what is unread from now on."""
-        self.is_early = is_early
-        if environment is not self._environment:
-            is_ours = _our_name(environment) in _PASSING
-            self._gate = _Layer(environment) if is_ours else gates.find(environment)
-            self._environment = environment
-        if self._gate:
-            own = environment.__dict__
-            if ('step' in own or 'reset' in own) and _is_spied(own):
-                self._gate = None
-            else:
-                self._gate.skip(dropped, is_early)
-
-    def at_boundary(self, environment: Any, timestep: Any) -> Any:
+    def at_boundary(self, wrapper: Any, timestep: Any) -> Any:
         """Observes a FIRST or a LAST after all, as either is always read."""
         if self.is_early:
-            self.hand_inward(environment, self.own | self.dropped, False)
+            self.hand_inward(wrapper, self.own | self.dropped, False)
             timestep = self._gate.complete(timestep) if self._gate else timestep
         self._environment = None  # Someone may change the task between episodes.
         return timestep
 
+    def hand_inward(self, wrapper: Any, dropped: Set[Address], is_early: bool) -> None:
+        """Tells the inner environment what is unread from now on."""
+        self.is_early, inner = is_early, wrapper._environment
+        if inner is not self._environment:
+            self._gate, self._passes = gates.find(inner), _our_name(inner) in _PASSING
+            self._environment = inner
+        if not (self._gate or self._passes) or _is_spied(inner):
+            self._gate = None
+        elif self._gate:
+            self._gate.skip(dropped, is_early)
+        else:
+            skipper = inner._engine_runner.skipper
+            skipper.dropped = dropped
+            skipper.hand_inward(inner, dropped, is_early)
 
-class _Layer:
-    """One of our own wrappers, as a gate."""
 
-    def __init__(self, wrapper: Any) -> None:
-        self._wrapper, self._skipper = wrapper, wrapper._engine_runner.skipper
-
-    def skip(self, dropped: frozenset[Address], is_early: bool) -> None:
-        self._skipper.dropped = dropped
-        self._skipper.hand_inward(self._wrapper._environment, dropped, is_early)
-
-    def complete(self, timestep: Any) -> Any:
-        return timestep  # Its own engine has seen to that.
-
-
-def _is_spied(attributes: Mapping[str, Any]) -> bool:
+def _is_spied(layer: Any) -> bool:
     """Whether a method has been replaced by something other than `profile`'s timer."""
-    methods = (attributes[x] for x in ('step', 'reset') if x in attributes)
+    if 'step' not in (own := layer.__dict__) and 'reset' not in own:
+        return False
+    methods = (own[x] for x in ('step', 'reset') if x in own)
     return any(getattr(x, 'reads_no_observation', None) is not True for x in methods)

@@ -7,8 +7,8 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from acme_obs_wrappers._arrays import casting, nests
-from acme_obs_wrappers._arrays.leaf import Place
+from acme_obs_wrappers._arrays import nests
+from acme_obs_wrappers.transforms import Nest
 
 
 def fill_zeros(environment: Any, last: dm_env.TimeStep) -> dm_env.TimeStep:
@@ -28,10 +28,7 @@ def _is_zero(value: Any) -> bool:
 
 def _fill(environment: Any, role: str, zero: Any) -> Any:
     try:
-        layout = nests.parse(getattr(environment, f'{role}_spec')(), Place(role))
+        nest = Nest(getattr(environment, f'{role}_spec')(), role)
     except (AttributeError, NotImplementedError, TypeError):
         return zero  # The environment has no such spec, and our wrapper needs none.
-    if nests.fits(layout, zero):
-        return zero
-    zeros = (np.zeros(leaf.shape, leaf.dtype) for leaf in layout.leaves)
-    return layout.unflatten(map(casting.plain, zeros))
+    return zero if nests.fits(nest._layout, zero) else nest.fill(0)
