@@ -202,18 +202,17 @@ def _look_up(table: Mapping[str, str], leaf: Leaf) -> np.dtype[Any]:
     return np.dtype(table.get(leaf.dtype.name, leaf.dtype))
 
 
-def _caster(leaf: Leaf, dtype: np.dtype[Any], saturate: bool = False) -> Function:
+def _caster(leaf: Leaf, dtype: np.dtype[Any], saturate: bool) -> Function:
     """Returns a function that checks one leaf's value and casts it to `dtype`."""
     shape = leaf.shape
 
     def cast(value: Any) -> Any:
-        if type(value) is not ndarray or value.shape != shape:
-            if value is None:
-                return None
-            value = as_array(leaf, value, dynamic=True)
-        if value.dtype == dtype:
-            return value
-        return casting.cast(value, dtype, leaf.label, saturate)
+        if value is None:
+            return None
+        array = as_array(leaf, value, dynamic=True)
+        if array.dtype == dtype:
+            return array
+        return casting.cast(array, dtype, leaf.label, saturate)
 
     # Searching a small array for overflow costs five times as much as casting it, which
     # is over a tenth of a suite step. Anything unusual, NaN too, falls back to `cast`.
@@ -279,48 +278,44 @@ def _cast_action(leaf: Leaf) -> Transform | None:
     if not casting.is_real(leaf.dtype):
         return None
     spec = _cast_spec(leaf, _look_up(_NARROW, leaf))
-    cast_back = _caster(leaf, leaf.dtype)
-    if (inner := leaf.bounds) and (outer := bounds.of(spec)):
-        if leaf.dtype.char == 'd':
-            spec, cast_back = _round_inward(leaf, *inner)
-        elif np.any(outer[0] < inner[0]) or np.any(outer[1] > inner[1]):
+    if (inner := leaf.bounds) and leaf.dtype.char == 'd':
+        spec = bounds.rewrite(spec, leaf.shape, _SINGLE, _round_inward(*inner))
+    outer, stand_ins = bounds.of(spec), None
+    if inner and outer:
+        # Where no narrow value is within the bounds, the one that is shown is outside.
+        shown = outer[0].astype(leaf.dtype)
+        is_outside = (shown < inner[0]) | (shown > inner[1])
+        if is_outside.any() and leaf.dtype.kind != 'f':
             raise ValueError(
                 f'no {spec.dtype} value is within {leaf.spec}, so do not cast it'
             )
+        if is_outside.any():
+            stand_ins = np.where(is_outside, shown, np.nan)
 
-    def cast_scalar(action: Any) -> Any:
-        # Unlike a 0-d array, a NumPy scalar can serve as a dict key.
-        return None if action is None else casting.plain(cast_back(action))
+    def widen(action: Any) -> Any:
+        if action is None:
+            return None
+        result = leaf.read(action, dynamic=True)
+        if inner and stand_ins is not None:
+            result = np.where(result == stand_ins, inner[0], result).astype(leaf.dtype)
+        return casting.plain(result)  # Unlike a 0-d array, it can serve as a dict key.
 
     def narrow(actions: Any) -> Any:
         """Casts an inner action, or one in each row. A valid action stays valid."""
         given = np.asarray(actions)
         result = casting.cast(given, spec.dtype, leaf.label)
-        if inner and (limits := bounds.of(spec)):
-            is_valid = (inner[0] <= given) & (given <= inner[1])
-            result = np.where(is_valid, np.clip(result, *limits), result)
+        if inner and outer:
+            result = bounds.with_exact_ends(result, given, inner, outer)
         return casting.plain(result)
 
-    return Transform(spec, cast_back if leaf.shape else cast_scalar, inverse=narrow)
+    return Transform(spec, widen, inverse=narrow)
 
 
-def _round_inward(leaf: Leaf, minimum: Array, maximum: Array) -> tuple[Any, Function]:
-    """Returns a float32 spec within float64 bounds, and the cast back to float64."""
+def _round_inward(minimum: Array, maximum: Array) -> tuple[Array, Array]:
+    """Float32 bounds within these. Where there are none, the nearest to `minimum`."""
     low = casting.round_toward(minimum, _SINGLE, np.inf)
     high = casting.round_toward(maximum, _SINGLE, -np.inf)
-    # Where no float32 lies within the bounds, the nearest one stands for the minimum.
-    is_pinned, cast_back = low > high, _caster(leaf, leaf.dtype)
-    nearest = casting.cast(minimum, _SINGLE, leaf.label, saturate=True)
-
-    def unpin(action: Any) -> Any:
-        if (action := cast_back(action)) is None:
-            return None
-        result = np.where(
-            is_pinned & (action == nearest.astype(float)), minimum, action
-        )
-        return result.astype(leaf.dtype, copy=False)
-
-    if is_pinned.any():
-        low, high = (np.where(is_pinned, nearest, x) for x in (low, high))
-    spec = bounds.rewrite(leaf.spec, leaf.shape, _SINGLE, (low, high))
-    return spec, unpin if is_pinned.any() else cast_back
+    if not np.any(is_empty := low > high):
+        return low, high
+    nearest = casting.cast(minimum, _SINGLE, 'bound', saturate=True)
+    return np.where(is_empty, nearest, low), np.where(is_empty, nearest, high)

@@ -79,6 +79,19 @@ def rearranged(
     return low, high
 
 
+def with_exact_ends(
+    result: Any, given: Array, source: tuple[Any, Any], target: tuple[Any, Any]
+) -> Array:
+    """Corrects the rounding of values that were mapped from one interval onto another.
+
+    The ends give the ends exactly, and what was within the bounds stays within them.
+    """
+    (start, end), (low, high), exact = source, target, np.array(result)
+    np.copyto(exact, low, where=(given == start) | ((given > start) & (exact < low)))
+    np.copyto(exact, high, where=(given == end) | ((given < end) & (exact > high)))
+    return exact
+
+
 def rewrite(
     spec: specs.Array, shape: tuple[int, ...], dtype: np.dtype[Any], limits: Bounds
 ) -> specs.Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import dm_env
@@ -91,47 +91,28 @@ def _scale(leaf: Leaf, clip: bool) -> Transform | None:
             return low * ((1 - action) / 2) + high * ((1 + action) / 2)
         return (action + one) * half + low  # It rounds as Acme's formula does.
 
-    to_inner = _with_exact_ends(stretch, (-one, one), (low, high))
-    if not could_overflow and np.array_equal(stretch(one), high):
-        to_inner = stretch  # It is monotonic, and both of its ends are exact already.
-    # With equal bounds, every action gives the same value.
-    divisor = np.where(half, half, 1)
-    to_outer = _with_exact_ends(
-        lambda x: (x - middle) / divisor, (low, high), (-one, one)
-    )
-
-    is_small = 0 < one.size <= _SMALL and not could_overflow
+    # It is monotonic, so it needs no correction if both of its ends are exact already.
+    is_exact = not could_overflow and np.array_equal(stretch(one), high)
+    is_quick = is_exact and 0 < one.size <= _SMALL
+    outer, inner = (-one, one), (low, high)
 
     def scale(action: Any) -> Any:
         action = leaf.read(action)
-        if is_small and max(map(abs, action.ravel().tolist())) <= 1:
-            result = to_inner(action)  # It needs no clipping, and cannot overflow.
-        else:
-            with casting.refusing_overflow(leaf.label):
-                result = to_inner(
-                    np.minimum(np.maximum(action, -one), one) if clip else action
-                )
+        if is_quick and max(map(abs, action.ravel().tolist())) <= 1:
+            return casting.plain(np.asarray(stretch(action), leaf.dtype, 'C'))
+        if clip:
+            action = np.minimum(np.maximum(action, -one), one)
+        with casting.refusing_overflow(leaf.label):
+            result = bounds.with_exact_ends(stretch(action), action, outer, inner)
         return casting.plain(np.asarray(result, leaf.dtype, 'C'))
 
     def unscale(actions: Any) -> Any:
         """Takes one action, or an array with one in each row."""
-        result = to_outer(np.asarray(actions, middle.dtype))
+        given = np.asarray(actions, middle.dtype)
+        # With equal bounds, every action gives the same value.
+        result = (given - middle) / np.where(half, half, 1)
+        result = bounds.with_exact_ends(result, given, inner, outer)
         return casting.plain(casting.cast(result, leaf.dtype, leaf.label))
 
-    spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, (-one, one))
+    spec = bounds.rewrite(leaf.spec, leaf.shape, leaf.dtype, outer)
     return Transform(spec, scale, inverse=unscale)
-
-
-def _with_exact_ends(
-    function: Callable[[Array], Any], source: tuple[Any, Any], target: tuple[Any, Any]
-) -> Callable[[Array], Array]:
-    """Corrects the rounding of a function that maps one interval onto another."""
-    (start, end), (low, high) = source, target
-
-    def corrected(x: Array) -> Array:
-        result = np.array(function(x))
-        np.copyto(result, low, where=(x == start) | ((x > start) & (result < low)))
-        np.copyto(result, high, where=(x == end) | ((x < end) & (result > high)))
-        return result
-
-    return corrected
