@@ -133,6 +133,13 @@ def as_array(leaf: Leaf, value: Any, dynamic: bool) -> Array:
     )
 
 
+def number(leaf: Leaf, value: Any) -> float:
+    """Reads a real scalar leaf as a Python float, whose arithmetic is far faster."""
+    kind = np.float64 if type(value) is float else type(value)
+    is_exact = kind is leaf.dtype.type and not leaf.shape
+    return float(value if is_exact else leaf.read(value))
+
+
 def size(leaf: Leaf) -> int:
     """The number of elements, for wrappers that need it to be fixed."""
     if any(length < 0 for length in leaf.shape):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from acme_obs_wrappers._arrays import casting
-from acme_obs_wrappers._arrays.leaf import Leaf
+from acme_obs_wrappers._arrays.leaf import Leaf, number
 
 
 def dtype_for(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -21,11 +21,8 @@ def dtype_for(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def add(leaf: Leaf, total: Any, values: Sequence[Any]) -> Any:
     """Adds values of a leaf to a total, and raises a ValueError on overflow."""
     if not leaf.shape and leaf.dtype.char in 'efd':  # Python's floats are far faster.
-        if leaf.dtype.char == 'd' and len(values) == 1 and isinstance(values[0], float):
-            result = float(total) + float(values[0])
-        else:
-            # Acme's Atari uses `sum`, which rounds otherwise than `+` from Python 3.12.
-            result = sum([float(leaf.read(x)) for x in values], float(total))
+        # Acme's Atari uses `sum`, which rounds otherwise than `+` from Python 3.12.
+        result = sum([number(leaf, x) for x in values], float(total))
         if math.isfinite(result):
             return result
     dtype, arrays = dtype_for(leaf.dtype), [leaf.read(x) for x in values]
