@@ -265,7 +265,6 @@ class _Stack(State):
         self._newest = self._frames[-1, ...]
         flat, stride = stacked.reshape(-1), math.prod(after)
         self._older, self._newer = flat[: flat.size - stride], flat[stride:]
-        self._holds_objects = leaf.dtype.hasobject
         self._is_empty = True
 
     def spec(self) -> specs.Array:
@@ -290,14 +289,14 @@ class _Stack(State):
 
     def push(self, frame: Any) -> Array:
         frame = self.leaf.read(frame)
-        if self._holds_objects:
+        if frame.dtype.hasobject:
             frame = copy_of(frame)
         if self._is_empty:
             padding = history.padding(frame, self._fill)
             # A single value fills the contiguous output faster than the strided frames.
             (self._frames if padding.ndim else self._output)[...] = padding
         self._newest[...] = frame
-        return copy_of(self._output) if self._holds_objects else self._output.copy()
+        return copy_of(self._output)
 
     def commit(self) -> None:
         self._older[...] = self._newer
