@@ -54,6 +54,9 @@ class RemoveVisionWrapper(TransformWrapper):
         ['height']
     """
 
+    not_pickled = ('_must_find',)
+    _must_find = False  # True during construction: later, a camera may have stopped.
+
     def __init__(
         self,
         environment: dm_env.Environment,
@@ -78,21 +81,21 @@ class RemoveVisionWrapper(TransformWrapper):
             TypeError: An argument has the wrong type.
             ValueError: There is nothing to drop, or nothing would be left.
         """
-        self._has_warned = False
+        missing_ok = checks.flag('missing_ok', missing_ok)
+        self._has_warned, self._must_find = False, not missing_ok
         super().__init__(
             environment,
             keys=selection.patterns('keys', keys),
             stop_rendering=checks.flag('stop_rendering', stop_rendering),
-            missing_ok=checks.flag('missing_ok', missing_ok),
+            missing_ok=missing_ok,
         )
+        self._must_find = False
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Drops the cameras."""
         nest = inner['observation']
-        # After construction a camera may have stopped.
-        must_find = nest._is_original and not self._arguments['missing_ok']
-        dropped = self._find(nest.leaves, must_find)
-        if must_find and not dropped:
+        dropped = self._find(nest.leaves)
+        if self._must_find and not dropped:
             raise ValueError(
                 f'Found no camera to remove among {nest.paths}. '
                 'Name it with keys, or pass missing_ok=True'
@@ -117,9 +120,9 @@ class RemoveVisionWrapper(TransformWrapper):
 
         return {'observation': Transform(drop.spec, drop_if_there)}
 
-    def _find(self, leaves: Sequence[Leaf], must_find: bool) -> set[Leaf]:
+    def _find(self, leaves: Sequence[Leaf]) -> set[Leaf]:
         if self._arguments['keys'] is not None:
-            return selection.match(leaves, self._arguments['keys'], must_find)
+            return selection.match(leaves, self._arguments['keys'], self._must_find)
         observables = cameras.observables(getattr(self._environment, 'task', None))
         names = {keys[-1] for keys, x in observables.items() if cameras.is_camera(x)}
         found = {

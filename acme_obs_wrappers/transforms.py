@@ -280,6 +280,7 @@ class Nest:
             raise ValueError(f'Adding {keys} needs an {role} with keys, not a {kind}')
         if clashes := [key for key in keys if key in containers.by_key(rest.spec)]:
             raise ValueError(f'Adding {keys} would overwrite {role} {clashes[0]!r}')
+        pick = nests.picker(self.leaves, self.flatten, consumed)
         self._added |= {(key,) for key in added}
 
         def join(others: Any, values: Iterable[Any]) -> Any:
@@ -287,7 +288,7 @@ class Nest:
 
         return Transform(
             join(rest.spec, added.values()),
-            lambda value: join(rest.apply(value), make(pick(self, consumed, value))),
+            lambda value: join(rest.apply(value), make(pick(value))),
         )
 
 
@@ -363,12 +364,6 @@ def stateful(
         return result
 
     return Transform(spec, stateless(leaf, spec, function).apply, [state])
-
-
-def pick(nest: Nest, leaves: Iterable[Leaf], values: Any) -> list[Any]:
-    """Checks a nest of values, and returns those of some of its leaves."""
-    by_leaf = dict(zip(nest.leaves, nest.flatten(values)))
-    return [by_leaf[leaf] for leaf in leaves]
 
 
 def _fit(leaf: Leaf, value: Any) -> Any:

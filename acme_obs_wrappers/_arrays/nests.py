@@ -180,3 +180,17 @@ def fits(layout: Layout, nest: Any) -> bool:
     except ValueError:
         return False
     return True
+
+
+def picker(
+    leaves: Sequence[Leaf], flatten: Function, picked: Sequence[Leaf]
+) -> Function:
+    """Returns a function from a nest of values to the values of some of its leaves."""
+    position = {leaf: i for i, leaf in enumerate(leaves)}
+    positions = [position[leaf] for leaf in picked]
+
+    def pick(nest: Any) -> list[Any]:
+        values = flatten(nest)
+        return [values[i] for i in positions]
+
+    return pick

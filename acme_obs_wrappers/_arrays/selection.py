@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import fnmatch
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Optional, Union
 
@@ -37,19 +38,27 @@ def _with_positions(leaf: Leaf) -> str:
     return '/'.join(map(str, leaf.place.keys))
 
 
-def _look_up(paths: Mapping[Leaf, str], pattern: str) -> list[Leaf]:
+def _index(paths: Mapping[Leaf, str]) -> dict[str, list[Leaf]]:
+    """The leaves at or below each path and each of its parents."""
+    below: dict[str, list[Leaf]] = {}
+    for leaf, path in paths.items():
+        for parent in itertools.accumulate(path.split('/'), '{}/{}'.format):
+            below.setdefault(parent, []).append(leaf)
+    return below
+
+
+def _look_up(index: Mapping[str, list[Leaf]], pattern: str) -> list[Leaf]:
     """The leaves below a path, or else below every path that matches it as a glob."""
-    below = [leaf for leaf, path in paths.items() if path.startswith(f'{pattern}/')]
-    return below or [x for x in paths if fnmatch.fnmatchcase(paths[x], f'{pattern}/*')]
+    matches = (path for path in index if fnmatch.fnmatchcase(path, pattern))
+    return index.get(pattern) or [leaf for path in matches for leaf in index[path]]
 
 
 def match_each(
     leaves: Sequence[Leaf], keys: Iterable[str], strict: bool
 ) -> list[list[Leaf]]:
     """Returns the leaves that each of `keys` names; if `strict`, it must name some."""
-    # With a final slash, a leaf counts as lying below its own path.
-    by_path = {leaf: f'{leaf.path}/' for leaf in leaves}
-    by_position = {leaf: f'{_with_positions(leaf)}/' for leaf in leaves}
+    by_path = _index({leaf: leaf.path for leaf in leaves})
+    by_position = _index({leaf: _with_positions(leaf) for leaf in leaves})
     groups = []
     for pattern in keys:
         groups.append(_look_up(by_path, pattern) or _look_up(by_position, pattern))

@@ -10,10 +10,10 @@ import numpy as np
 from dm_env import specs
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import axes, bounds, casting, containers
+from acme_obs_wrappers._arrays import axes, bounds, casting, containers, nests
 from acme_obs_wrappers._arrays.leaf import size
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
-from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform, pick
+from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
 __all__ = ['FlattenObservationWrapper']
 
@@ -91,17 +91,18 @@ def in_sorted_order(leaves: Sequence[Leaf], cause: str) -> list[Leaf]:
 def join(nest: Nest, leaves: Sequence[Leaf], into: str | None = None) -> Transform:
     """Joins some leaves into a vector, which replaces the nest or goes `into` a key."""
     spec = _vector_spec(leaves, into or 'state')
+    dtype, pick = spec.dtype, nests.picker(nest.leaves, nest.flatten, leaves)
 
     def vector(values: Sequence[Any]) -> Any:
         arrays = [leaf.read(value) for leaf, value in zip(leaves, values)]
-        return np.concatenate(arrays, axis=None, dtype=spec.dtype)
+        return np.concatenate(arrays, axis=None, dtype=dtype)
 
     if into is None:
-        made = Transform(spec, lambda x: vector(pick(nest, leaves, x)))
+        made = Transform(spec, lambda x: vector(pick(x)))
     elif containers.is_named(nest.spec) or len(leaves) < len(nest.leaves):
         made = nest.extend({into: spec}, lambda x: [vector(x)], leaves)
     else:
-        made = Transform({into: spec}, lambda x: {into: vector(pick(nest, leaves, x))})
+        made = Transform({into: spec}, lambda x: {into: vector(pick(x))})
     is_rendered = all(axes.of(leaf).is_rendered for leaf in leaves)
     return axes.Axes(is_rendered=is_rendered).attach(made, spec)
 
