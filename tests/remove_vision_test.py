@@ -218,6 +218,14 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
         aow.RemoveVisionWrapper(inner, '1/eye', stop_rendering=True)
         self.assertEqual([eye.enabled for eye in eyes], [True, False])
 
+    def test_a_camera_that_comes_back_is_stopped_again(self):
+        inner = Composer(CAMERA, 'x')
+        env = aow.RemoveVisionWrapper(inner, stop_rendering=True)
+        env.reset()
+        inner.task.observables[CAMERA].enabled = True
+        self.assertEqual(list(env.reset().observation), ['x'])
+        self.assertFalse(inner.task.observables[CAMERA].enabled)
+
     def test_empty_keys_remove_nothing_if_that_is_ok(self):
         env = aow.RemoveVisionWrapper(fake('pixels', 'x'), [], missing_ok=True)
         self.assertEqual(list(env.reset().observation), ['pixels', 'x'])
