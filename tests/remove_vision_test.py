@@ -223,6 +223,7 @@ class RemoveVisionWrapperTest(parameterized.TestCase):
         env = aow.RemoveVisionWrapper(inner, stop_rendering=True)
         env.reset()
         inner.task.observables[CAMERA].enabled = True
+        inner.observation_spec()[CAMERA] = IMAGE
         self.assertEqual(list(env.reset().observation), ['x'])
         self.assertFalse(inner.task.observables[CAMERA].enabled)
 

@@ -57,6 +57,8 @@ def details(spec: specs.Array) -> list[Any]:
 class ContainerLayout:
     """The layout of a container of specs."""
 
+    _is_flat = False  # For a layout in an older pickle.
+
     def __init__(self, spec: Any, place: Place) -> None:
         self.place = place
         self.kind = spec.__class__
@@ -70,6 +72,7 @@ class ContainerLayout:
             leaf for child in self.children.values() for leaf in child.leaves
         ]
         self._keys = list(self.children)
+        self._is_flat = all(isinstance(x, LeafLayout) for x in self.children.values())
         # These two classes are filled directly, which is much faster than `join`.
         self._plain = self.kind if self.kind in _PLAIN else None
 
@@ -111,7 +114,10 @@ class ContainerLayout:
 
     def flatten(self, value: Any) -> Sequence[Any]:
         """Returns the value of each of `leaves`."""
-        pairs = zip(self.children.values(), self.split(value).values())
+        items = self.split(value).values()
+        if self._is_flat:
+            return list(items)
+        pairs = zip(self.children.values(), items)
         return [leaf for child, item in pairs for leaf in child.flatten(item)]
 
     def unflatten(self, values: Iterable[Any]) -> Any:
@@ -136,7 +142,7 @@ class ContainerLayout:
             emptied = child.leaves and all(leaf in dropped for leaf in child.leaves)
             if not (emptied and (self.is_named or isinstance(child, LeafLayout))):
                 work.append((key, child.mapper(functions, dropped)))
-        plain = self._plain
+        plain, keys = self._plain, self._keys
 
         def apply(value: Any) -> Any:
             items, result = self.split(value), plain() if plain else {}
@@ -144,7 +150,9 @@ class ContainerLayout:
                 result[key] = function(items[key])
             return result if plain else self.join(result)
 
-        return apply
+        if work != [(key, unchanged) for key in keys]:
+            return apply
+        return lambda x: x.copy() if type(x) is plain and list(x) == keys else apply(x)
 
 
 Layout = Union[LeafLayout, ContainerLayout]

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+import dm_env
 import numpy as np
 import tree  # type: ignore[import-untyped]
 from dm_env import specs
@@ -17,6 +18,8 @@ from acme_obs_wrappers import _chains
 from acme_obs_wrappers._arrays import containers, nests
 
 ROLES = ('observation', 'action', 'reward', 'discount')
+# These always return the same spec, and take as long to build it as a cast takes.
+_CONSTANT = (dm_env.Environment.reward_spec, dm_env.Environment.discount_spec)
 
 
 class Asker:
@@ -54,6 +57,9 @@ class Asker:
     def if_changed(self, layout: nests.Layout, observation: Any) -> Any:
         """Returns a spec that differs from its layout, given a FIRST's observation."""
         role = layout.place.role
+        method = getattr(self.environment, f'{role}_spec')
+        if getattr(method, '__func__', None) in _CONSTANT:
+            return None
         # Asking would make the task observe again, so the observation answers if it
         # can. It cannot show the bounds that a wrapper in between may have added.
         is_shown = role == 'observation' and self._task is not None

@@ -12,7 +12,6 @@ from dm_env import specs
 
 from acme_obs_wrappers._arrays import bounds, casting, timesteps
 from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers._arrays.leaf import number
 from acme_obs_wrappers.transforms import Leaf, Nest
 
 
@@ -31,7 +30,7 @@ class Totals:
         # One float of each, as is usual, is far faster in Python's own arithmetic.
         self._is_scalar = _is_one_float(rewards.spec) and _is_one_float(discounts.spec)
         if self._is_scalar:
-            self._types = tuple(map(_result_types, self._pairs[0]))
+            self._types = tuple(map(_exact_types, self._pairs[0]))
             self._largest = min(float(np.finfo(x.dtype).max) for x in self._pairs[0])
 
     def specs(self, count: int) -> tuple[Any, Any]:
@@ -48,9 +47,12 @@ class Totals:
         """Returns the reward and the discount with one more step."""
         _, reward, discount, _ = timestep
         if self._is_scalar:
-            reward_leaf, discount_leaf = self._pairs[0]
-            added = float(total) + number(reward_leaf, reward) * float(product)
-            multiplied = number(discount_leaf, discount) * float(product)
+            if type(reward) not in self._types[0]:
+                reward = self._pairs[0][0].read(reward)
+            if type(discount) not in self._types[1]:
+                discount = self._pairs[0][1].read(discount)
+            added = float(total) + float(reward) * float(product)
+            multiplied = float(discount) * float(product)
             if math.isfinite(added + multiplied):
                 return added, multiplied
         rewards, discounts = self._rewards, self._discounts
@@ -79,8 +81,8 @@ def _is_one_float(spec: Any) -> bool:
     return is_scalar and spec.dtype.char in 'efd' and spec.dtype.isnative
 
 
-def _result_types(leaf: Leaf) -> tuple[type, type]:
-    """What a total comes out as after a NumPy scalar, and after a Python float."""
+def _exact_types(leaf: Leaf) -> tuple[type, type]:
+    """The types that need no check: NumPy's, and what a Python float comes out as."""
     return leaf.dtype.type, float if leaf.dtype == float else leaf.dtype.type
 
 

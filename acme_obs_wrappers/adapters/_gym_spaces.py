@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,24 +43,33 @@ def gym_layers(environment: Any) -> list[Any]:
     return layers
 
 
-def reset(layers: list[Any], seed: int | None, options: Any = None) -> Sequence[Any]:
-    """Resets `gym_layers` of either API. Returns the observation, and any info."""
+def resetter(environment: Any) -> Callable[[Any, Any], Sequence[Any]]:
+    """Returns a function of a seed and options, which resets a task of either API.
+
+    The function gives the observation and the info, which is None before Gym 0.26.
+    """
     # Gym's wrappers take any keyword, so only the task shows which API this is.
-    environment, task, arguments = layers[0], layers[-1], {}
-    if options is not None and _reset_takes(task, 'options'):
-        arguments['options'] = options
-    elif options:
-        raise ValueError(
-            f'{type(task).__name__}.reset takes no options, got {options!r}'
-        )
-    if seed is not None:
-        if not _reset_takes(task, 'seed') and hasattr(task, 'seed'):
-            environment.seed(seed)
-        else:
-            arguments['seed'] = seed
-    result = environment.reset(**arguments)
-    has_info = _pair_depth(result) > _pair_depth(environment.observation_space)
-    return result if has_info else (result, None)
+    task = gym_layers(environment)[-1]
+    takes = functools.cache(functools.partial(_reset_takes, task))
+    depth = _pair_depth(environment.observation_space)
+
+    def reset(seed: int | None, options: dict[str, Any] | None) -> Sequence[Any]:
+        arguments: dict[str, Any] = {}
+        if options is not None and takes('options'):
+            arguments['options'] = options
+        elif options:
+            raise ValueError(
+                f'{type(task).__name__}.reset takes no options, got {options!r}'
+            )
+        if seed is not None:
+            if not takes('seed') and hasattr(task, 'seed'):
+                environment.seed(seed)
+            else:
+                arguments['seed'] = seed
+        result = environment.reset(**arguments)
+        return result if _pair_depth(result) > depth else (result, None)
+
+    return reset
 
 
 def _reset_takes(task: Any, name: str) -> bool:
@@ -137,7 +146,7 @@ class Converter:
         self.actions = nest_of(environment.action_space, 'action')
         self.observation = from_gym(self.observations.spec, 'observation')
         self.action = to_gym(environment.action_space, 'action')
-        self.layers = gym_layers(environment)
+        self.reset, self.layers = resetter(environment), gym_layers(environment)
 
     def reward(self, value: Any) -> Any:
         """Reads one number, which some tasks return as an array of one element."""

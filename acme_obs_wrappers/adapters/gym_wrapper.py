@@ -98,9 +98,7 @@ class GymWrapper(base.EnvironmentWrapper):
     def reset(self) -> dm_env.TimeStep:
         """Starts an episode. The one before is over, even if this fails."""
         self._reset_next_step = True
-        observation, self._info = _gym_spaces.reset(
-            self._convert.layers, self._next_seed, self._options
-        )
+        observation, self._info = self._convert.reset(self._next_seed, self._options)
         self._next_seed = None
         observation = self._convert.observation(observation)
         self._reset_next_step = self._is_truncated = False
@@ -108,7 +106,7 @@ class GymWrapper(base.EnvironmentWrapper):
 
     def _reset_for_rendering(self) -> None:
         """Resets the task so that it can render. The next reset still gets the seed."""
-        _gym_spaces.reset(self._convert.layers, self._next_seed)
+        self._convert.reset(self._next_seed, None)
 
     @contextlib.contextmanager
     def _with_options(self, options: dict[str, Any] | None) -> Iterator[None]:

@@ -35,8 +35,7 @@ class Player:
         self.has_ended = False
         if not self.is_gym:
             return self.fields(self.environment.reset())
-        layers = _gym_spaces.gym_layers(self.environment)
-        return {'observation': _gym_spaces.reset(layers, seed)[0]}
+        return {'observation': _gym_spaces.resetter(self.environment)(seed, None)[0]}
 
     def fields(self, result: Any) -> Fields:
         """Names the parts of what a step returned, and leaves out what is unknown.
