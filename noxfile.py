@@ -184,7 +184,10 @@ def glfw(session: nox.Session) -> None:
     install = '-e', '.[control,test]', 'gymnasium-robotics', 'gym==0.26.2'
     session.install(*CONTROL, *install)
     pytest = 'pytest', '-q', '--no-skips', 'tests/slow/gym_contexts_test.py'
-    session.run('xvfb-run', '-a', *pytest, env={'MUJOCO_GL': 'glfw'}, external=True)
+    # Closing a task disconnects GLFW. By default Xvfb then restarts, and on a busy
+    # machine the next task finds no display.
+    screen = 'xvfb-run', '-a', '--server-args=-screen 0 1280x1024x24 -noreset'
+    session.run(*screen, *pytest, env={'MUJOCO_GL': 'glfw'}, external=True)
     session.run(*pytest, env={'MUJOCO_GL': 'egl'})
 
 
