@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers.adapters.atari import AtariWrapper
 from acme_obs_wrappers.tools import _layers, _player, _table
 
 __all__ = ['Profile', 'ProfileRow', 'profile']
@@ -39,8 +38,7 @@ class Profile:
 
     Attributes:
         rows: One row for each layer, innermost first.
-        notes: Which layers could not be timed separately, and which path an
-            `AtariWrapper` took.
+        notes: Which layers could not be timed separately.
     """
 
     rows: Sequence[ProfileRow]
@@ -110,14 +108,13 @@ def profile(environment: Any, *, num_steps: int = 200) -> Profile:
         own = max(seconds[depth] / num_steps - inside, 0)  # A bypassed layer has none.
         inside += own
         rows.append(ProfileRow(_layers.name(layer), calls[depth] / num_steps, own))
-    return Profile(tuple(rows), tuple(_notes(layers, rows)))
+    return Profile(tuple(rows), tuple(_notes(rows)))
 
 
-def _notes(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:
-    """Says which layers were bypassed, and whether a game took its general path."""
+def _notes(rows: Sequence[ProfileRow]) -> Iterator[str]:
+    """Says which layers were bypassed, as on the fast path of `AtariWrapper`."""
     bypassed: list[str] = []
-    steps_game = rows[0].calls and hasattr(layers[0], 'ale')
-    for layer, row in zip(layers, rows):
+    for row in rows:
         if not row.calls:
             bypassed.append(row.name)
             continue
@@ -127,8 +124,3 @@ def _notes(layers: Sequence[Any], rows: Sequence[ProfileRow]) -> Iterator[str]:
                 f'row includes the time of {", ".join(bypassed)}.'
             )
         bypassed = []
-        if steps_game and isinstance(layer, AtariWrapper):
-            yield (
-                f'{row.name} took its slower path, through every layer. It steps the '
-                'emulator directly only if no wrapper in between could change a frame.'
-            )
