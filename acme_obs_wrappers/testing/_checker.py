@@ -9,10 +9,11 @@ import dm_env
 import numpy as np
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import containers, nests
 from acme_obs_wrappers._arrays.leaf import Leaf, Place, as_array
 from acme_obs_wrappers.testing import _inspect, _values
-from acme_obs_wrappers.tools import _outlines
+from acme_obs_wrappers.testing._differences import form
+from acme_obs_wrappers.tools._outlines import walk
+from acme_obs_wrappers.transforms import Nest
 
 _FIRST, _LAST = dm_env.StepType.FIRST, dm_env.StepType.LAST
 # The first timesteps are checked again at the end, up to this count and these bytes.
@@ -20,8 +21,7 @@ _MAX_WATCHED, _MAX_BYTES = 100, 250 * 2**20
 
 _COPY = 'Return a copy, or wrap the environment in CopyGuardWrapper.'
 _REMEDIES = {
-    'structure': 'Return the same containers and keys as the spec has.',
-    'order': "Use the spec's order, because some code matches leaves by position.",
+    'structure': 'Return the same containers and keys as the spec, in its order.',
     'value': 'Correct the spec or the value, so that they agree.',
     'nan': 'Find where the simulation diverges, or divides by zero.',
     'protocol': 'Return FIRST from reset() and the step() after LAST, and only then.',
@@ -98,7 +98,7 @@ class _Run:
 
     def __init__(self, environment: Any, allow_nan: bool = False) -> None:
         self._environment, self._allow_nan = environment, allow_nan
-        self._layouts: dict[str, nests.Layout] = {}
+        self._specs: dict[str, dict[Place, Any]] = {}  # Containers and `Leaf`s.
         self._latest = _inspect.Parts()
         self.count = self._held_bytes = 0
         self.watched: list[_inspect.Parts] = []
@@ -141,30 +141,15 @@ class _Run:
         """Reports what does not fit the specs."""
         is_first = timestep.step_type == _FIRST
         for role in _inspect.ROLES:
-            if is_first or role not in self._layouts:
-                spec = getattr(self._environment, f'{role}_spec')()
-                self._layouts[role] = nests.parse(spec, Place(role))
+            if is_first or role not in self._specs:
+                nest = Nest(getattr(self._environment, f'{role}_spec')(), role)
+                self._specs[role] = dict(walk(nest.unflatten(nest.leaves), Place(role)))
             if role == 'observation' or not is_first:
-                self._check_nest(self._layouts[role], getattr(timestep, role))
-
-    def _check_nest(self, layout: nests.Layout, value: Any) -> None:
-        if isinstance(layout, nests.LeafLayout):
-            self._check_leaf(layout.leaves[0], value)
-            return
-        label = str(layout.place)
-        try:
-            layout.split(value)
-        except ValueError as error:
-            self._report(label, 'structure', str(error).removeprefix(f'{label}: '))
-        if _outlines.kind(value.__class__) != _outlines.kind(layout.kind):
-            finding = f'is a {type(value).__name__}, not a {layout.kind.__name__}'
-            self._report(label, 'structure', finding)
-        items = containers.by_key(value) if containers.is_container(value) else {}
-        wanted = [key for key in layout.children if key in items]
-        if (got := [key for key in items if key in layout.children]) != wanted:
-            self._report(label, 'order', f'has key order {got}, not {wanted}')
-        for key in wanted:
-            self._check_nest(layout.children[key], items[key])
+                for place, value in walk(getattr(timestep, role), Place(role)):
+                    if isinstance(spec := self._specs[role].get(place), Leaf):
+                        self._check_leaf(spec, value)
+                    elif spec is not None and (got := form(value)) != form(spec):
+                        self._report(place, 'structure', f'is {got}, not {form(spec)}')
 
     def _check_leaf(self, leaf: Leaf, value: Any) -> None:
         try:

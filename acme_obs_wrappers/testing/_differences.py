@@ -12,6 +12,7 @@ from acme_obs_wrappers._arrays.casting import Array
 from acme_obs_wrappers._arrays.leaf import Place
 from acme_obs_wrappers.tools import _outlines
 from acme_obs_wrappers.tools._outlines import Part
+from acme_obs_wrappers.tools._player import Fields
 
 
 class Comparer(NamedTuple):
@@ -21,18 +22,14 @@ class Comparer(NamedTuple):
     atol: float
     ignores_key_order: bool
 
-    def values(self, expected: Any, actual: Any, name: str) -> tuple[Place, str] | None:
-        """Where two nests first differ, and how."""
-        others = dict(_outlines.walk(actual, Place(name)))
-        for at, wanted in _outlines.walk(expected, Place(name)):
-            forms = self._form(wanted), self._form(others[at])
-            if forms[0] != forms[1]:
-                return at, f'in form (expected {forms[0]}, got {forms[1]})'
-            if containers.is_container(wanted):
-                continue
-            if how := self._arrays(_array(wanted), _array(others[at])):
-                return at, how
-        return None
+    def fields(self, expected: Fields, actual: Fields) -> Iterator[tuple[Place, str]]:
+        """Where each field that both sides have first differs, and how."""
+        for name in (x for x in expected if x in actual):
+            others = dict(_outlines.walk(actual[name], Place(name)))
+            for at, wanted in _outlines.walk(expected[name], Place(name)):
+                if how := self._nodes(wanted, others[at]):
+                    yield at, how
+                    break
 
     def bounds(self, wanted: Part, got: Part, place: Place) -> Iterator[str]:
         """How two specs of one form differ in their bounds."""
@@ -43,19 +40,20 @@ class Comparer(NamedTuple):
         elif wanted.bounds or got.bounds:
             yield f'The bounds of {place} differ (expected {wanted}, got {got})'
 
-    def _form(self, node: Any) -> str:
-        if isinstance(node, Mapping) and self.ignores_key_order:
-            node = dict.fromkeys(sorted(node, key=repr))
-        if containers.is_container(node):
-            return _outlines.container(node).form
-        return 'None' if node is None else f'{_array(node).shape} {_array(node).dtype}'
+    def _nodes(self, expected: Any, actual: Any) -> str | None:
+        """How two containers differ apart from their items, or how two leaves do."""
+        wanted, got = (form(x, self.ignores_key_order) for x in (expected, actual))
+        if wanted != got:
+            return f'in form (expected {wanted}, got {got})'
+        is_leaf = not containers.is_container(expected)
+        return self._arrays(_array(expected), _array(actual)) if is_leaf else None
 
     def _arrays(self, expected: Array, actual: Array) -> str | None:
         """How two arrays of one shape and dtype differ, in their worst element."""
         if not expected.dtype.hasobject and np.array_equal(expected, actual):
             return None
         if casting.is_real(expected.dtype):
-            found = gaps(expected, actual)
+            found = _gaps(expected, actual)
             size = np.nan_to_num(np.abs(expected.astype(float)), posinf=0)
             found[found <= self.atol + self.rtol * size] = 0
             how = f'by {found.max():.3g}'
@@ -72,11 +70,20 @@ class Comparer(NamedTuple):
         return f'{how} at {list(index)} ({values}), in {count}'
 
 
+def form(node: Any, ignores_key_order: bool = False) -> str:
+    """A container's kind and keys, or a value's shape and dtype."""
+    if isinstance(node, Mapping) and ignores_key_order:
+        node = dict.fromkeys(sorted(node, key=repr))
+    if containers.is_container(node):
+        return _outlines.container(node).form
+    return 'None' if node is None else f'{_array(node).shape} {_array(node).dtype}'
+
+
 def _array(value: Any) -> Array:
     return np.asarray(value, object if isinstance(value, (str, bytes)) else None)
 
 
-def gaps(expected: Array, actual: Array) -> Array:
+def _gaps(expected: Array, actual: Array) -> Array:
     """How far apart each pair of real numbers is: 0 only if the two are the same."""
     # A float cannot hold every 64-bit integer, and NumPy's integers wrap.
     exact = float if expected.dtype.kind == 'f' or expected.itemsize < 8 else object

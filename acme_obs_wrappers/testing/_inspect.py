@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import sys
 import zlib
 from typing import Any
 
@@ -60,13 +61,9 @@ def _summary(value: Any) -> Any:
     if containers.is_container(value):
         return list(containers.by_key(value))
     array = np.asarray(value)
-    return array.shape, array.dtype, zlib.crc32(_contents(array))
-
-
-def _contents(array: Array) -> bytes:
-    if array.dtype.hasobject:
-        return b''.join(map(_frozen, array.flat))
-    return array.tobytes()
+    is_opaque = array.dtype.hasobject
+    contents = b''.join(map(_frozen, array.flat)) if is_opaque else array.tobytes()
+    return array.shape, array.dtype, zlib.crc32(contents)
 
 
 def _frozen(item: Any) -> bytes:
@@ -85,12 +82,9 @@ def held_bytes(found: Parts) -> int:
     """How much memory some parts keep alive. A view keeps its whole base alive."""
     sizes = {}
     for value in found.values.values():
-        if not containers.is_container(value):
-            while isinstance(getattr(value, 'base', None), np.ndarray):
-                value = value.base
-            array = np.asarray(value)
-            is_opaque = array.dtype.hasobject
-            sizes[id(value)] = len(_contents(array)) if is_opaque else array.nbytes
+        base = getattr(value, 'base', None)
+        owner = base if isinstance(base, np.ndarray) else value
+        sizes[id(owner)] = getattr(owner, 'nbytes', sys.getsizeof(owner))
     return sum(sizes.values())
 
 

@@ -8,12 +8,17 @@ import numpy as np
 import tree  # type: ignore[import-untyped]
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers.testing import _differences
 from acme_obs_wrappers.testing._differences import Comparer
 from acme_obs_wrappers.testing._sides import Side
 from acme_obs_wrappers.tools import _outlines, _player
 
-_ROUNDING = 1e-6  # A few float32 roundings, as a fraction of the largest control.
+_EXACT = Comparer(0, 0, ignores_key_order=False)
+# What each of `Side.facts` says of the cause, if it differs.
+_REMEDIES = {
+    'number of steps': 'Compare the repeats, and give any no-op starts noop_max=0',
+    'control': 'If that is rounding, pass rtol and atol, and on MuJoCo resync=True',
+    'starting pose': 'Give both simulators the same seed',
+}
 _ABSENT = _outlines.Part('none')
 
 
@@ -59,7 +64,9 @@ def assert_same(
 
     Raises:
         AssertionError: Names the first difference, with its episode, step, leaf and
-            size. Episodes count from 1, and the reset is step 0.
+            size. Episodes count from 1, and the reset is step 0. It also says when the
+            simulators first differed in their starting pose, control or number of
+            steps, even within the tolerance.
         TypeError: An argument has the wrong type, or the interfaces differ.
         ValueError: An argument is out of range, the two share a simulator, or `resync`
             finds no MuJoCo.
@@ -107,7 +114,7 @@ def assert_same(
 
 
 class _Pair:
-    """The two environments, and how their simulators have been driven so far.
+    """The two environments, and how they have differed so far.
 
     Attributes:
         bounds_finding: A difference in bounds that does not stop play. It is reported
@@ -127,26 +134,13 @@ class _Pair:
         are_one_class = type(first.simulator) is type(second.simulator)
         self._are_alike = self.are_mujoco or are_one_class
         self._episode = self._step = 0
-        self.bounds_finding = self._noops_finding = ''
-        # When the controls first differed, their largest gap, and their largest size.
-        self._first_gap, self._gap, self._largest = '', 0.0, 1.0
-
-    @property
-    def _when(self) -> str:
-        return f'in episode {self._episode} at step {self._step}'
+        self.bounds_finding = ''
+        self._causes: dict[str, str] = {}  # The first difference in each of the facts.
 
     def reset(self, seed: int | None) -> Side:
         """Starts an episode, and returns the side whose action spec suits both."""
         self._episode, self._step = self._episode + 1, 0
         fields = [side.reset(seed) for side in self._sides]
-        first, second = (side.num_steps for side in self._sides)
-        if first != second and self._are_alike and not self._noops_finding:
-            self._noops_finding = (
-                f'The simulators had taken {first} and {second} steps when episode '
-                f'{self._episode} began, as happens when no-op starts draw different '
-                'numbers. That alone can explain the difference. To compare the rest, '
-                'build both chains with noop_max=0.'
-            )
         narrower = self._compare_specs()
         self._compare(*fields)
         return narrower
@@ -175,70 +169,23 @@ class _Pair:
         expected, actual = (side.step(action) for side in self._sides)
         if self._sides[0].has_ended and skip_last_observation:
             del expected['observation']
-        if controls := self._controls:
-            self._note_gap(*controls)
-            expected['control'], actual['control'] = controls
         self._compare(expected, actual)
         return expected['reward']
 
-    @property
-    def _controls(self) -> list[Any]:
-        """Both simulators' latest controls, or nothing if they cannot be compared."""
-        controls = [side.control for side in self._sides]
-        are_known = all(x is not None for x in controls)
-        return controls if are_known and self._are_alike else []
-
-    def _note_gap(self, expected: Any, actual: Any) -> None:
-        gap = np.inf
-        if expected.shape == actual.shape:
-            gap = _differences.gaps(expected, actual).max(initial=0)
-        if gap:
-            self._first_gap = self._first_gap or self._when
-            self._gap = max(self._gap, gap)
-            self._largest = np.abs(expected).max(initial=self._largest)
-
     def _compare(self, expected: _player.Fields, actual: _player.Fields) -> None:
-        """Compares each field that is known on both sides."""
-        for name in (x for x in expected if x in actual):
-            if found := self._comparer.values(expected[name], actual[name], name):
-                place, how = found
-                self._fail(f'The {place} differs {self._when}, {how}.', self._cause())
+        """Fails at a difference, and adds how the simulators have differed before."""
+        when = f'in episode {self._episode} at step {self._step}'
+        ours, theirs = (x.facts if self._are_alike else {} for x in self._sides)
+        for place, how in _EXACT.fields(ours, theirs):
+            cause = f"The simulators' {place} first differed {when}, {how}."
+            self._causes.setdefault(place.role, f'{cause} {_REMEDIES[place.role]}.')
+        if 'control' in ours:  # It comes first, as the cause of what follows.
+            expected = {'control': ours['control'], **expected}
+        for place, how in self._comparer.fields(expected, theirs | actual):
+            known = ' and '.join(x for x in ours if x in theirs)
+            same = [f'The simulators had the same {known}.'] if known else []
+            causes = self._causes.values() or same
+            self._fail(f'The {place} differs {when}, {how}.', *causes)
 
     def _fail(self, *lines: str) -> NoReturn:
         raise AssertionError('\n'.join([self.bounds_finding, *lines]).lstrip())
-
-    def _cause(self) -> str:
-        """Says where to look for the cause of a difference."""
-        if self._noops_finding:
-            return self._noops_finding
-        return self._cause_at_step() if self._step else self._cause_at_reset()
-
-    def _cause_at_step(self) -> str:
-        first, second = (side.num_steps for side in self._sides)
-        if not self._controls:
-            return "The simulators' controls could not be compared."
-        if first and second and first != second:
-            return f'The simulators took {first} and {second} steps for this one.'
-        if not self._gap:
-            return 'The simulators got the same controls.'
-        found = (
-            f'The simulators got different controls, first {self._first_gap}, and by '
-            f'at most {self._gap:.3g}.'
-        )
-        if self._gap > _ROUNDING * self._largest:
-            return f'{found} That is more than rounding.'
-        return (
-            f'{found} That is the size of rounding.\nTo allow for it, pass rtol and '
-            'atol, and on MuJoCo resync=True. To compare images, use the same scaling '
-            'and casting wrappers in both chains.'
-        )
-
-    def _cause_at_reset(self) -> str:
-        suspects = 'the order of keys and the padding of stacks'
-        if self._episode > 1:
-            suspects = 'what a wrapper keeps from one episode to the next'
-        if not self.are_mujoco:
-            return f'Look at the seeds, and at {suspects}.'
-        if np.array_equal(*(side.mujoco.data.qpos for side in self._sides)):
-            return f'The simulators start in the same pose. Look at {suspects}.'
-        return 'The simulators start in different poses. Do both have the same seed?'

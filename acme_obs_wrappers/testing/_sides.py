@@ -12,6 +12,7 @@ from acme_obs_wrappers._arrays import casting
 from acme_obs_wrappers._arrays.leaf import copy_of
 from acme_obs_wrappers.tools import _layers, _player
 
+_STEPS = 'number of steps'
 # With the controls, these decide MuJoCo's next step.
 _STATE = ('qpos', 'qvel', 'act', 'qacc_warmstart', 'mocap_pos', 'mocap_quat')
 
@@ -20,22 +21,23 @@ class Side(_player.Player):
     """One of the two environments.
 
     Attributes:
-        control: The latest action as the simulator received it, or None if unknown.
-        num_steps: The simulator's steps during the latest `step` or `reset`.
+        facts: What is known of the simulator's latest `reset` or `step`: its 'number of
+            steps', the 'control' that it received, and its 'starting pose'.
     """
 
-    control: casting.Array | None = None
-    num_steps = 0
+    facts: _player.Fields
 
     def reset(self, seed: int | None = None) -> _player.Fields:
         # A game counts its own frames, and patching it would disable the fast path.
         ale: Any = getattr(self.simulator, 'ale', None)
-        is_game, self.num_steps = hasattr(ale, 'getEpisodeFrameNumber'), 0
+        is_game, self.facts = hasattr(ale, 'getEpisodeFrameNumber'), {}
         with _layers.intercepted([] if is_game else [self.simulator], self._watch):
             fields = super().reset(seed)
-        if is_game:
-            self.num_steps = ale.getEpisodeFrameNumber()
+        count = ale.getEpisodeFrameNumber() if is_game else self.facts.get(_STEPS, 0)
+        self.facts = {_STEPS: count}
         self.simulator = _layers.of(self.environment)[0]  # A reset may replace it.
+        if self.mujoco is not None:
+            self.facts['starting pose'] = np.array(self.mujoco.data.qpos)
         return fields
 
     @property
@@ -45,18 +47,18 @@ class Side(_player.Player):
         return holder if hasattr(getattr(holder, 'data', None), 'qpos') else None
 
     def step(self, action: Any) -> _player.Fields:
-        self.control, self.num_steps = None, 0
+        self.facts = {}
         with _layers.intercepted([self.simulator], self._watch):
             fields = self.fields(self.environment.step(copy_of(action)))
         if self.mujoco is not None:
-            self.control = np.array(self.mujoco.data.ctrl, float)
+            self.facts['control'] = np.array(self.mujoco.data.ctrl, float)
         return fields
 
     def _watch(self, _: int, step: _layers.Step, action: Any) -> Any:
-        self.num_steps += 1
+        self.facts[_STEPS] = self.facts.get(_STEPS, 0) + 1
         leaves = [np.ravel(x) for x in tree.flatten(action)]
         if leaves and all(casting.is_real(x.dtype) for x in leaves):
-            self.control = np.concatenate(leaves, dtype=float)
+            self.facts['control'] = np.concatenate(leaves, dtype=float)
         return step(action)
 
     def copy_state(self, source: Side) -> None:

@@ -24,7 +24,7 @@ class Part(NamedTuple):
 
     form: str
     bounds: bounds.Bounds = None
-    keys: list[Any] | None = None
+    keys: dict[Any, None] | None = None
 
     def __str__(self) -> str:
         if self.bounds is None or not all(x.size for x in self.bounds):
@@ -42,10 +42,8 @@ class Part(NamedTuple):
 
     def is_like(self, other: Part) -> bool:
         """Whether two parts have the same form and bounds."""
-        if self.bounds is None or other.bounds is None:
-            return self.form == other.form and self.bounds is other.bounds
-        pairs = zip(self.bounds, other.bounds)
-        return self.form == other.form and all(np.all(a == b) for a, b in pairs)
+        is_same = self.form == other.form
+        return is_same and self.is_within(other) and other.is_within(self)
 
 
 Outline = Mapping[Place, Part]
@@ -72,18 +70,13 @@ def walk(nest: Any, place: Place) -> Iterator[tuple[Place, Any]]:
             yield from walk(items[key], child)
 
 
-def kind(container_class: type) -> str:
-    """The name by which dm-tree, and so Acme, tells containers apart."""
-    if issubclass(container_class, Mapping):
-        return 'dict'
-    return 'list' if issubclass(container_class, list) else container_class.__name__
-
-
 def container(node: Any) -> Part:
-    """A container's kind and keys."""
-    keys = list(containers.by_key(node))
-    contents = keys if containers.is_named(node) else f'of {len(keys)}'
-    return Part(f'{kind(node.__class__)} {contents}', keys=keys)
+    """A container's keys, and the name by which dm-tree, and so Acme, knows it."""
+    keys, name = containers.by_key(node).keys(), node.__class__.__name__
+    if isinstance(node, (Mapping, list)):
+        name = 'dict' if isinstance(node, Mapping) else 'list'
+    contents = list(keys) if containers.is_named(node) else f'of {len(keys)}'
+    return Part(f'{name} {contents}', keys=dict.fromkeys(keys))
 
 
 def _part(node: Any) -> Part:

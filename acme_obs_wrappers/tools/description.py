@@ -70,8 +70,8 @@ def _changes(before: _outlines.Outline, after: _outlines.Outline) -> Iterator[st
         elif old and old.keys:
             kept = [key for key in old.keys if key in new.keys]
             lost = [key for key in old.keys if key not in new.keys]
-            if kept != [key for key in new.keys if key in kept]:
-                yield f'{place}: in the order {new.keys}'
+            if kept != [key for key in new.keys if key in old.keys]:
+                yield f'{place}: in the order {list(new.keys)}'
             if lost:
                 yield f'{place}: without {", ".join(map(repr, lost))}'
 

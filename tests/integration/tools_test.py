@@ -78,11 +78,11 @@ class InspectingTest(parameterized.TestCase):
         self.assertRegex(result.notes[0], '^AtariWrapper takes a direct .*AtariEnv')
         self.assertIsNotNone(env._emulator)
 
-    def test_its_slower_path_is_announced(self):
+    def test_its_general_path_is_timed_layer_by_layer(self):
         env = aow.AtariWrapper(aow.CopyGuardWrapper(aow.GymAtariAdapter(pong())))
         result = aow.profile(env, num_steps=2)
         self.assertEqual(result.rows[0][:2], ('AtariEnv', 4))
-        self.assertRegex(result.notes[0], '^AtariWrapper took its slower path')
+        self.assertEmpty(result.notes)
 
 
 class SameTest(parameterized.TestCase):
@@ -96,13 +96,13 @@ class SameTest(parameterized.TestCase):
             self.assertGreater(getattr(env, 'environment', env).physics.time(), 0)
 
     def test_at_a_reset_it_tells_seeds_from_wrappers(self):
-        with self.assertRaisesRegex(AssertionError, 'different poses.*seed'):
+        with self.assertRaisesRegex(AssertionError, 'pose first differed.*same seed'):
             testing.assert_same(suite_task(seed=1), suite_task(seed=2))
         stacks = [
             aow.FrameStackingWrapper(suite_task(), fill_behavior=x)
             for x in ('zeros', 'first')
         ]
-        with self.assertRaisesRegex(AssertionError, 'same pose.*padding'):
+        with self.assertRaisesRegex(AssertionError, 'step 0.*\n.*same .*starting pose'):
             testing.assert_same(*stacks)
 
     def test_atari_is_compared_on_its_direct_path(self):

@@ -73,11 +73,11 @@ class CheckEnvironmentTest(parameterized.TestCase):
         ('dtype', changing(b=1), "'b'.*expected dtype float64, got int64"),
         ('bounds', changing(a=[0.0, 2.0]), "'a'.*within bounds"),
         ('nan', changing(a=[0.0, np.nan]), "'a'.*NaN"),
-        ('extra', changing(c=1.0), r"extra \['c'\].*same containers"),
+        ('extra', changing(c=1.0), r"'c'\], not dict \['a', 'b'\]. Return the"),
         (
             'order',
             lambda x: x._replace(observation=dict(reversed(x.observation.items()))),
-            'key order',
+            r"is dict \['b', 'a'\], not dict \['a', 'b'\].*order",
         ),
         (
             'reward',
@@ -135,7 +135,8 @@ class CheckEnvironmentTest(parameterized.TestCase):
             (Pair(FLOAT, FLOAT), {'left': 1.0, 'right': 1.0}),
         ):
             found = faults(Scripted(spec, [frame] * 2), num_episodes=1)
-            self.assertRegex(found[0], f'is a {type(frame).__name__}, not a')
+            got, wanted = type(frame).__name__, type(spec).__name__
+            self.assertRegex(found[0], f'is {got} .*, not {wanted} ')
 
     def test_takes_a_subclass_of_a_list(self):
         frame = type('Row', (list,), {})([1.0])
@@ -220,7 +221,12 @@ class CheckEnvironmentTest(parameterized.TestCase):
 
     def test_reports_all_faults_at_once(self):
         found = '\n'.join(faults(Broken(changing(a=np.zeros(3), b=1, c=0))))
-        for part in "extra ['c']", 'expected shape (2,)', 'got int64', 'shares memory':
+        for part in (
+            "'c'], not dict",
+            'expected shape (2,)',
+            'got int64',
+            'shares memory',
+        ):
             self.assertEqual(found.count(part), 1, found)
 
     def test_the_remedy_for_reused_buffers_works(self):

@@ -37,6 +37,11 @@ class Tampered(helpers.Forwarding):
         )
 
 
+class Rounding(helpers.Forwarding):
+    def step(self, action):
+        return self.env.step(np.float32(action).astype(float))
+
+
 def leaf(key, edit):
     def tamper(timestep):
         timestep.observation[key] = edit(timestep.observation[key])
@@ -92,7 +97,7 @@ class DifferenceTest(parameterized.TestCase):
         ),
     )
     def test_in_a_timestep(self, edit, wanted):
-        with self.assertRaisesRegex(AssertionError, f'{wanted}.*\n.*the same controls'):
+        with self.assertRaisesRegex(AssertionError, f'{wanted}.*\n.*same .*control'):
             testing.assert_same(catalog.fake(), Tampered(edit))
 
     def test_no_tolerance_covers_an_ending(self):
@@ -146,7 +151,8 @@ class DifferenceTest(parameterized.TestCase):
 
     def test_in_the_number_of_repeats(self):
         envs = (aow.ActionRepeatWrapper(catalog.fake(), x) for x in (5, 4))
-        with self.assertRaisesRegex(AssertionError, 'step 1.*\n.*took 5 and 4 steps'):
+        wanted = 'step 1.*\n.*number of steps.*expected 5, got 4.*repeats'
+        with self.assertRaisesRegex(AssertionError, wanted):
             testing.assert_same(*envs)
 
     def test_a_bound_hides_no_later_difference(self):
@@ -157,24 +163,33 @@ class DifferenceTest(parameterized.TestCase):
             testing.assert_same(catalog.fake(), env)
 
     @parameterized.parameters(
-        (lambda x: x / 2, 'more than rounding'),
-        (lambda x: np.float32(x).astype(float), 'size of rounding.\n.*pass rtol'),
+        (lambda x: x / 2, r'by 0\.\d'),
+        (
+            lambda x: np.float32(x).astype(float),
+            r'by [.\d]+e-0[89].*\n.*rounding, pass rtol',
+        ),
     )
     def test_in_a_control_that_no_value_shows(self, edit, wanted):
-        with self.assertRaisesRegex(AssertionError, f'control {LATE}.*\n.*{wanted}'):
+        with self.assertRaisesRegex(AssertionError, f'^The control {LATE}, {wanted}'):
             testing.assert_same(catalog.fake(), Tampered(action=edit))
 
     def test_an_earlier_control_within_the_tolerance_is_named(self):
-        env = Tampered(field('reward', lambda x: x + 1), lambda x: x * (1 - 1e-9))
-        with self.assertRaisesRegex(AssertionError, 'reward.*\n.*different controls'):
-            testing.assert_same(catalog.fake(), env, atol=1e-6)
+        def drifting(edit):
+            env = Tampered(field('reward', lambda x: x + 1), edit)
+            return Rounding(env)
 
-    def test_at_a_reset_it_asks_about_seeds(self):
-        envs = [testing.FakeEnvironment(helpers.FLOAT, seed=x) for x in (0, 1)]
-        with self.assertRaisesRegex(
-            AssertionError, 'episode 1 at step 0.*\n.*seeds.*padding'
-        ):
-            testing.assert_same(*envs)
+        wanted = f'^The reward {LATE}.*\n.*control first differed in episode 1 .*e-0'
+        with self.assertRaisesRegex(AssertionError, wanted):
+            testing.assert_same(catalog.fake(), drifting(None), atol=1e-6)
+        # Earlier rounding must not be blamed for a real fault.
+        with self.assertRaisesRegex(AssertionError, rf'^The control {LATE}, by 0\.'):
+            testing.assert_same(catalog.fake(), drifting(lambda x: x / 2), atol=1e-6)
+
+    def test_simulators_of_two_kinds_are_not_compared(self):
+        other = type('Other', (testing.FakeEnvironment,), {})(helpers.FLOAT)
+        env = aow.ScaleRewardWrapper(Rounding(other), 2)
+        with self.assertRaisesRegex(AssertionError, '^The reward differs [^\n]*$'):
+            testing.assert_same(testing.FakeEnvironment(helpers.FLOAT), env)
 
     @parameterized.parameters(
         (2**62, 2**62 + 1, specs.Array((), np.int64), 'by 1 '),
@@ -287,7 +302,8 @@ class NoopsTest(parameterized.TestCase):
     )
     def test_different_draws_are_named(self, make):
         testing.assert_same(self.chain(2, make()), self.chain(2, make()))
-        with self.assertRaisesRegex(AssertionError, '\n.*2 and 5 steps.*no-op starts'):
+        wanted = '\n.*steps first differed .* step 0.*expected 2, got 5.*no-op starts'
+        with self.assertRaisesRegex(AssertionError, wanted):
             testing.assert_same(self.chain(2, make()), self.chain(5, make()))
 
     def test_they_are_named_when_the_difference_shows_only_later(self):
@@ -298,7 +314,7 @@ class NoopsTest(parameterized.TestCase):
 
     def test_equal_draws_are_not_blamed(self):
         envs = catalog.fake(), aow.ScaleRewardWrapper(catalog.fake(), 2)
-        with self.assertRaisesRegex(AssertionError, 'reward.*\n.*same controls'):
+        with self.assertRaisesRegex(AssertionError, 'reward.*\n.*same .*control'):
             testing.assert_same(*(self.chain(2, x) for x in envs))
 
 
@@ -363,7 +379,7 @@ class GymnasiumTest(parameterized.TestCase):
         self.assertEqual(*(x.unwrapped.np_random.random() for x in envs))
 
     @parameterized.parameters(
-        ({'g': 9.0}, 'observation differs in episode 1 at step 1.*\n.*same controls'),
+        ({'g': 9.0}, 'observation differs in episode 1 at step 1.*\n.*same .*control'),
         ({'max_episode_steps': 5}, 'truncation .* step 5, .*False, got True'),
         ({'wrap': aow.CanonicalSpecWrapper}, 'minimum of action'),
         ({'wrap': aow.FrameStackingWrapper}, r'spec of observation.*\(3, 4\)'),
