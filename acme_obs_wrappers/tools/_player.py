@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from dm_env import specs
 
-from acme_obs_wrappers._arrays import bounds, casting, containers, timesteps
+from acme_obs_wrappers._arrays import bounds, casting, timesteps
+from acme_obs_wrappers._arrays.leaf import Place
 from acme_obs_wrappers.adapters import _gym_spaces
 from acme_obs_wrappers.tools import _layers, _outlines
-from acme_obs_wrappers.transforms import Leaf, Nest
+from acme_obs_wrappers.transforms import Nest
 
 Fields = dict[str, Any]
 
@@ -61,33 +64,24 @@ class Player:
         """Returns a function that draws actions for the present episode."""
         if not self.is_gym:
             nest = Nest(self.environment.action_spec(), 'action')
-            return lambda: nest.unflatten(_draw_leaf(x, random) for x in nest.leaves)
+            return lambda: nest.unflatten(
+                casting.plain(_draw(x.spec, random)) for x in nest.leaves
+            )
         space = copy.deepcopy(self.environment.action_space)  # It holds a generator.
         space.seed(int(random.integers(2**31)))
-        return lambda: _draw_space(space, random)
+        for _, part in _outlines.walk(space, Place('action')):
+            if _outlines.is_box(part):  # Gym would draw huge numbers for wide bounds.
+                spec = specs.BoundedArray(part.shape, part.dtype, part.low, part.high)
+                part.sample = functools.partial(_draw, spec, random)
+        return lambda: space.sample()
 
 
-def _draw_leaf(leaf: Leaf, random: np.random.Generator) -> Any:
-    if not casting.is_real(leaf.dtype):
-        return leaf.spec.generate_value()
-    low, high = leaf.bounds or (-1 if leaf.dtype.kind == 'f' else 0, 1)
-    return casting.plain(_draw(leaf.shape, leaf.dtype, low, high, random))
-
-
-def _draw_space(space: Any, random: np.random.Generator) -> Any:
-    if _outlines.is_box(space):
-        return _draw(space.shape, space.dtype, space.low, space.high, random)
-    if isinstance(space, Mapping):
-        return {key: _draw_space(x, random) for key, x in space.items()}
-    if containers.is_sequence(space):
-        return tuple(_draw_space(x, random) for x in space)
-    return space.sample()
-
-
-def _draw(
-    shape: Any, dtype: Any, low: Any, high: Any, random: np.random.Generator
-) -> casting.Array:
+def _draw(spec: specs.Array, random: np.random.Generator) -> casting.Array:
     """Draws uniformly within the bounds, or close to zero where a bound is missing."""
+    shape, dtype = spec.shape, spec.dtype
+    if not casting.is_real(dtype):
+        return np.asarray(spec.generate_value())
+    low, high = bounds.of(spec) or (-1 if dtype.kind == 'f' else 0, 1)
     if dtype.kind != 'f':
         kind = dtype.newbyteorder('=')
         return np.asarray(random.integers(low, high, shape, kind, endpoint=True), dtype)
