@@ -171,7 +171,7 @@ class PicklesTest(parameterized.TestCase):
                 testing.FakeEnvironment, '__setstate__', restore, create=True
             ):
                 env = pickle.loads(stored)
-            finding = r"'height' has frames of \(\) float64|it has 4 leaves, not 5"
+            finding = "height was .*'<f8'.*, not .*'<(f4|c16)'|was None, not"
             self.assertRaisesRegex(ValueError, finding, catalog.play, env, 1)
             testing.check_environment(env)
 
