@@ -124,10 +124,10 @@ def _kind(wrapper: Any) -> tuple[str, str]:
 
 
 def _carry_over(earlier: TransformWrapper, wrapper: TransformWrapper) -> None:
-    made = access.transforms(wrapper).values()
-    fresh = [(x, x.save()) for transform in made for x in transform.states if x.lasting]
-    access.take_over_states(wrapper, earlier)
-    for state, saved in fresh:
+    new = access.pipeline(wrapper)
+    fresh = {x: x.save() for x in new.states if x.lasting}
+    new.take_over(access.pipeline(earlier))
+    for state, saved in fresh.items():
         if seeding.holds_generator(saved):  # It keeps the seed that `make` gave it.
             state.restore(saved)
     wrapper.carry_on_from(earlier)

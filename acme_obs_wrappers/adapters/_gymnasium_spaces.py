@@ -31,7 +31,7 @@ def changed_leaves(link: Any, role: str) -> list[Leaf]:
     """The inner leaves that one of our wrappers neither passes on nor merely casts."""
     if not isinstance(link, TransformWrapper) or isinstance(link, CASTS):
         return []
-    return access.changed_leaves(link, role)
+    return access.pipeline(link).changed_leaves(role)
 
 
 def to_space(spec: Any, role: str, task_spaces: Any, links: list[Any]) -> Space:

@@ -70,7 +70,7 @@ class Lockstep:
         """Returns the table of a layer's actions, which `step` may have to fill."""
         layer, inner, count = self.layers[index], self.actions[-1], self._tape.num_steps
         inverse, nest = _inverse(layer), Nest(layer.action_spec(), 'action')
-        is_idle = _only_transforms(layer) and 'action' not in access.transforms(layer)
+        is_idle = _only_transforms(layer) and not access.pipeline(layer).action
         if index == 1 or not is_idle:  # What reaches the tape is always compared.
             self._sent[index - 1] = Table.empty(inner.nest, count), []
         if inverse is unchanged and inner.nest._layout.has_spec(nest.spec):
@@ -191,5 +191,5 @@ def _only_transforms(layer: Any) -> bool:
 def _inverse(layer: Any) -> Any:
     """Returns a layer's inverse. With none, it must pass actions on unchanged."""
     is_ours = isinstance(layer, TransformWrapper)
-    transform = access.transforms(layer).get('action') if is_ours else None
+    transform = access.pipeline(layer).transforms.get('action') if is_ours else None
     return transform.inverse if transform and transform.inverse else unchanged
