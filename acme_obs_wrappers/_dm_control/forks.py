@@ -22,8 +22,6 @@ import pathlib
 import sys
 from typing import Any
 
-from acme_obs_wrappers._dm_control import private_names
-
 _owner: int | None = None  # The one process in which OpenGL still works.
 
 
@@ -56,10 +54,9 @@ def _before_fork() -> None:
 
 def _has_spare_threads() -> bool:
     """Whether dm_control keeps the thread of a freed context, for its next one."""
-    value: Any = sys.modules.get('dm_control._render.executor.render_executor')
-    for name in private_names.SPARE_THREADS:
-        value = getattr(value, name, None)
-    return bool(value)
+    module = sys.modules.get('dm_control._render.executor.render_executor')
+    pool = getattr(module, '_THREAD_POOL_EXECUTOR_POOL', None)
+    return bool(getattr(pool, '_deque', None))
 
 
 def _has_mesa_threads() -> bool:

@@ -19,7 +19,7 @@ import tree  # type: ignore[import-untyped]
 from dm_env import TimeStep
 
 from acme_obs_wrappers import _chains
-from acme_obs_wrappers._dm_control import cameras, opengl, private_names, rendering
+from acme_obs_wrappers._dm_control import cameras, opengl, rendering
 from acme_obs_wrappers._dm_control.cameras import Address
 
 _TASK_METHODS = frozenset(
@@ -39,9 +39,8 @@ def find(environment: Any) -> SuiteGate | CameraGate | None:
         updater = getattr(environment, '_observation_updater', None)
         if isinstance(updater, CameraGate):
             return updater
-        if private_names.has(environment, private_names.UPDATER) and private_names.has(
-            updater, private_names.OBSERVABLES
-        ):
+        can_renew = hasattr(environment, '_make_observation_updater')
+        if can_renew and hasattr(updater, '_observables'):
             return CameraGate(environment)
     return None
 

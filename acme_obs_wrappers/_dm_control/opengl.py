@@ -6,12 +6,13 @@ which holds the model's meshes and textures, and the buffer that is rendered int
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
 from typing import Any
 
 from acme_obs_wrappers import _chains
-from acme_obs_wrappers._dm_control import forks, private_names
+from acme_obs_wrappers._dm_control import forks
 
 _ENGINE = 'dm_control.mujoco.engine'
 # Lines that cross an image's edge get other pixels if the buffer ends there too.
@@ -36,7 +37,7 @@ def check_process(physics: Any) -> None:
 def forget_current() -> None:
     """Makes dm_control activate its context again, as another may be current."""
     base: Any = sys.modules.get('dm_control._render.base')
-    if private_names.has(base, private_names.CURRENT):
+    with contextlib.suppress(AttributeError):
         context = base._CURRENT_CONTEXT_FOR_THREAD.pop(threading.current_thread(), None)
         base._CURRENT_THREAD_FOR_CONTEXT.pop(context, None)
 
@@ -53,12 +54,18 @@ def existing(physics: Any) -> Any:
     return next((x for x in vars(physics).values() if type(x) is kind), None)
 
 
+def _can_manage(physics: Any) -> bool:
+    """Whether this dm_control still has the private names of a physics' contexts."""
+    names = '_contexts', '_contexts_lock', '_free_rendering_contexts'
+    return all(hasattr(physics, name) for name in names)
+
+
 def close(physics: Any) -> None:
     """Frees any contexts, so that the next render builds them from the model."""
     if not existing(physics):
         return
     check_process(physics)
-    if not private_names.has(physics, private_names.CONTEXTS):
+    if not _can_manage(physics):
         raise RuntimeError(
             'With this dm_control, the quality cannot change once a physics has '
             'rendered. Lower it before the first image'
@@ -103,7 +110,7 @@ class Opener:
 
     def open(self, physics: Any, fit: bool) -> None:
         """Opens the contexts if nobody has, and with `fit` shrinks their buffer."""
-        if not private_names.has(physics, private_names.CONTEXTS):
+        if not _can_manage(physics):
             _start(physics)
         elif not physics._contexts:  # Whoever opened them may hold a pointer.
             physics._contexts = self._last = self._next(physics)

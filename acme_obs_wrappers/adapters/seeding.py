@@ -18,7 +18,6 @@ import dm_env
 import numpy as np
 
 from acme_obs_wrappers import _chains, checks
-from acme_obs_wrappers._dm_control import private_names
 from acme_obs_wrappers._engine import access
 from acme_obs_wrappers.adapters.gym_wrapper import GymWrapper, links_to_task
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
@@ -28,6 +27,9 @@ __all__ = ['reseed']
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 _GLOBAL_IDS = {id(np.random.mtrand._rand), id(vars(random)['_inst'])}
 _MAZE = ('dm_control.locomotion.arenas.mazes', 'MazeWithTargets')
+# If it shuffles, this task starts from the order of bricks that the last episode left.
+_REASSEMBLE = ('dm_control.manipulation.bricks', 'Reassemble')
+_SHUFFLES = ('_randomize_initial_order', '_randomize_desired_order')
 # These classes of dm_control's use NumPy's global generator, in `step` too.
 _GLOBAL_USERS = (
     _MAZE,
@@ -87,7 +89,7 @@ def seed_links(links: Sequence[Any], seed: int) -> None:
     elif (generator := _task_generator(bottom)) is not None:
         words = [(seed >> shift) % 2**32 for shift in range(0, seed.bit_length(), 32)]
         generator.seed(seed if seed < 2**32 else words)  # In place: others may hold it.
-        if private_names.has(bottom, private_names.FIXED_RANDOM_STATE):
+        if hasattr(bottom, '_fixed_random_state'):
             # Under `fixed_initial_state`, each reset goes back to this state.
             bottom._fixed_random_state = generator.get_state()
     forget_splits(links)
@@ -201,7 +203,7 @@ def _attributes(holder: Any) -> list[Any]:
     found = list(getattr(holder, '__dict__', {}).values())
     # Our own transforms use only generators that are attributes or arguments too.
     if isinstance(holder, TransformWrapper) and not _chains.is_ours(type(holder)):
-        for transform in access.transforms(holder).values():
+        for transform in access.pipeline(holder).transforms.values():
             found += transform.apply, *map(vars, transform.states)
     return found
 
@@ -244,9 +246,8 @@ def _obstacle(part: Any, seeds_globals: bool) -> str:
         return f'it holds a {name} of its own, which no reseed hook seeds'
     if _chains.is_instance(part, 'labmaze.random_maze', 'RandomMaze'):
         return 'it holds a RandomMaze, which has a generator of its own'
-    if _chains.is_instance(
-        part, 'dm_control.manipulation.bricks', 'Reassemble'
-    ) and any(getattr(part, x, True) for x in private_names.SHUFFLES_BRICKS):
+    shuffles = (getattr(part, x, True) for x in _SHUFFLES)
+    if _chains.is_instance(part, *_REASSEMBLE) and any(shuffles):
         return 'it shuffles the order of bricks that the last episode left'
     return ''
 
@@ -257,9 +258,7 @@ def _doubt(simulator: Any) -> str:
         return ''
     if _task_generator(simulator) is None:
         return 'it is not a suite, composer or Gym task'
-    if _chains.is_composer(simulator) and not private_names.has(
-        simulator, private_names.FIXED_RANDOM_STATE
-    ):
+    if _chains.is_composer(simulator) and not hasattr(simulator, '_fixed_random_state'):
         composer = sys.modules[_chains.COMPOSER].Environment
         if 'fixed_initial_state' in inspect.signature(composer).parameters:
             return 'in this dm_control, fixed_initial_state would undo a seed'

@@ -12,7 +12,6 @@ from gymnasium.utils import env_checker
 
 import acme_obs_wrappers as aow
 import simulators
-from acme_obs_wrappers._dm_control import private_names
 from acme_obs_wrappers.gymnasium_adapter import GymnasiumAdapter
 from helpers import assert_same
 from simulators import needs_rendering, suite_task
@@ -147,8 +146,7 @@ class GymnasiumTest(parameterized.TestCase):
 
     def test_warns_where_fixed_initial_state_lacks_its_private_name(self):
         env = arm().environment
-        for name in private_names.FIXED_RANDOM_STATE:
-            delattr(env, name)
+        del env._fixed_random_state
         with self.assertWarnsRegex(UserWarning, 'fixed_initial_state.*from_factory'):
             got = episode(GymnasiumAdapter(env), seed=3)
         assert_same(got, episode(GymnasiumAdapter(arm(3).environment)))

@@ -10,13 +10,14 @@ from absl.testing import parameterized
 import acme_obs_wrappers as aow
 import reference
 import scenes
-from acme_obs_wrappers._dm_control import private_names
 from helpers import assert_same
 from simulators import assert_twins, composed, needs_rendering
 from skipping_test import Target
 
 # isort: split
 from dm_control import composer, mujoco
+
+CONTEXTS = '_contexts', '_contexts_lock', '_free_rendering_contexts'
 
 
 @contextlib.contextmanager
@@ -42,16 +43,14 @@ def renamed(owner, name):
 
 class PrivateNamesTest(parameterized.TestCase):
     @needs_rendering
-    @parameterized.product(
-        name=private_names.CONTEXTS, make=[scenes.pendulum, scenes.shapes]
-    )
+    @parameterized.product(name=CONTEXTS, make=[scenes.pendulum, scenes.shapes])
     def test_images_take_the_slow_path(self, name, make):
         with renamed(mujoco.Physics, name):
             self.assertFalse(hasattr(scenes.pendulum().physics, name))
             scenes.assert_renders_as_a_bare_twin(make, 2, a={}, b={'camera_id': -1})
 
     @needs_rendering
-    @parameterized.parameters(*private_names.CONTEXTS)
+    @parameterized.parameters(*CONTEXTS)
     def test_lowering_quality_holds_if_nothing_has_rendered_or_is_refused(self, name):
         twin = aow.MujocoPixelWrapper(scenes.pendulum())
         full = aow.MujocoPixelWrapper(scenes.pendulum())
@@ -67,8 +66,9 @@ class PrivateNamesTest(parameterized.TestCase):
 
     @needs_rendering
     @parameterized.parameters(
-        *((composer.environment._CommonEnvironment, x) for x in private_names.UPDATER),
-        *((composer.observation.Updater, x) for x in private_names.OBSERVABLES),
+        (composer.environment._CommonEnvironment, '_observation_updater'),
+        (composer.environment._CommonEnvironment, '_make_observation_updater'),
+        (composer.observation.Updater, '_observables'),
     )
     def test_cameras_are_rendered_where_they_would_have_been_skipped(self, owner, name):
         with renamed(owner, name), renamed(composer.Environment, name):
