@@ -18,7 +18,7 @@ import math
 import numbers
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -105,6 +105,15 @@ def key(name: str, value: object) -> str | None:
     if not (value is None or isinstance(value, str)):
         raise TypeError(f'{name} must be a string or None, got {value!r}')
     return value
+
+
+def strings(name: str, value: Any) -> tuple[str, ...]:
+    """Returns a string, or several of them, as a tuple."""
+    is_many = isinstance(value, Iterable) and not isinstance(value, str)
+    result = tuple(value) if is_many else (value,)
+    if not all(isinstance(x, str) for x in result):
+        raise TypeError(f'{name} must be a string or a sequence of them, got {value!r}')
+    return tuple(map(str, result))
 
 
 def local_path(name: str, value: object) -> str:

@@ -147,6 +147,15 @@ def size(leaf: Leaf) -> int:
     return math.prod(leaf.shape)
 
 
+def check_real(leaf: Leaf, purpose: str) -> None:
+    """Raises unless a leaf holds bools, integers or floats."""
+    if not casting.is_real(leaf.dtype):
+        raise ValueError(
+            f'{leaf.label}: expected real numbers {purpose}, got dtype {leaf.dtype}. '
+            'Exclude it'
+        )
+
+
 def unchanged(value: Any) -> Any:
     """The function for a leaf that a wrapper has no work on."""
     return value

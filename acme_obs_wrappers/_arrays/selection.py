@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Optional, Union
 
+from acme_obs_wrappers import checks
 from acme_obs_wrappers._arrays.leaf import Leaf
 
 Keys = Optional[Union[str, Iterable[str]]]
@@ -16,13 +17,7 @@ Keys = Optional[Union[str, Iterable[str]]]
 
 def patterns(name: str, keys: Keys) -> tuple[str, ...] | None:
     """Checks an argument, and returns it as a tuple of paths and globs."""
-    if keys is None:
-        return None
-    is_many = isinstance(keys, Iterable) and not isinstance(keys, str)
-    result = tuple(keys) if is_many else (keys,)
-    if not all(isinstance(key, str) for key in result):
-        raise TypeError(f'{name} must be a string or a sequence of them, got {keys!r}')
-    return tuple(map(str, result))
+    return None if keys is None else checks.strings(name, keys)
 
 
 def frozen(keys: object) -> object:

@@ -67,18 +67,14 @@ def _scale(leaf: Leaf, clip: bool) -> Transform | None:
     limits = leaf.bounds
     if not limits or leaf.dtype.kind != 'f':
         return None
-    if not all(np.isfinite(bound).all() for bound in limits):
-        raise ValueError(
-            f'expected finite bounds to scale to, got {limits[0]} and {limits[1]}. '
-            'Leave CanonicalSpecWrapper out'
-        )
     is_open = np.broadcast_arrays(*map(bounds.means_no_limit, limits))
-    if np.size(is_open) and np.all(is_open):
+    is_finite = all(np.isfinite(bound).all() for bound in limits)
+    if is_finite and np.size(is_open) and np.all(is_open):
         return None
-    if np.any(is_open):
+    if np.any(is_open) or not is_finite:
         raise ValueError(
-            f"some of the bounds {limits[0]} and {limits[1]} mean 'no limit', and "
-            'scaling to those makes actions huge. Leave CanonicalSpecWrapper out'
+            "expected finite bounds to scale to, and none that means 'no limit', got "
+            f'{limits[0]} and {limits[1]}. Leave CanonicalSpecWrapper out'
         )
     one = np.ones(leaf.shape, leaf.dtype)
     low, high = one * limits[0], one * limits[1]

@@ -62,7 +62,7 @@ class EpisodeStatisticsWrapper(StepWrapper):
         self._finished = collections.deque[dict[str, Any]](maxlen=deque_size)
         self._shapes: list[tuple[str, tuple[int, ...]]] = []
         self._reported: set[str] = set()
-        flags = _check_flags(flags)
+        flags = checks.strings('flags', flags)
         super().__init__(environment, deque_size=deque_size, flags=flags)
         if flags and not hasattr(environment, 'count_flag'):
             raise ValueError(
@@ -145,14 +145,6 @@ class EpisodeStatisticsWrapper(StepWrapper):
             'return': rewards.unflatten(map(_mean, zip(*returns))),
             **{name: _mean(values) for name, values in columns.items()},
         }
-
-
-def _check_flags(flags: Any) -> tuple[str, ...]:
-    is_several = isinstance(flags, Iterable) and not isinstance(flags, str)
-    names = tuple(flags) if is_several else (flags,)
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(f'flags must be strings, got {flags!r}')
-    return names
 
 
 def _mean(values: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from acme_obs_wrappers._arrays import bounds, casting
 from acme_obs_wrappers._arrays.casting import Array
-from acme_obs_wrappers._arrays.leaf import Function, Leaf, copy_of
+from acme_obs_wrappers._arrays.leaf import Function, Leaf, check_real, copy_of
 from acme_obs_wrappers.transforms import Transform
 
 Trial = tuple[tuple[int, ...], np.dtype[Any]]  # The shape and dtype of a result.
@@ -52,11 +52,7 @@ def for_leaf(aggregator: Any, leaf: Leaf) -> Any:
     """Returns a function as it is, and turns one of `NAMES` into a function."""
     if callable(aggregator):
         return aggregator
-    if not casting.is_real(leaf.dtype):
-        raise ValueError(
-            f'{leaf.label}: expected real numbers for aggregator={aggregator!r}, '
-            f'got dtype {leaf.dtype}. Name this leaf in `exclude`'
-        )
+    check_real(leaf, f'for aggregator={aggregator!r}')
     # An array's own methods are faster than NumPy's functions, but it has no median.
     function = functools.partial(getattr(np.ndarray, aggregator, np.median), axis=0)
 
@@ -71,15 +67,14 @@ def for_leaf(aggregator: Any, leaf: Leaf) -> Any:
         return value
 
     def average(buffer: Array) -> Any:
-        try:
-            with np.errstate(over='raise'):
-                value = function(buffer)
-        except FloatingPointError:
-            value = _average_of_huge(function, buffer)
-        if aggregator == 'mean' and leaf.bounds:
-            # Rounding can carry a mean past a bound: that of three 0.1s is above 0.1.
-            return np.clip(value, buffer.min(axis=0), buffer.max(axis=0))
-        return value
+        with np.errstate(all='ignore'):
+            value = function(buffer)
+            # The result always fits the dtype, though the sum on the way may not.
+            if not np.isfinite(value).all():
+                scale = 2 ** len(buffer).bit_length()  # A power of two scales exactly.
+                scaled = _within(function(buffer / scale) * scale, buffer)
+                value = np.where(np.isfinite(value), value, scaled)
+        return _within(value, buffer) if aggregator == 'mean' and leaf.bounds else value
 
     careful = {'sum': total, 'mean': average, 'median': average}
     made: Any = careful.get(aggregator, function)
@@ -87,11 +82,6 @@ def for_leaf(aggregator: Any, leaf: Leaf) -> Any:
     return made
 
 
-def _average_of_huge(average: Any, buffer: Array) -> Any:
-    """A mean or a median always fits the dtype, though the sum on the way may not."""
-    scale = 2 ** len(buffer).bit_length()  # Scaling by a power of two is exact.
-    with np.errstate(all='ignore'):
-        value, scaled = average(buffer), average(buffer / scale)
-        # Rounding must not carry it past the largest value, which may be the limit.
-        scaled = np.clip(scaled * scale, buffer.min(axis=0), buffer.max(axis=0))
-    return np.where(np.isfinite(value), value, scaled)
+def _within(average: Any, buffer: Array) -> Any:
+    """Rounding can carry a mean past its samples: that of three 0.1s is above 0.1."""
+    return np.clip(average, buffer.min(axis=0), buffer.max(axis=0))

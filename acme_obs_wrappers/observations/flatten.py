@@ -10,8 +10,8 @@ import numpy as np
 from dm_env import specs
 
 from acme_obs_wrappers import checks
-from acme_obs_wrappers._arrays import axes, bounds, casting, containers, nests
-from acme_obs_wrappers._arrays.leaf import size
+from acme_obs_wrappers._arrays import axes, bounds, containers, nests
+from acme_obs_wrappers._arrays.leaf import check_real, size
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest, Transform
 
@@ -110,11 +110,7 @@ def join(nest: Nest, leaves: Sequence[Leaf], into: str | None = None) -> Transfo
 def _vector_spec(leaves: Sequence[Leaf], name: str) -> specs.BoundedArray:
     """The vector's spec, with each element's bounds and `np.concatenate`'s dtype."""
     for leaf in leaves:
-        if not casting.is_real(leaf.dtype):
-            raise ValueError(
-                f'{leaf.label}: expected real numbers to join, got dtype {leaf.dtype}. '
-                'Exclude it'
-            )
+        check_real(leaf, 'to join')
     shape = (sum(map(size, leaves)),)
     dtype = np.result_type(*dict.fromkeys(leaf.dtype for leaf in leaves))
     lows, highs = [], []
