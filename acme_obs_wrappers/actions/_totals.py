@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dm_env
@@ -19,27 +19,24 @@ class Totals:
     """Adds up timesteps, in 64 bits.
 
     Attributes:
+        rewards: The specs of the sum of up to `count` steps.
+        discounts: The specs of their product.
         empty: The reward and the discount of no steps. Nothing edits them.
     """
 
-    def __init__(self, rewards: Nest, discounts: Nest) -> None:
-        self._rewards, self._discounts = rewards, discounts
+    def __init__(self, inner: Mapping[str, Nest], count: int) -> None:
+        rewards, discounts = self._inner = inner['reward'], inner['discount']
         self._pairs = [(x, _discount_for(x, discounts.leaves)) for x in rewards.leaves]
-        self._outer = Nest(self.specs(1)[0], 'reward')
+        sums = (_sum_spec(*pair, count) for pair in self._pairs)
+        products = (_product_spec(x, count) for x in discounts.leaves)
+        self.rewards = Nest(rewards.unflatten(sums), 'reward')
+        self.discounts = Nest(discounts.unflatten(products), 'discount')
         self.empty = rewards.fill(0), discounts.fill(1)
         # One float of each, as is usual, is far faster in Python's own arithmetic.
         self._is_scalar = _is_one_float(rewards.spec) and _is_one_float(discounts.spec)
         if self._is_scalar:
             self._types = tuple(map(_exact_types, self._pairs[0]))
             self._largest = min(float(np.finfo(x.dtype).max) for x in self._pairs[0])
-
-    def specs(self, count: int) -> tuple[Any, Any]:
-        """The specs of the sum and the product of up to `count` steps."""
-        discounts = self._discounts
-        return (
-            self._rewards.unflatten(_sum_spec(*pair, count) for pair in self._pairs),
-            discounts.unflatten(_product_spec(x, count) for x in discounts.leaves),
-        )
 
     def add(
         self, total: Any, product: Any, timestep: dm_env.TimeStep
@@ -55,7 +52,7 @@ class Totals:
             multiplied = float(discount) * float(product)
             if math.isfinite(added + multiplied):
                 return added, multiplied
-        rewards, discounts = self._rewards, self._discounts
+        rewards, discounts = self._inner
         weights = dict(zip(discounts.leaves, discounts.flatten(product)))
         rows = zip(self._pairs, rewards.flatten(reward), rewards.flatten(total))
         totals = (_times(leaf, x, weights[by], plus) for (leaf, by), x, plus in rows)
@@ -72,7 +69,7 @@ class Totals:
             reward = rewards[type(reward) is float](total)
             discount = discounts[type(discount) is float](product)
         else:
-            reward, discount = self._outer.fit(total), self._discounts.fit(product)
+            reward, discount = self.rewards.fit(total), self.discounts.fit(product)
         return timesteps.make((step_type, reward, discount, observation))
 
 

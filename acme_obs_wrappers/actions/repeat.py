@@ -61,12 +61,9 @@ class ActionRepeatWrapper(StepWrapper):
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Gives the specs of the totals, which `take_step` works out."""
-        self._totals = Totals(inner['reward'], inner['discount'])
-        reward, discount = self._totals.specs(self._arguments['num_repeats'])
-        return {
-            'reward': Transform(reward),
-            'discount': Transform(discount),
-        }
+        self._totals = Totals(inner, self._arguments['num_repeats'])
+        reward, discount = self._totals.rewards.spec, self._totals.discounts.spec
+        return {'reward': Transform(reward), 'discount': Transform(discount)}
 
     def order_effects(self) -> Collection[str]:
         """Declares that one step takes several inner steps."""
@@ -76,9 +73,9 @@ class ActionRepeatWrapper(StepWrapper):
         self, step: Callable[[Any], dm_env.TimeStep], action: Any
     ) -> dm_env.TimeStep:
         """Repeats an action."""
+        repeats = self._arguments['num_repeats']
         if (totals := self._totals) is None:  # A subclass replaced `make_transforms`.
-            inner = self.inner_specs
-            totals = self._totals = Totals(inner['reward'], inner['discount'])
+            totals = self._totals = Totals(self.inner_specs, repeats)
         reward, discount = totals.empty
         # `step` copies an array, but a task may edit an action of any class.
         is_array = type(action) is np.ndarray
@@ -92,7 +89,7 @@ class ActionRepeatWrapper(StepWrapper):
                     break
             return timestep
 
-        early = self._arguments['num_repeats'] - 1
+        early = repeats - 1
         if not early or (timestep := self.early_step(take, early))[0] is not _LAST:
             timestep = take(1)
         return totals.put_into(timestep, reward, discount)
