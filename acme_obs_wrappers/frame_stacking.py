@@ -230,14 +230,9 @@ def _make_stacks(leaves: list[Leaf], arguments: Mapping[str, Any]) -> list[_Stac
 def _arrange(leaf: Leaf, arguments: Mapping[str, Any]) -> tuple[int, tuple[int, ...]]:
     """Returns the axis on which to stack a leaf, and the shape to give the stack."""
     shape, count = leaf.shape, arguments['num_frames']
-    axis, concatenate = arguments['axis'], arguments['concatenate']
+    concatenate, name = arguments['concatenate'], f'{leaf.label} of shape {shape}: axis'
     num_axes = len(shape) if concatenate and shape else len(shape) + 1
-    if not -num_axes <= axis < num_axes:
-        raise ValueError(
-            f'{leaf.label}: axis must be from {-num_axes} to {num_axes - 1} for '
-            f'shape {shape}, got {axis}'
-        )
-    axis %= num_axes
+    axis = checks.integer(name, arguments['axis'], -num_axes, num_axes - 1) % num_axes
     if shape and concatenate:
         return axis, (*shape[:axis], count * shape[axis], *shape[axis + 1 :])
     if shape and arguments['flatten']:

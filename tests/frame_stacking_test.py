@@ -204,8 +204,9 @@ class FrameStackingWrapperTest(parameterized.TestCase):
     @parameterized.parameters(
         ({'flatten': True, 'axis': 0}, 'cannot be combined .* axis=0'),
         ({'flatten': True, 'concatenate': True}, 'flatten=True cannot be combined'),
-        ({'axis': 2}, "'x': axis must be from -2 to 1"),
-        ({'axis': 1, 'concatenate': True}, "'x': axis must be from -1 to 0"),
+        ({'axis': 2}, r"'x' of shape \(2,\): axis must be at most 1"),
+        ({'axis': -3}, "'x' .*: axis must be at least -2"),
+        ({'axis': 1, 'concatenate': True}, "'x' .*: axis must be at most 0"),
     )
     def test_bad_axes(self, arguments, message):
         with self.assertRaisesRegex(ValueError, message):

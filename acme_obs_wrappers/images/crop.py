@@ -63,14 +63,10 @@ class CropImageWrapper(common.ImageWrapper):
     def _transform_image(self, leaf: Leaf) -> Transform:
         top, height = self._arguments['top'], self._arguments['height']
         left, width = self._arguments['left'], self._arguments['width']
-        bottom, right = top + height, left + width
         known, axis = common.height_and_width(leaf)
         shape = list(leaf.shape)
-        if bottom > shape[axis] or right > shape[axis + 1]:
-            raise ValueError(
-                f'the box must lie within an image that is {shape[axis]} high and '
-                f'{shape[axis + 1]} wide, got [{top}:{bottom}, {left}:{right}]'
-            )
+        bottom = checks.integer('top + height', top + height, maximum=shape[axis])
+        right = checks.integer('left + width', left + width, maximum=shape[axis + 1])
         shape[axis : axis + 2] = height, width
         box = (*[slice(None)] * axis, slice(top, bottom), slice(left, right))
         return known.attach(common.rearrange(leaf, shape, lambda x: x[box]))

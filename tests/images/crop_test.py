@@ -30,8 +30,8 @@ class CropImageWrapperTest(parameterized.TestCase):
         assert_spec(env.observation_spec(), kind, wanted.shape, wanted.dtype, 0, wanted)
 
     @parameterized.parameters(
-        ({'top': 2}, r'image that is 3 high and 4 wide, got \[2:4, 1:4\]'),
-        ({'width': 4}, r'must lie within .* got \[1:3, 1:5\]'),
+        ({'top': 2}, r'observation: top \+ height must be at most 3, got 4'),
+        ({'width': 4}, r'left \+ width must be at most 4, got 5'),
         ({'left': -1}, 'left must be at least 0'),
         ({'height': 0}, 'height must be at least 1'),
     )
