@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import dm_env
@@ -54,7 +54,8 @@ class RemoveVisionWrapper(TransformWrapper):
         ['height']
     """
 
-    not_pickled = ('_must_find',)
+    not_pickled = ('_must_find', '_dropped')
+    _dropped: Collection[cameras.Address] = ()  # As of the latest inner specs.
     _must_find = False  # True during construction: later, a camera may have stopped.
 
     def __init__(
@@ -105,10 +106,12 @@ class RemoveVisionWrapper(TransformWrapper):
                 f'Removing {sorted(nest.paths)} would leave nothing to observe. '
                 'Name fewer images with keys, or leave this wrapper out'
             )
-        drop = nest.drop(dropped)
+        drop, before = nest.drop(dropped), self._dropped
+        self._dropped = {x.place.keys for x in dropped}
         if not (dropped and self._arguments['stop_rendering']):
             return {'observation': drop}
-        self._stop_rendering(dropped)
+        if self._dropped != before:  # Each call adds a hook to the task's resets.
+            self._stop_rendering(dropped)
         keep = Nest(drop.spec).drop()
 
         def drop_if_there(observation: Any) -> Any:
@@ -131,7 +134,7 @@ class RemoveVisionWrapper(TransformWrapper):
         return found | selection.match(leaves, _USUAL_KEYS, strict=False)
 
     def _stop_rendering(self, dropped: set[Leaf]) -> None:
-        running = cameras.stop(self._environment, {x.place.keys for x in dropped})
+        running = cameras.stop(self._environment, self._dropped)
         if running and not self._has_warned:
             self._has_warned = True
             paths = selection.paths([x for x in dropped if x.place.keys in running])

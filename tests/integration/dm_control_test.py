@@ -4,6 +4,7 @@ import copy
 import functools
 import pickle
 import warnings
+from unittest import mock
 
 import dm_env
 import numpy as np
@@ -283,6 +284,22 @@ class ComposerTest(parameterized.TestCase):
             warnings.simplefilter('error', UserWarning)
             self.assertTrue(catalog.play(env, 3)[-1].first())
         self.assertEmpty(renders)
+
+    @needs_rendering
+    def test_stop_rendering_adds_its_hooks_once_while_other_specs_change(self):
+        class Listing(aow.EnvironmentWrapper):
+            def observation_spec(self):
+                return {**super().observation_spec(), 'front_close': camera}
+
+        inner = composed(task := simulators.manipulation_task())
+        camera = inner.observation_spec()['front_close']
+        env = aow.RemoveVisionWrapper(Listing(inner), stop_rendering=True)
+        with mock.patch.object(inner, 'add_extra_hook') as add:
+            for size in 2, 3:
+                task.observables['jaco_arm/joints_vel'].buffer_size = size
+                self.assertLen(env.reset().observation['jaco_arm/joints_vel'], size)
+        add.assert_not_called()
+        self.assertFalse(task.observables['front_close'].enabled)
 
     def test_the_spec_follows_a_new_buffer_size(self):
         task = simulators.manipulation_task()
