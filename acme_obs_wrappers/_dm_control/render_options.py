@@ -55,7 +55,6 @@ def scene_option(fields: Mapping[str, Any]) -> Any:
     """Builds an `MjvOption` from some of its fields."""
     option = sys.modules[_WRAPPER].MjvOption()
     for name, value in fields.items():
-        checks.choice('a field of scene_option', name, list(_fields(option)))
         setattr(option, name, value)
     return option
 
@@ -66,9 +65,12 @@ def _fields(option: Any) -> dict[str, Any]:
 
 
 def _scene_option(value: Any) -> dict[str, Any]:
-    if 'mujoco' in sys.modules and isinstance(value, sys.modules['mujoco'].MjvOption):
+    kind: Any = getattr(sys.modules.get('mujoco'), 'MjvOption', None)
+    if kind and isinstance(value, kind):
         value = _fields(value)
     value = checks.mapping('scene_option, if not an MjvOption,', value)
+    for name in value if kind else ():
+        checks.choice('a field of scene_option', name, list(_fields(kind())))
     return {name: np.array(x).tolist() for name, x in value.items()}
 
 

@@ -223,15 +223,15 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
             aow.MujocoPixelWrapper(env, height=481)
 
     @parameterized.parameters(
-        ('scene_option', {'geomgruop': [0] * 6}),
-        ('scene_option', {'geomgroup': [0, 1]}),
-        ('scene_option', {'frame': 'body'}),
-        ('render_flag_overrides', {'shadows': False}),
-        ('render_flag_overrides', {99: False}),
-        ('render_flag_overrides', {'shadow': 'no'}),
+        ('scene_option', {'geomgruop': [0] * 6}, "be .*'geomgroup'.*got 'geomgruop'"),
+        ('scene_option', {'geomgroup': [0, 1]}, r"values for MjvOption's.*\[0, 1\]"),
+        ('scene_option', {'frame': 'body'}, "values for MjvOption's.*'body'"),
+        ('render_flag_overrides', {'shadows': False}, "such as 'shadow'.*'shadows'"),
+        ('render_flag_overrides', {99: False}, "such as 'shadow'.*99"),
+        ('render_flag_overrides', {'shadow': 'no'}, "True or False.*'no'"),
     )
-    def test_names_that_mujoco_lacks_fail_at_construction(self, name, value):
-        with self.assertRaisesRegex(ValueError, f'Got .*{name}.*{next(iter(value))}'):
+    def test_names_that_mujoco_lacks_fail_at_construction(self, name, value, message):
+        with self.assertRaisesRegex(ValueError, f'{name}.*{message}'):
             aow.MujocoPixelWrapper(pendulum(), render_kwargs={name: value})
 
     @parameterized.parameters(

@@ -78,6 +78,7 @@ class ProfileTest(parameterized.TestCase):
         result = aow.profile(aow.StepLimitWrapper(outer), num_steps=3)
         self.assertEqual([row.calls for row in result.rows], [1, 0, 1, 1])
         self.assertRegex(result.notes[0], '^Forwarding .* time of CopyGuardWrapper')
+        self.assertRegex(str(result), '\n\nNote: Forwarding takes a direct path')
         self.assertIs(outer.step, kept)
 
     @parameterized.parameters(catalog.MAIN)
