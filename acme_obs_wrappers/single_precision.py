@@ -38,18 +38,26 @@ class _CastingWrapper(TransformWrapper):
 
     def make_transforms(self, inner: Mapping[str, Nest]) -> Mapping[str, Transform]:
         """Casts observations, rewards and discounts outward, and actions inward."""
-        arguments, nest = self._arguments, inner['observation']
-        table = {**self._TABLE, **(arguments['dtypes'] or {})}
-
-        def cast(leaf: Leaf) -> Transform | None:
-            return _cast_output(leaf, table, arguments)
-
+        keys, exclude = self._arguments['keys'], self._arguments['exclude']
         return {
-            'observation': nest.map(cast, arguments['keys'], arguments['exclude']),
+            'observation': inner['observation'].map(self._cast_output, keys, exclude),
             'action': inner['action'].map(_cast_action),
-            'reward': inner['reward'].map(cast),
-            'discount': inner['discount'].map(cast),
+            'reward': inner['reward'].map(self._cast_output),
+            'discount': inner['discount'].map(self._cast_output),
         }
+
+    def _cast_output(self, leaf: Leaf) -> Transform | None:
+        """Casts a leaf of an observation, a reward or a discount."""
+        if not casting.is_real(leaf.dtype):
+            return None
+        table = {**self._TABLE, **(self._arguments['dtypes'] or {})}
+        is_index = isinstance(leaf.spec, specs.DiscreteArray)
+        dtype = _look_up(_NARROW if is_index else table, leaf)
+        is_image = leaf.dtype == np.uint8 and leaf.place.role == 'observation'
+        if self._arguments.get('scale_uint8') and is_image and not is_index:
+            return _scale(leaf, dtype)
+        saturate = self._arguments['on_overflow'] == 'saturate'
+        return Transform(_cast_spec(leaf, dtype), _caster(leaf, dtype, saturate))
 
 
 class SinglePrecisionWrapperFloat(_CastingWrapper):
@@ -240,21 +248,6 @@ def _cast_spec(leaf: Leaf, dtype: np.dtype[Any]) -> specs.Array:
             return specs.DiscreteArray(int(high) + 1, dtype, spec.name)
         limits = low, high
     return bounds.rewrite(spec, leaf.shape, dtype, limits)
-
-
-def _cast_output(
-    leaf: Leaf, table: Mapping[str, str], arguments: Mapping[str, Any]
-) -> Transform | None:
-    """Casts a leaf of an observation, a reward or a discount."""
-    if not casting.is_real(leaf.dtype):
-        return None
-    is_index = isinstance(leaf.spec, specs.DiscreteArray)
-    dtype = _look_up(_NARROW if is_index else table, leaf)
-    is_image = leaf.dtype == np.uint8 and leaf.place.role == 'observation'
-    if arguments.get('scale_uint8') and is_image and not is_index:
-        return _scale(leaf, dtype)
-    saturate = arguments['on_overflow'] == 'saturate'
-    return Transform(_cast_spec(leaf, dtype), _caster(leaf, dtype, saturate))
 
 
 def _scale(leaf: Leaf, dtype: np.dtype[Any]) -> Transform:
