@@ -53,9 +53,6 @@ class DelayedRewardWrapper(StepWrapper):
             ValueError: It is below 1.
         """
         period = checks.limit('accumulation_period', accumulation_period)
-        self._held: Any = None
-        self._steps_held = 0
-        self._has_paid_early = False
         super().__init__(environment, accumulation_period=period)
 
     @property
