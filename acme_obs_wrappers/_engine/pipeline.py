@@ -23,8 +23,7 @@ class Pipeline:
         transforms: What `make_transforms` returned, by role.
         outer: The specs that the wrapper shows, where they are its own.
         check_keys: Checks an inner observation's keys, and copies its containers.
-        observation: The observation's function.
-        passes_observation: Whether that function only checks and copies containers.
+        observation: The observation's function. With no transform, it is `check_keys`.
         action: The action's function, or None. So are `reward` and `discount`.
         changes_actions: Whether the inner action may differ from the outer one.
         states: Each state, once.
@@ -57,7 +56,6 @@ class Pipeline:
         self.observation = working.get('observation') or (
             self.outer['observation'].drop().apply
         )
-        self.passes_observation = made['observation'] is passed_on
         self.action = working.get('action')
         self.changes_actions = self.action and made['action'].inverse is not unchanged
         self.reward, self.discount = working.get('reward'), working.get('discount')
