@@ -10,7 +10,8 @@ import tree  # type: ignore[import-untyped]
 from acme_obs_wrappers import checks
 from acme_obs_wrappers.testing._differences import Comparer
 from acme_obs_wrappers.testing._sides import Side
-from acme_obs_wrappers.tools import _outlines, _player
+from acme_obs_wrappers.tools import _outlines
+from acme_obs_wrappers.tools._player import Fields
 
 _EXACT = Comparer(0, 0, ignores_key_order=False)
 # What each of `Side.facts` says of the cause, if it differs.
@@ -94,10 +95,11 @@ def assert_same(
         raise ValueError('resync needs a MuJoCo simulator in both environments')
     random = np.random.default_rng(seed)
     num_steps = num_endings = num_rewards = 0
-    for episode in range(num_episodes):
-        draw = pair.reset(None if episode else seed).drawer(random)
-        for _ in range(max_steps):
-            reward = pair.step(draw(), skip_last)
+    for episode in range(1, num_episodes + 1):
+        when = f'in episode {episode}'
+        draw = pair.reset(seed if episode == 1 else None, when).drawer(random)
+        for step in range(1, max_steps + 1):
+            reward = pair.step(draw(), skip_last, f'{when} at step {step}')
             if resync:
                 second.copy_state(first)
             num_steps += 1
@@ -133,22 +135,19 @@ class _Pair:
         self.are_mujoco = first.mujoco is not None and second.mujoco is not None
         are_one_class = type(first.simulator) is type(second.simulator)
         self._are_alike = self.are_mujoco or are_one_class
-        self._episode = self._step = 0
         self.bounds_finding = ''
         self._causes: dict[str, str] = {}  # The first difference in each of the facts.
 
-    def reset(self, seed: int | None) -> Side:
+    def reset(self, seed: int | None, when: str) -> Side:
         """Starts an episode, and returns the side whose action spec suits both."""
-        self._episode, self._step = self._episode + 1, 0
-        fields = [side.reset(seed) for side in self._sides]
-        narrower = self._compare_specs()
-        self._compare(*fields)
+        expected, actual = (side.reset(seed) for side in self._sides)
+        narrower = self._compare_specs(when)
+        self._compare(expected, actual, f'{when} at step 0')
         return narrower
 
-    def _compare_specs(self) -> Side:
+    def _compare_specs(self, when: str) -> Side:
         """Returns the side whose actions are valid on both sides."""
         expected, actual = (_outlines.outline(x.environment) for x in self._sides)
-        when = f'in episode {self._episode}'
         suits_both = np.ones(2, bool)
         for place in {**expected, **actual}:
             wanted, got = expected.get(place, _ABSENT), actual.get(place, _ABSENT)
@@ -163,18 +162,16 @@ class _Pair:
                 self.bounds_finding = self.bounds_finding or f'{finding} {when}.'
         return self._sides[suits_both.argmax()]
 
-    def step(self, action: Any, skip_last_observation: bool) -> Any:
+    def step(self, action: Any, skip_last_observation: bool, when: str) -> Any:
         """Steps both sides, and returns the reward."""
-        self._step += 1
         expected, actual = (side.step(action) for side in self._sides)
         if self._sides[0].has_ended and skip_last_observation:
             del expected['observation']
-        self._compare(expected, actual)
+        self._compare(expected, actual, when)
         return expected['reward']
 
-    def _compare(self, expected: _player.Fields, actual: _player.Fields) -> None:
+    def _compare(self, expected: Fields, actual: Fields, when: str) -> None:
         """Fails at a difference, and adds how the simulators have differed before."""
-        when = f'in episode {self._episode} at step {self._step}'
         ours, theirs = (x.facts if self._are_alike else {} for x in self._sides)
         for place, how in _EXACT.fields(ours, theirs):
             cause = f"The simulators' {place} first differed {when}, {how}."
