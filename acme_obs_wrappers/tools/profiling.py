@@ -117,10 +117,9 @@ def _notes(rows: Sequence[ProfileRow]) -> Iterator[str]:
     for row in rows:
         if not row.calls:
             bypassed.append(row.name)
-            continue
-        if bypassed:
+        elif bypassed:
             yield (
                 f'{row.name} takes a direct path, which cannot be timed in parts. Its '
                 f'row includes the time of {", ".join(bypassed)}.'
             )
-        bypassed = []
+            bypassed = []
