@@ -15,18 +15,15 @@ from dm_env import StepType
 from acme_obs_wrappers import _migrations, base, checks
 from acme_obs_wrappers._dm_control import rendering
 from acme_obs_wrappers.adapters import _gymnasium_views, seeding
-from acme_obs_wrappers.images import _gym_images
+from acme_obs_wrappers.images import _gym_images, common
 
-try:
-    import gymnasium
+# ruff: noqa: E402
+common.import_extra('gymnasium', 'GymnasiumAdapter')  # The next three imports need it.
 
-    from acme_obs_wrappers.adapters._adapted_chain import Chain
-    from acme_obs_wrappers.adapters._gymnasium_spaces import is_same
-except ImportError as error:
-    raise ImportError(
-        'GymnasiumAdapter needs the `gymnasium` extra of acme_obs_wrappers: '
-        'pip install gymnasium'
-    ) from error
+import gymnasium
+
+from acme_obs_wrappers.adapters._adapted_chain import Chain
+from acme_obs_wrappers.adapters._gymnasium_spaces import is_same
 
 __all__ = ['GymnasiumAdapter']
 

@@ -13,6 +13,7 @@ from acme_obs_wrappers._arrays import axes, bounds
 from acme_obs_wrappers.transform_wrapper import TransformWrapper
 from acme_obs_wrappers.transforms import Leaf, Nest, Transform, stateless
 
+# The extra and the package, where they are not named like the module.
 _EXTRAS = {'av': ('video', 'av'), 'cv2': ('opencv', 'opencv-python-headless')}
 
 
@@ -97,11 +98,11 @@ def loose_bounds(leaf: Leaf) -> tuple[int, int] | None:
 
 
 def import_extra(module: str, needed_by: str) -> Any:
-    """Imports 'av' or 'cv2', or raises an ImportError that says what to install."""
+    """Imports an optional module, or raises an error that says what to install."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        extra, package = _EXTRAS[module]
+        extra, package = _EXTRAS.get(module, (module, module))
         raise ImportError(
             f'{needed_by} needs the `{extra}` extra of acme_obs_wrappers: '
             f'pip install {package}'
