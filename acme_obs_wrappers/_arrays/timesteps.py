@@ -19,8 +19,6 @@ def plain(timestep: Any, wrapper: object) -> TimeStep:
     """Returns the four fields as a `TimeStep` with a `StepType`. A batch raises."""
     if type(timestep) is TimeStep and type(timestep.step_type) is StepType:
         return timestep
-    if getattr(timestep, '_fields', ())[:4] == FIELDS and type(timestep[0]) is StepType:
-        return make(timestep[:4])  # It has extra fields, as `ExtendedTimeStep` has.
     can_replace = hasattr(timestep, '_replace') or dataclasses.is_dataclass(timestep)
     if not (can_replace and all(hasattr(timestep, name) for name in FIELDS)):
         raise ValueError(
