@@ -24,8 +24,6 @@ _OPENCV_FILTERS = {
     'cv2_linear': 'INTER_LINEAR',
     'cv2_cubic': 'INTER_CUBIC',
 }
-# By dtype and channels. Any other image is resized one channel at a time.
-_PILLOW_MODES = {('B', ()): 'L', ('B', (3,)): 'RGB', ('f', ()): 'F'}
 METHODS = (*PILLOW_FILTERS, *_OPENCV_FILTERS)
 _Image = npt.NDArray[Any]
 
@@ -114,14 +112,9 @@ def make_resize(method: str) -> Callable[..., _Image]:
         if cv2 and channels <= (4,):
             result: _Image = cv2.resize(image, size[::-1], interpolation=code)
             return result.reshape(size + channels)  # It drops a lone channel.
-        mode = _PILLOW_MODES.get((image.dtype.char, channels))
-        if mode is None:
+        if channels and not (channels == (3,) and image.dtype == np.uint8):
             return np.dstack([resize(image[..., i], size) for i in range(*channels)])
-        # `fromarray` and `np.array` would take as long as resizing a few dozen rows.
-        pixels = np.ascontiguousarray(image)
-        source = Image.frombuffer(mode, image.shape[1::-1], pixels, 'raw', mode, 0, 1)
-        resized = bytearray(source.resize(size[::-1], code).tobytes())
-        return np.ndarray(size + channels, image.dtype, resized)
+        return np.array(Image.fromarray(image).resize(size[::-1], code))
 
     return resize
 
