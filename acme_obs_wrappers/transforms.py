@@ -194,8 +194,6 @@ class Nest:
         Raises:
             ValueError: A value does not fit its spec, or the sum overflows.
         """
-        if isinstance(self._layout, nests.LeafLayout):
-            return sums.add(self.leaves[0], total, values)
         rows = zip(self.leaves, *map(self.flatten, (total, *values)))
         return self.unflatten(sums.add(leaf, x, terms) for leaf, x, *terms in rows)
 
@@ -367,8 +365,6 @@ def stateful(
 
 
 def _fit(leaf: Leaf, value: Any) -> Any:
-    if isinstance(value, float) and not leaf.shape and leaf.dtype == float:
-        return np.float64(value)
     return casting.plain(copy_of(leaf.read(value, dynamic=True)))
 
 

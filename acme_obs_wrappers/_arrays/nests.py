@@ -178,8 +178,6 @@ def parse(spec: Any, place: Place) -> Layout:
 
 def fits(layout: Layout, nest: Any) -> bool:
     """Whether values have their specs' keys, shapes and dtypes just as they are."""
-    if isinstance(nest, float) and isinstance(layout, LeafLayout):  # The usual reward.
-        return not layout.leaves[0].shape and layout.leaves[0].dtype == float
     try:
         for leaf, value in zip(layout.leaves, layout.flatten(nest)):
             array = np.asarray(value)

@@ -220,9 +220,7 @@ class _Sensor(State):
         sample = copy_of(frame[np.newaxis]) if taken == time else None
         if taken == arrives == time:
             arrivals = [*arrivals, sample]
-        if arrivals and self._size == 1:
-            buffer = arrivals[-1]
-        elif arrivals:
+        if arrivals:
             parts = [buffer[len(arrivals) :], *arrivals[-self._size :]]
             buffer = np.concatenate(parts, dtype=frame.dtype)
         self._pending = sample, arrives, buffer
