@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -118,8 +117,16 @@ class ObservationBufferWrapper(TransformWrapper):
         """Gives each chosen leaf a sensor, and perhaps an aggregator."""
         nest, arguments = inner['observation'], self._arguments
         leaves = nest.select(arguments['keys'], arguments['exclude'])
-        sizes = history.frame_bytes(leaves), len(leaves) * _SAMPLE_BYTES
-        check_size = functools.partial(_check_size, arguments, *sizes)
+        size, interval = arguments['buffer_size'], arguments['update_interval']
+        frame_bytes = history.frame_bytes(leaves)
+
+        def check_size(delay: int) -> None:
+            """Raises if the buffers and the samples on their way exceed the limit."""
+            in_flight = -(-delay // (1 if callable(interval) else interval))
+            overhead = in_flight * len(leaves) * _SAMPLE_BYTES
+            cause = f'buffer_size={size} with a delay of {delay}'
+            history.check_size(cause, size + in_flight, frame_bytes, overhead)
+
         check_size(0 if callable(arguments['delay']) else arguments['delay'])
         made = {x: _Sensor(x, arguments, check_size).transform() for x in leaves}
         if (aggregator := arguments['aggregator']) is not None:
@@ -140,16 +147,6 @@ class ObservationBufferWrapper(TransformWrapper):
 def _check_steps(name: str, value: Any) -> Any:
     """Checks `update_interval` or `delay`. A function is checked as it is called."""
     return value if callable(value) else checks.integer(name, value, _MINIMUM[name])
-
-
-def _check_size(
-    arguments: Mapping[str, Any], frame_bytes: int, overhead: int, delay: int
-) -> None:
-    """Raises if the buffers and the samples on their way would exceed the limit."""
-    size, interval = arguments['buffer_size'], arguments['update_interval']
-    in_flight = -(-delay // (1 if callable(interval) else interval))
-    cause = f'buffer_size={size} with a delay of {delay}'
-    history.check_size(cause, size + in_flight, frame_bytes, in_flight * overhead)
 
 
 class _Sensor(State):
