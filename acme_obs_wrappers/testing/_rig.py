@@ -28,6 +28,7 @@ class Spy(fakes.FakeEnvironment):
         sent: Its timesteps, if `watches` is set. Recording them is slow.
         edits: Functions that replace the value of a timestep's field, by field name.
         error: If this is set, `reset` and `step` raise it.
+        _steps_left: The cases set it. At 1 the next step gives LAST, and at 0 FIRST.
     """
 
     def __init__(self, *specs: Any, watches: bool = False, **arguments: Any) -> None:
@@ -38,17 +39,6 @@ class Spy(fakes.FakeEnvironment):
         self.sent: list[_inspect.Parts] = []
         self.edits: dict[str, Edit] = {}
         self.error: Exception | None = None
-
-    @property
-    def steps_left(self) -> int:
-        """At 1 the next step gives LAST, and at 0 FIRST."""
-        return self._steps_left
-
-    def end_after(self, steps: int) -> None:
-        self._steps_left = steps
-
-    def change_observation_spec(self, spec: Any) -> None:
-        self._specs['observation'] = spec
 
     def _send(self, call: str, get: Callable[[], dm_env.TimeStep]) -> dm_env.TimeStep:
         if self.error:
@@ -134,14 +124,14 @@ class Rig:
     def play_to_last(self, discount: float = 1.0) -> None:
         """Ends the episode by truncation, or with a discount of 0 by termination."""
         spy = self.inner
-        spy.edits['discount'] = lambda x: x if spy.steps_left else np.array(discount)
+        spy.edits['discount'] = lambda x: x if spy._steps_left else np.array(discount)
         ended = any(self.step().last() and not self.has_split for _ in range(STEPS))
         spy.edits.clear()
         expect(ended, 'step_type: the inner LAST timestep did not come through')
 
     def play_one_step_episode(self) -> None:
         self.reset()
-        self.inner.end_after(1)
+        self.inner._steps_left = 1
         self.play_to_last()
 
     def play_to_split(self) -> None:
@@ -154,7 +144,7 @@ class Rig:
         return timestep
 
     def restart_unannounced(self) -> None:
-        self.inner.end_after(0)
+        self.inner._steps_left = 0
         self.start_by_step()
 
     def fail(self, call: Move = step) -> None:

@@ -217,7 +217,7 @@ class RestartsAfterABadKey(Sound):
         try:
             return super().step(action)
         except ValueError:
-            self.environment.end_after(0)
+            self.environment._steps_left = 0
             self.previous = 0.0
             raise
 
