@@ -17,14 +17,6 @@ from acme_obs_wrappers._dm_control import forks
 _ENGINE = 'dm_control.mujoco.engine'
 # Lines that cross an image's edge get other pixels if the buffer ends there too.
 _MARGIN = 16
-_ADVICE = {
-    'darwin': 'On macOS, log in to the desktop and set MUJOCO_GL=glfw',
-    'win32': 'On Windows, install a graphics driver with OpenGL and set MUJOCO_GL=glfw',
-    'linux': (
-        'With no display, install OSMesa (on Debian, apt-get install libosmesa6) and '
-        'set MUJOCO_GL=osmesa, or with a GPU MUJOCO_GL=egl'
-    ),
-}
 
 
 def check_process(physics: Any) -> None:
@@ -136,9 +128,9 @@ def _start(physics: Any) -> Any:
         return physics.contexts
     except Exception as error:  # Each of the backends has errors of its own.
         raise RuntimeError(
-            'Cannot render, as OpenGL did not start. '
-            f'{_ADVICE.get(sys.platform, _ADVICE["linux"])}, before dm_control is '
-            f'imported. The error was: {error}'
+            'OpenGL did not start. Before dm_control is imported, set MUJOCO_GL=glfw '
+            'on a desktop. With no display, set MUJOCO_GL=osmesa (on Debian, apt-get '
+            f'install libosmesa6), or MUJOCO_GL=egl for a GPU. The error was: {error}'
         ) from error
 
 

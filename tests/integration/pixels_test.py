@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import pathlib
 import pickle
-import sys
 import tempfile
 import weakref
 from unittest import mock
@@ -285,16 +284,11 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         env.close()
         self.assertIsNone(gl())
 
-    @parameterized.parameters(
-        ('linux', 'install libosmesa6.*MUJOCO_GL=osmesa'),
-        ('darwin', r'start\. On macOS[^.]*MUJOCO_GL=glfw'),
-        ('win32', r'start\. On Windows[^.]*MUJOCO_GL=glfw'),
-    )
-    def test_with_no_opengl_the_advice_fits_the_platform(self, platform, advice):
+    def test_with_no_opengl_the_error_says_what_to_set(self):
+        advice = 'MUJOCO_GL=glfw.*MUJOCO_GL=osmesa.*libosmesa6.*MUJOCO_GL=egl'
         env = aow.MujocoPixelWrapper(pendulum())
         with (
             mock.patch('dm_control._render.Renderer', side_effect=OSError('No screen')),
-            mock.patch.object(sys, 'platform', platform),
             self.assertRaisesRegex(RuntimeError, f'{advice}.*No screen'),
         ):
             env.reset()
