@@ -62,7 +62,6 @@ class Skipper:
         self.is_early = self.is_repeat = False
         self._environment: Any = None  # The one that `_gate` was looked for in.
         self._gate: gates.SuiteGate | gates.CameraGate | None = None
-        self._passes = False  # Whether that environment hands the message on instead.
 
     def plan(self, wrapper: Any, pipeline: Pipeline) -> None:
         """Works out what a wrapper discards, for the present specs."""
@@ -102,13 +101,12 @@ class Skipper:
         """Tells the inner environment what is unread from now on."""
         self.is_early, inner = is_early, wrapper._environment
         if inner is not self._environment:
-            self._gate, self._passes = gates.find(inner), _our_name(inner) in _PASSING
-            self._environment = inner
-        if not (self._gate or self._passes) or _is_spied(inner):
-            self._gate = None
-        elif self._gate:
+            self._gate, self._environment = gates.find(inner), inner
+        if self._gate and not _is_spied(inner):
             self._gate.skip(dropped, is_early)
-        else:
+            return
+        self._gate = None
+        if _our_name(inner) in _PASSING and not _is_spied(inner):
             skipper = inner._engine_runner.skipper
             skipper.dropped = dropped
             skipper.hand_inward(inner, dropped, is_early)
