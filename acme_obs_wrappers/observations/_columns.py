@@ -11,6 +11,7 @@ import numpy as np
 from dm_env.specs import Array, DiscreteArray
 
 from acme_obs_wrappers._arrays import casting
+from acme_obs_wrappers._arrays.leaf import size
 from acme_obs_wrappers.observations._moments import Row, Vector
 from acme_obs_wrappers.transforms import Keys, Leaf, Nest
 
@@ -42,9 +43,7 @@ class Columns:
         self._spans: dict[Leaf, slice] = {}
         names = dict(zip(nest.leaves, _names(nest.leaves)))
         for leaf in sorted(chosen, key=names.__getitem__):
-            if any(length < 0 for length in leaf.shape):
-                raise ValueError(f'{leaf.label}: its shape varies, so exclude it')
-            start, self.width = self.width, self.width + math.prod(leaf.shape)
+            start, self.width = self.width, self.width + size(leaf)
             self.shapes[names[leaf]] = leaf.shape
             self._spans[leaf] = slice(start, self.width)
         self._only_chosen = nest.drop(set(nest.leaves) - set(chosen)).apply

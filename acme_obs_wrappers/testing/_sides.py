@@ -10,6 +10,7 @@ import tree  # type: ignore[import-untyped]
 
 from acme_obs_wrappers._arrays import casting
 from acme_obs_wrappers._arrays.leaf import copy_of
+from acme_obs_wrappers.adapters._atari_emulator import frame_counter
 from acme_obs_wrappers.tools import _layers, _player
 
 _STEPS = 'number of steps'
@@ -29,12 +30,10 @@ class Side(_player.Player):
 
     def reset(self, seed: int | None = None) -> _player.Fields:
         # A game counts its own frames, and patching it would disable the fast path.
-        ale: Any = getattr(self.simulator, 'ale', None)
-        is_game, self.facts = hasattr(ale, 'getEpisodeFrameNumber'), {}
+        is_game, self.facts = hasattr(self.simulator, 'ale'), {}
         with _layers.intercepted([] if is_game else [self.simulator], self._watch):
             fields = super().reset(seed)
-        count = ale.getEpisodeFrameNumber() if is_game else self.facts.get(_STEPS, 0)
-        self.facts = {_STEPS: count}
+        self.facts = {_STEPS: self.facts.get(_STEPS) or frame_counter(self.simulator)()}
         self.simulator = _layers.of(self.environment)[0]  # A reset may replace it.
         if self.mujoco is not None:
             self.facts['starting pose'] = np.array(self.mujoco.data.qpos)

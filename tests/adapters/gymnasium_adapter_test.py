@@ -166,7 +166,7 @@ class GymnasiumAdapterTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ({'spec': {'t': specs.StringArray(())}}, "observation 't': .*no space"),
-        ({'spec': {'t': specs.Array((-1,), float)}}, "'t': expected a fixed shape"),
+        ({'spec': {'t': specs.Array((-1,), float)}}, "'t': its shape .* varies"),
         ({'action_spec': [specs.Array((), 'c8')]}, r'action\[0\]: .*no space'),
         ({'reward_spec': [FLOAT] * 2}, 'reward: Gymnasium takes one number'),
         ({'discount_spec': specs.Array((2,), float)}, 'discount: .*one number'),
