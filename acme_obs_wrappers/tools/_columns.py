@@ -31,13 +31,9 @@ class Table:
 
     def get(self, row: int) -> Any:
         """Returns a copy of one row."""
-        values = []
-        for column in self.columns:
-            value = column[row]
-            if column.dtype.hasobject:
-                value = copy_of(value)
-            values.append(value.copy() if type(value) is np.ndarray else value)
-        return self.nest.unflatten(values)
+        values = (column[row] for column in self.columns)
+        copies = (x if isinstance(x, np.number) else copy_of(x) for x in values)
+        return self.nest.unflatten(copies)
 
     def put(self, row: int, values: Any) -> None:
         nest = self.nest
