@@ -41,6 +41,9 @@ class RemoveVisionWrapper(TransformWrapper):
     - A wrapper further in adds leaves other than by `Nest.extend`, or returns the same
       spec object each time.
 
+    It also has no lasting effect if the inner environment builds a new composer
+    environment for each episode. There, call `disable_cameras` on each task instead.
+
     Example:
         >>> from dm_env import specs
         >>> import acme_obs_wrappers as aow

@@ -175,7 +175,7 @@ class FrameStackingWrapperTest(parameterized.TestCase):
         self.assertRaisesRegex(
             ValueError, 'Exclude a leaf whose shape is dynamic', env.reset
         )
-        with self.assertRaisesRegex(ValueError, r'shape \(.*\) varies, so exclude'):
+        with self.assertRaisesRegex(ValueError, r'shape \(.*\) varies, so omit'):
             aow.FrameStackingWrapper(Scripted(specs.Array((-1,), float)))
 
     def test_the_spec_follows_the_inner_one(self):

@@ -143,7 +143,7 @@ def number(leaf: Leaf, value: Any) -> float:
 def size(leaf: Leaf) -> int:
     """The number of elements, for wrappers that need it to be fixed."""
     if any(length < 0 for length in leaf.shape):
-        raise ValueError(f'{leaf.label}: its shape {leaf.shape} varies, so exclude it')
+        raise ValueError(f'{leaf.label}: its shape {leaf.shape} varies, so omit it')
     return math.prod(leaf.shape)
 
 

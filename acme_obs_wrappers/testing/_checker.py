@@ -148,8 +148,9 @@ class _Run:
                 for place, value in walk(getattr(timestep, role), Place(role)):
                     if isinstance(spec := self._specs[role].get(place), Leaf):
                         self._check_leaf(spec, value)
-                    elif spec is not None and (got := form(value)) != form(spec):
-                        self._report(place, 'structure', f'is {got}, not {form(spec)}')
+                    elif spec is not None and not form(value).has_form_of(form(spec)):
+                        finding = f'is {form(value)}, not {form(spec)}'
+                        self._report(place, 'structure', finding)
 
     def _check_leaf(self, leaf: Leaf, value: Any) -> None:
         try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,8 +42,8 @@ class Comparer(NamedTuple):
 
     def _nodes(self, expected: Any, actual: Any) -> str | None:
         """How two containers differ apart from their items, or how two leaves do."""
-        wanted, got = (form(x, self.ignores_key_order) for x in (expected, actual))
-        if wanted != got:
+        wanted, got = form(expected), form(actual)
+        if not wanted.has_form_of(got, self.ignores_key_order):
             return f'in form (expected {wanted}, got {got})'
         is_leaf = not containers.is_container(expected)
         return self._arrays(_array(expected), _array(actual)) if is_leaf else None
@@ -70,13 +70,12 @@ class Comparer(NamedTuple):
         return f'{how} at {list(index)} ({values}), in {count}'
 
 
-def form(node: Any, ignores_key_order: bool = False) -> str:
+def form(node: Any) -> Part:
     """A container's kind and keys, or a value's shape and dtype."""
-    if isinstance(node, Mapping) and ignores_key_order:
-        node = dict.fromkeys(sorted(node, key=repr))
     if containers.is_container(node):
-        return _outlines.container(node).form
-    return 'None' if node is None else f'{_array(node).shape} {_array(node).dtype}'
+        return _outlines.container(node)
+    array = _array(node)
+    return Part('None' if node is None else f'{array.shape} {array.dtype}')
 
 
 def _array(value: Any) -> Array:

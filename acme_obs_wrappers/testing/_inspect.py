@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pickle
-import sys
 import zlib
 from typing import Any
 
@@ -61,9 +60,12 @@ def _summary(value: Any) -> Any:
     if containers.is_container(value):
         return list(containers.by_key(value))
     array = np.asarray(value)
-    is_opaque = array.dtype.hasobject
-    contents = b''.join(map(_frozen, array.flat)) if is_opaque else array.tobytes()
-    return array.shape, array.dtype, zlib.crc32(contents)
+    return array.shape, array.dtype, zlib.crc32(_objects(array) or array.tobytes())
+
+
+def _objects(array: Array) -> bytes:
+    """The objects that an array points to, if any."""
+    return b''.join(map(_frozen, array.flat)) if array.dtype.hasobject else b''
 
 
 def _frozen(item: Any) -> bytes:
@@ -80,12 +82,10 @@ def differences(first: Snapshot, second: Snapshot) -> list[Place]:
 
 def held_bytes(found: Parts) -> int:
     """How much memory some parts keep alive. A view keeps its whole base alive."""
-    sizes = {}
-    for value in found.values.values():
-        base = getattr(value, 'base', None)
-        owner = base if isinstance(base, np.ndarray) else value
-        sizes[id(owner)] = getattr(owner, 'nbytes', sys.getsizeof(owner))
-    return sum(sizes.values())
+    leaves = (x for x in found.values.values() if not containers.is_container(x))
+    arrays = map(np.asarray, leaves)
+    owners = [x.base if isinstance(x.base, np.ndarray) else x for x in arrays]
+    return sum({id(x): x.nbytes + len(_objects(x)) for x in owners}.values())
 
 
 def sharing(found: Parts, others: Parts) -> list[Place]:

@@ -18,7 +18,7 @@ _EXACT = Comparer(0, 0, ignores_key_order=False)
 _REMEDIES = {
     'number of steps': 'Compare the repeats, and give any no-op starts noop_max=0',
     'control': 'If that is rounding, pass rtol and atol, and on MuJoCo resync=True',
-    'starting pose': 'Give both simulators the same seed',
+    'starting pose': 'Give both simulators the same seed, and the same no-op starts',
 }
 _ABSENT = _outlines.Part('none')
 
@@ -142,7 +142,8 @@ class _Pair:
         """Starts an episode, and returns the side whose action spec suits both."""
         expected, actual = (side.reset(seed) for side in self._sides)
         narrower = self._compare_specs(when)
-        self._compare(expected, actual, f'{when} at step 0')
+        hint = '' if self.are_mujoco else 'Do both simulators have the same seed?'
+        self._compare(expected, actual, f'{when} at step 0', hint)
         return narrower
 
     def _compare_specs(self, when: str) -> Side:
@@ -151,7 +152,7 @@ class _Pair:
         suits_both = np.ones(2, bool)
         for place in {**expected, **actual}:
             wanted, got = expected.get(place, _ABSENT), actual.get(place, _ABSENT)
-            if wanted.form != got.form:
+            if not wanted.has_form_of(got):
                 both = f'expected {wanted.form}, got {got.form}'
                 self._fail(f'The spec of {place} differs ({both}) {when}.')
             for finding in self._comparer.bounds(wanted, got, place):
@@ -167,10 +168,10 @@ class _Pair:
         expected, actual = (side.step(action) for side in self._sides)
         if self._sides[0].has_ended and skip_last_observation:
             del expected['observation']
-        self._compare(expected, actual, when)
+        self._compare(expected, actual, when, hint='')
         return expected['reward']
 
-    def _compare(self, expected: Fields, actual: Fields, when: str) -> None:
+    def _compare(self, expected: Fields, actual: Fields, when: str, hint: str) -> None:
         """Fails at a difference, and adds how the simulators have differed before."""
         ours, theirs = (x.facts if self._are_alike else {} for x in self._sides)
         for place, how in _EXACT.fields(ours, theirs):
@@ -182,7 +183,7 @@ class _Pair:
             known = ' and '.join(x for x in ours if x in theirs)
             same = [f'The simulators had the same {known}.'] if known else []
             causes = self._causes.values() or same
-            self._fail(f'The {place} differs {when}, {how}.', *causes)
+            self._fail(f'The {place} differs {when}, {how}.', *causes, hint)
 
     def _fail(self, *lines: str) -> NoReturn:
-        raise AssertionError('\n'.join([self.bounds_finding, *lines]).lstrip())
+        raise AssertionError('\n'.join([self.bounds_finding, *lines]).strip())

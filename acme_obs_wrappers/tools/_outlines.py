@@ -20,11 +20,13 @@ class Part(NamedTuple):
         form: Everything but the bounds, such as `(3,) float32` or `dict ['a', 'b']`.
         bounds: Its minimum and maximum, or None.
         keys: A container's keys, or None for a leaf.
+        kind: A container's name, such as `dict`.
     """
 
     form: str
     bounds: bounds.Bounds = None
     keys: dict[Any, None] | None = None
+    kind: str = ''
 
     def __str__(self) -> str:
         if self.bounds is None or not all(x.size for x in self.bounds):
@@ -40,9 +42,16 @@ class Part(NamedTuple):
         lowest, highest = other.bounds or (-np.inf, np.inf)
         return not (np.any(low < lowest) or np.any(high > highest))
 
+    def has_form_of(self, other: Part, ignores_key_order: bool = False) -> bool:
+        """Whether only the bounds may differ. Equal keys may print differently."""
+        if self.keys is None or other.keys is None:
+            return self.form == other.form
+        has_order = ignores_key_order or list(self.keys) == list(other.keys)
+        return self.kind == other.kind and self.keys == other.keys and has_order
+
     def is_like(self, other: Part) -> bool:
         """Whether two parts have the same form and bounds."""
-        is_same = self.form == other.form
+        is_same = self.has_form_of(other) and bool(self.bounds) == bool(other.bounds)
         return is_same and self.is_within(other) and other.is_within(self)
 
 
@@ -76,7 +85,7 @@ def container(node: Any) -> Part:
     if isinstance(node, (Mapping, list)):
         name = 'dict' if isinstance(node, Mapping) else 'list'
     contents = list(keys) if containers.is_named(node) else f'of {len(keys)}'
-    return Part(f'{name} {contents}', keys=dict.fromkeys(keys))
+    return Part(f'{name} {contents}', keys=dict.fromkeys(keys), kind=name)
 
 
 def _part(node: Any) -> Part:

@@ -11,7 +11,7 @@ import numpy as np
 from dm_env import specs
 
 from acme_obs_wrappers._arrays import bounds, casting, timesteps
-from acme_obs_wrappers._arrays.leaf import Place
+from acme_obs_wrappers._arrays.leaf import Leaf, Place
 from acme_obs_wrappers.adapters import _gym_spaces
 from acme_obs_wrappers.tools import _layers, _outlines
 from acme_obs_wrappers.transforms import Nest
@@ -64,9 +64,7 @@ class Player:
         """Returns a function that draws actions for the present episode."""
         if not self.is_gym:
             nest = Nest(self.environment.action_spec(), 'action')
-            return lambda: nest.unflatten(
-                casting.plain(_draw(x.spec, random)) for x in nest.leaves
-            )
+            return lambda: nest.unflatten(_draw_leaf(x, random) for x in nest.leaves)
         space = copy.deepcopy(self.environment.action_space)  # It holds a generator.
         space.seed(int(random.integers(2**31)))
         for _, part in _outlines.walk(space, Place('action')):
@@ -76,11 +74,15 @@ class Player:
         return lambda: space.sample()
 
 
+def _draw_leaf(leaf: Leaf, random: np.random.Generator) -> Any:
+    if not casting.is_real(leaf.dtype):
+        return leaf.spec.generate_value()
+    return casting.plain(_draw(leaf.spec, random))
+
+
 def _draw(spec: specs.Array, random: np.random.Generator) -> casting.Array:
     """Draws uniformly within the bounds, or close to zero where a bound is missing."""
     shape, dtype = spec.shape, spec.dtype
-    if not casting.is_real(dtype):
-        return np.asarray(spec.generate_value())
     low, high = bounds.of(spec) or (-1 if dtype.kind == 'f' else 0, 1)
     if dtype.kind != 'f':
         kind = dtype.newbyteorder('=')

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import itertools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,18 +109,12 @@ def profile(environment: Any, *, num_steps: int = 200) -> Profile:
         own = max(seconds[depth] / num_steps - inside, 0)  # A bypassed layer has none.
         inside += own
         rows.append(ProfileRow(_layers.name(layer), calls[depth] / num_steps, own))
-    return Profile(tuple(rows), tuple(_notes(rows)))
-
-
-def _notes(rows: Sequence[ProfileRow]) -> Iterator[str]:
-    """Says which layers were bypassed, as on the fast path of `AtariWrapper`."""
-    bypassed: list[str] = []
-    for row in rows:
-        if not row.calls:
-            bypassed.append(row.name)
-        elif bypassed:
-            yield (
-                f'{row.name} takes a direct path, which cannot be timed in parts. Its '
-                f'row includes the time of {", ".join(bypassed)}.'
-            )
-            bypassed = []
+    # A layer has no calls if it is bypassed, as on the fast path of `AtariWrapper`.
+    runs = [list(x) for _, x in itertools.groupby(rows, lambda row: row.calls > 0)]
+    notes = (
+        f'{outer.name} takes a direct path, which cannot be timed in parts. Its row '
+        f'includes the time of {", ".join(row.name for row in inner)}.'
+        for inner, (outer, *_) in zip(runs, runs[1:])
+        if outer.calls
+    )
+    return Profile(tuple(rows), tuple(notes))

@@ -2,6 +2,7 @@
 
 import collections
 import cProfile
+import enum
 import itertools
 import tracemalloc
 
@@ -142,6 +143,20 @@ class CheckEnvironmentTest(parameterized.TestCase):
         frame = type('Row', (list,), {})([1.0])
         self.assertEqual(faults(Scripted([FLOAT], [frame] * 2), num_episodes=1), [])
 
+    def test_takes_a_dict_whose_keys_are_attributes(self):
+        kind = type('Dot', (dict,), {'__getattr__': dict.__getitem__})
+        env = Scripted({'a': FLOAT}, [kind(a=0.0), kind(a=1.0)])
+        self.assertEqual(faults(env, num_episodes=1), [])
+
+    @parameterized.parameters(
+        ('a', np.str_('a')),
+        ('a', enum.Enum('Key', {'A': 'a'}, type=str).A),
+        (1, np.int64(1)),
+    )
+    def test_takes_equal_keys_that_print_differently(self, key, other):
+        env = Scripted({key: FLOAT}, [{other: 0.0}, {other: 1.0}])
+        self.assertEqual(faults(env, num_episodes=1), [])
+
     def test_takes_another_namedtuple_of_the_same_name_and_fields(self):
         for name, fields, count in (
             ('Pair', 'left right', 0),
@@ -193,18 +208,23 @@ class CheckEnvironmentTest(parameterized.TestCase):
 
         self.assertLess(calls(400) / calls(40), 10.5)
 
-    def test_holds_a_bounded_number_of_bytes(self):
+    @parameterized.parameters(
+        (specs.Array((2**25,), 'u1'), lambda: np.zeros(2**25, 'u1')),
+        (specs.Array((1,), 'u1'), lambda: np.zeros(2**25, 'u1')[:1]),
+        (specs.Array((1,), object), lambda: np.array([bytes(2**25)], object)),
+    )
+    def test_holds_a_bounded_number_of_bytes(self, spec, observe):
         class Large(Scripted):
             def reset(self):
-                return dm_env.restart(np.zeros(2**25, 'u1'))
+                return dm_env.restart(observe())
 
             def step(self, action):
-                return dm_env.transition(0.0, np.zeros(2**25, 'u1'))
+                return dm_env.transition(0.0, observe())
 
         tracemalloc.start()
         self.addCleanup(tracemalloc.stop)
-        self.assertEqual(faults(Large(specs.Array((2**25,), 'u1')), max_steps=9), [])
-        self.assertBetween(tracemalloc.get_traced_memory()[1], 2**27, 2**28 + 3 * 2**25)
+        self.assertEqual(faults(Large(spec), max_steps=9), [])
+        self.assertBetween(tracemalloc.get_traced_memory()[1], 2**27, 2**28 + 4 * 2**25)
 
     def test_holds_a_dynamic_shape_to_its_bounds(self):
         spec = specs.BoundedArray((0,), float, 0, 1)

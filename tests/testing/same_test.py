@@ -149,6 +149,27 @@ class DifferenceTest(parameterized.TestCase):
         with self.assertRaisesRegex(AssertionError, f'minimum of action.*{end}'):
             testing.assert_same(*envs)
 
+    def test_a_difference_at_the_start_asks_about_the_seed(self):
+        envs = (constant(x, helpers.FLOAT) for x in (0.0, 1.0))
+        with self.assertRaisesRegex(AssertionError, '(?s)at step 0.*the same seed'):
+            testing.assert_same(*envs)
+
+    def test_equal_keys_that_print_differently_are_no_difference(self):
+        keys = 'a', np.str_('a')
+        envs = (testing.FakeEnvironment({key: helpers.FLOAT}) for key in keys)
+        self.assertStartsWith(testing.assert_same(*envs), 'The same in 20 steps')
+
+    @parameterized.parameters(object, 'U3')
+    def test_an_action_that_is_no_number_fits_its_spec(self, dtype):
+        spec = specs.Array((), dtype)
+
+        class Strict(helpers.Forwarding):
+            def step(self, action):
+                return self.env.step(spec.validate(action))
+
+        envs = (Strict(testing.FakeEnvironment({}, spec)) for _ in range(2))
+        self.assertStartsWith(testing.assert_same(*envs), 'The same in 20 steps')
+
     def test_in_the_number_of_repeats(self):
         envs = (aow.ActionRepeatWrapper(catalog.fake(), x) for x in (5, 4))
         wanted = 'step 1.*\n.*number of steps.*expected 5, got 4.*repeats'

@@ -34,6 +34,11 @@ class Reordered(helpers.Forwarding):
 
 
 class DescribeTest(parameterized.TestCase):
+    def test_shows_bounds_that_are_new_though_infinite(self):
+        env = helpers.Forwarding(testing.FakeEnvironment(helpers.FLOAT))
+        env.observation_spec = lambda: specs.BoundedArray((), float, -np.inf, np.inf)
+        self.assertEqual(rows(env)[-1][-1], 'observation: () float64 in [-inf, inf]')
+
     def test_each_row_has_its_arguments_and_only_the_specs_that_changed(self):
         spec = {'a': helpers.FLOAT, 'b': specs.Array((2,), np.int8), 'c': helpers.FLOAT}
         action = specs.BoundedArray((2,), float, [0, 1], 5)
