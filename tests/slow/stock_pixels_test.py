@@ -113,7 +113,7 @@ class MujocoPixelWrapperTest(parameterized.TestCase):
         """
         result = simulators.run_python('-c', code, renderer='disable')
         self.assertEqual(result.stdout, '(84, 84, 3)\n')
-        self.assertRegex(result.stderr, 'install libosmesa6.*MUJOCO_GL=osmesa')
+        self.assertRegex(result.stderr, 'MUJOCO_GL=osmesa.*install libosmesa6')
 
 
 def through_dm_controls(env):
