@@ -17,7 +17,7 @@ _EXACT = Comparer(0, 0, ignores_key_order=False)
 # What each of `Side.facts` says of the cause, if it differs.
 _REMEDIES = {
     'number of steps': 'Compare the repeats, and give any no-op starts noop_max=0',
-    'control': 'If that is rounding, pass rtol and atol, and on MuJoCo resync=True',
+    'control': 'To allow for rounding, pass rtol and atol, and on MuJoCo resync=True',
     'starting pose': 'Give both simulators the same seed, and the same no-op starts',
 }
 _ABSENT = _outlines.Part('none')
@@ -180,6 +180,8 @@ class _Pair:
         if 'control' in ours:  # It comes first, as the cause of what follows.
             expected = {'control': ours['control'], **expected}
         for place, how in self._comparer.fields(expected, theirs | actual):
+            if place.role == 'control':  # Earlier rounding is not the cause of this.
+                self._causes['control'] = f'{_REMEDIES["control"]}.'
             known = ' and '.join(x for x in ours if x in theirs)
             same = [f'The simulators had the same {known}.'] if known else []
             causes = self._causes.values() or same

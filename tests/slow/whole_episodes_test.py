@@ -42,18 +42,19 @@ class ResyncTest(parameterized.TestCase):
         self.assertEqual(envs[1].steps, 1000)
 
     def test_without_it_they_drift_apart_and_it_says_why(self):
-        with self.assertRaisesRegex(AssertionError, r'step \d\d+, .*\n.*of rounding'):
+        wanted = r'step \d\d+, .*\n.*control .* step 1, by [.\d]+e-0[78].*resync=True'
+        with self.assertRaisesRegex(AssertionError, wanted):
             testing.assert_same(*self.pair('walker'), **self.TOLERANCE)
 
     @parameterized.product(
         [
-            {'fault': {'gain': 0.99}, 'wanted': 'more than rounding'},
-            {'fault': {'nudge': 0.5}, 'wanted': 'size of rounding'},
+            {'fault': {'gain': 0.99}, 'wanted': 'control'},
+            {'fault': {'nudge': 0.5}, 'wanted': '(observation|reward)'},
         ],
         domain=['walker', 'quadruped'],
     )
     def test_resync_hides_no_real_fault(self, domain, fault, wanted):
-        with self.assertRaisesRegex(AssertionError, f'at step 20, .*\n.*{wanted}'):
+        with self.assertRaisesRegex(AssertionError, f'^The {wanted} .* at step 20, '):
             envs = self.pair(domain, **fault)
             testing.assert_same(*envs, resync=True, **self.TOLERANCE)
 

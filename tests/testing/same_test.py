@@ -203,7 +203,8 @@ class DifferenceTest(parameterized.TestCase):
         with self.assertRaisesRegex(AssertionError, wanted):
             testing.assert_same(catalog.fake(), drifting(None), atol=1e-6)
         # Earlier rounding must not be blamed for a real fault.
-        with self.assertRaisesRegex(AssertionError, rf'^The control {LATE}, by 0\.'):
+        wanted = rf'^The control {LATE}, by 0\..*\nTo allow for rounding[^\n]*$'
+        with self.assertRaisesRegex(AssertionError, wanted):
             testing.assert_same(catalog.fake(), drifting(lambda x: x / 2), atol=1e-6)
 
     def test_simulators_of_two_kinds_are_not_compared(self):
