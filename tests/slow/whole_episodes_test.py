@@ -48,13 +48,18 @@ class ResyncTest(parameterized.TestCase):
 
     @parameterized.product(
         [
-            {'fault': {'gain': 0.99}, 'wanted': 'control'},
-            {'fault': {'nudge': 0.5}, 'wanted': '(observation|reward)'},
+            {'fault': {'gain': 0.99}, 'field': 'control', 'why': 'To allow for'},
+            {
+                'fault': {'nudge': 0.5},
+                'field': '(observation|reward)',
+                'why': r"The simulators' control .* step 1, by [.\d]+e-0[78]",
+            },
         ],
         domain=['walker', 'quadruped'],
     )
-    def test_resync_hides_no_real_fault(self, domain, fault, wanted):
-        with self.assertRaisesRegex(AssertionError, f'^The {wanted} .* at step 20, '):
+    def test_resync_hides_no_real_fault(self, domain, fault, field, why):
+        wanted = f'^The {field} .* at step 20, .*\n{why}'
+        with self.assertRaisesRegex(AssertionError, wanted):
             envs = self.pair(domain, **fault)
             testing.assert_same(*envs, resync=True, **self.TOLERANCE)
 
