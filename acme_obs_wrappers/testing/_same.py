@@ -67,7 +67,8 @@ def assert_same(
         AssertionError: Names the first difference, with its episode, step, leaf and
             size. Episodes count from 1, and the reset is step 0. It also says when the
             simulators first differed in their starting pose, control or number of
-            steps, even within the tolerance.
+            steps, even within the tolerance. If the control itself fails, its earlier
+            differences within the tolerance are left out, as they are not the cause.
         TypeError: An argument has the wrong type, or the interfaces differ.
         ValueError: An argument is out of range, the two share a simulator, or `resync`
             finds no MuJoCo.
